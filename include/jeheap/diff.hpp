@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <jeheap/query.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace jeheap::inline v1 {
+
+struct DiffOptions {
+  /// Scale `after` to the total of `before`, metric by metric, to compare shares rather than sizes.
+  bool normalize = false;
+};
+
+/// `after` minus `before`, with the metrics that both have. The result remembers both sides, for `changes`.
+///
+/// Frames match by address within one build and by function name across builds, so profiles of different builds must
+/// have been symbolized. If they were not, this throws `Error`.
+JEHEAP_API Profile diff(const Profile& before, const Profile& after, const DiffOptions& options = {});
+
+enum class Verdict {
+  grew,    ///< Sampling cannot explain the rise, allowing for the number of rows.
+  shrank,  ///< The same for a fall.
+  unsure,  ///< Suggestive, or in one process and real unless older objects were replaced.
+  noise,   ///< Sampling explains it.
+};
+
+/// One row's self values.
+struct ChangeRow {
+  std::string name;
+  Estimate before;
+  Estimate after;
+  Estimate change;
+  Verdict verdict = Verdict::noise;
+  std::vector<std::string> callers;   ///< The call path that holds most of the change, as in `TopRow`.
+  std::vector<double> caller_shares;  ///< As in `TopRow`.
+  std::string file;                   ///< As in `TopRow`.
+  unsigned line = 0;
+};
+
+/// What changed between two profiles.
+struct Changes {
+  Profile profile;
+  Metric metric = Metric::inuse_space;
+  Estimate before = {};
+  Estimate after = {};
+  Estimate change = {};
+  Verdict verdict = Verdict::noise;  ///< For the total.
+  bool same_process = false;         ///< Whether the two sides may share samples.
+  std::vector<ChangeRow> rows = {};  ///< Clear changes first, then unsure ones, then noise; each by size.
+  std::size_t omitted = 0;           ///< Rows beyond the limit.
+  std::vector<std::string> warnings = {};
+};
+
+/// Judges each row of a profile made by `diff`. Throws `Error` for any other profile.
+JEHEAP_API Changes changes(const Profile& difference, const Query& query = {});
+
+JEHEAP_API std::string_view to_string(Verdict verdict);
+
+}  // namespace jeheap::inline v1

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <jeheap/export.hpp>
+#include <stdexcept>
+#include <string_view>
+
+namespace jeheap::inline v1 {
+
+/// Why a call failed. A code keeps its number and meaning; later versions may add codes.
+enum class ErrorCode {
+  invalid_argument = 1,  ///< The call asks for something that makes no sense.
+  io = 2,                ///< A file could not be read or written.
+  not_a_profile = 3,     ///< The input is in no format that jeheap knows.
+  malformed = 4,         ///< The input is a profile, but damaged.
+  truncated = 5,         ///< The input ends early.
+  too_large = 6,         ///< The input passes a limit in `LoadOptions`.
+  missing_metric = 7,    ///< The profile does not record the metric asked for.
+  different_builds = 8,  ///< Frames of two builds cannot be matched, for want of names.
+  unsupported = 9,       ///< The input needs a later jeheap, or the output format cannot hold the profile.
+};
+
+/// The one exception type that jeheap throws. `what()` names the file, the line, the cause and the remedy, where each
+/// applies, and is safe to print on a terminal.
+class JEHEAP_API Error : public std::runtime_error {
+ public:
+  Error(ErrorCode code, std::string_view message);
+  [[nodiscard]] ErrorCode code() const noexcept { return code_; }
+
+ private:
+  ErrorCode code_;
+};
+
+}  // namespace jeheap::inline v1

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <jeheap/error.hpp>
+#include <jeheap/profile.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace jeheap::inline v1 {
+
+struct LoadOptions {
+  /// Read what there is of a cut file, with a warning, instead of throwing.
+  bool allow_truncated = false;
+  /// The most that one input may hold, once unpacked.
+  std::size_t max_bytes = std::size_t{2} << 30U;
+};
+
+/// Reads a jemalloc or gperftools dump, a symbolized dump or a pprof file, plain or gzipped. The content decides which.
+/// The path `-` is standard input. Throws `Error` unless the whole file was understood.
+JEHEAP_API Profile load(const std::filesystem::path& path, const LoadOptions& options = {});
+
+/// As `load`, from memory. `name` stands for the input in messages.
+JEHEAP_API Profile parse(std::string_view bytes, std::string_view name, const LoadOptions& options = {});
+
+struct BatchOptions {
+  LoadOptions load = {};
+  /// How many files to parse at once. Above 1, threads run for the length of the call.
+  unsigned threads = 1;
+  /// If set, an unreadable input is passed here and left out. Otherwise it ends the call.
+  std::function<void(const Error&)> on_unreadable = {};
+  /// Told of each file in a directory that is left out because neither its content nor its name is a profile's.
+  std::function<void(const std::filesystem::path&)> on_other_file = {};
+  std::function<void(std::size_t done, std::size_t total)> on_progress = {};
+};
+
+/// Loads files, and the files directly inside directories, and hands each profile to `use` in order. Only a few are in
+/// memory at a time. Callbacks never overlap, but may run on any of the threads. A directory with no profile is an
+/// error.
+JEHEAP_API void load_each(const std::vector<std::filesystem::path>& inputs,
+                          const std::function<void(const Profile&)>& use, const BatchOptions& options = {});
+
+enum class Format {
+  pprof,       ///< Gzipped `profile.proto`. Read back, it gives the same figures and intervals.
+  symbolized,  ///< A dump with its names, which jeprof reads with no binaries. It cannot hold a diff.
+  folded,      ///< One line for each call path, as flame graph tools read it.
+};
+
+struct SaveOptions {
+  /// For formats that hold one metric, or open on one.
+  Metric metric = Metric::inuse_space;
+};
+
+/// The profile as a file's content, without the allocator's frames.
+JEHEAP_API std::string serialize(const Profile& profile, Format format, const SaveOptions& options = {});
+
+/// Writes `serialize(profile, format)` to `path`, which afterwards holds either all of it or what it held before.
+JEHEAP_API void save(const Profile& profile, const std::filesystem::path& path, Format format,
+                     const SaveOptions& options = {});
+
+}  // namespace jeheap::inline v1

@@ -1,0 +1,13 @@
+#pragma once
+
+// Everything in the core library. Naming frames is in <jeheap/symbolize.hpp>, which links `jeheap-symbolize`.
+
+#include <jeheap/diff.hpp>
+#include <jeheap/error.hpp>
+#include <jeheap/io.hpp>
+#include <jeheap/merge.hpp>
+#include <jeheap/profile.hpp>
+#include <jeheap/query.hpp>
+#include <jeheap/report.hpp>
+#include <jeheap/top.hpp>
+#include <jeheap/trend.hpp>

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <jeheap/profile.hpp>
+#include <string>
+#include <string_view>
+
+namespace jeheap::inline v1 {
+
+/// What a row stands for.
+enum class GroupBy { function, line, address, file, module, thread };
+
+/// Is given a frame's function name, or `module+0xoffset` if it has none.
+using NamePredicate = std::function<bool(std::string_view)>;
+
+/// Which part of a profile to look at, and how to group it. The allocator's frames are always left out.
+struct Query {
+  Metric metric = Metric::inuse_space;
+  GroupBy by = GroupBy::function;
+  /// The most rows to return; 0 means all.
+  std::size_t limit = 0;
+  /// Have `top` sort by cumulative value instead of self.
+  bool cumulative = false;
+  /// Charge memory to the standard library's frames, instead of to the code that called the library.
+  bool keep_std = false;
+  /// Keep template and call arguments in names, which also tells overloads apart.
+  bool full_names = false;
+  /// Keep only stacks with a matching frame.
+  NamePredicate focus = {};
+  /// Drop stacks with a matching frame.
+  NamePredicate ignore = {};
+  /// Drop matching frames, so that their memory goes to their callers.
+  NamePredicate hide = {};
+  /// Keep one thread, by its name or jemalloc's number for it (`3` or `t3`). An unknown thread is an error.
+  std::string thread = {};
+};
+
+/// The profile with only the stacks, frames and thread that the query keeps. Every metric is kept.
+JEHEAP_API Profile filter(const Profile& profile, const Query& query);
+
+}  // namespace jeheap::inline v1

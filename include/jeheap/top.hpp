@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <jeheap/query.hpp>
+#include <string>
+#include <vector>
+
+namespace jeheap::inline v1 {
+
+struct TopRow {
+  std::string name;
+  Estimate self;        ///< Allocated here. Over all rows, these add up to the total.
+  Estimate cumulative;  ///< Allocated here or in anything called from here.
+  /// The call path that holds most of `self`, nearest caller first. Only the first `Top::rows_with_callers` have one.
+  std::vector<std::string> callers;
+  /// For each of `callers`, the share of `self` that came by way of the path so far, from 0 to 1.
+  std::vector<double> caller_shares;
+  std::string file;   ///< Where most of `self` was allocated; empty if unknown, or if the row has no call path.
+  unsigned line = 0;  ///< The line in `file`.
+};
+
+/// Who holds the memory. It can be iterated and indexed like its `rows`.
+struct Top {
+  static constexpr std::size_t rows_with_callers = 100;
+
+  Profile profile;
+  Metric metric = Metric::inuse_space;
+  bool cumulative = false;                 ///< Whether the rows are sorted by their cumulative values.
+  Estimate total = {};                     ///< Of all that the query keeps, whatever its limit.
+  double unnamed = 0;                      ///< How much of the total is charged to frames that have no name.
+  std::vector<TopRow> rows = {};           ///< Largest first; in a diff, by size of change.
+  std::size_t omitted = 0;                 ///< Rows beyond the limit.
+  std::vector<std::string> warnings = {};  ///< The profile's, and where names are lacking.
+
+  [[nodiscard]] auto begin() const { return rows.begin(); }
+  [[nodiscard]] auto end() const { return rows.end(); }
+  [[nodiscard]] std::size_t size() const { return rows.size(); }
+  [[nodiscard]] bool empty() const { return rows.empty(); }
+  const TopRow& operator[](std::size_t index) const { return rows[index]; }
+};
+
+/// Throws `Error` if the profile lacks the query's metric or thread.
+JEHEAP_API Top top(const Profile& profile, const Query& query = {});
+
+}  // namespace jeheap::inline v1

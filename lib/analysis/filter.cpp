@@ -1,0 +1,85 @@
+#include <jeheap/query.hpp>
+
+#include "analysis/union.hpp"
+#include "analysis/view.hpp"
+#include "base/jemalloc.hpp"
+
+namespace jeheap::inline v1 {
+
+using namespace detail;
+
+namespace {
+
+// Turns a stack's remaining sites back into locations, each with the inline frames that are left to it.
+class Restacker {
+ public:
+  Restacker(const View& view, Builder& builder) : view_(view), builder_(builder) {}
+
+  StackId stack(const std::vector<SiteId>& sites) {
+    locations_.clear();
+    for (std::size_t from = 0, to = 0; from < sites.size(); from = to) {
+      const LocationId location = view_.sites()[sites[from]].location;
+      for (++to; to < sites.size() && view_.sites()[sites[to]].location == location && sites[to] > sites[to - 1];) ++to;
+      const RunId run = run_ids_.intern(runs_, std::span(sites).subspan(from, to - from));
+      if (index_of(run) == run_locations_.size()) run_locations_.add(copy(location, runs_[run]));
+      locations_.push_back(run_locations_[run]);
+    }
+    return builder_.stack(locations_);
+  }
+
+ private:
+  enum class RunId : std::uint32_t {};
+
+  LocationId copy(LocationId id, std::span<const SiteId> sites) {
+    std::vector<Frame> frames;
+    for (const SiteId site : sites) {
+      if (const Frame* frame = view_.sites()[site].frame) frames.push_back(*frame);
+    }
+    const Location& location = view_.data().locations[id];
+    return builder_.location({location.offset, location.module, builder_.chain(view_.data(), frames)});
+  }
+
+  const View& view_;
+  Builder& builder_;
+  Sequences<RunId, SiteId> runs_;
+  Interner<RunId> run_ids_;
+  Table<RunId, LocationId> run_locations_{1};
+  std::vector<LocationId> locations_;
+};
+
+}  // namespace
+
+Profile filter(const Profile& profile, const Query& query) {
+  const Unprofiled unprofiled;
+  const ProfileData& from = data_of(profile);
+  const View view(from, query);
+  Builder builder;
+  ProfileData& to = builder.data;
+  to.modules = from.modules;
+  to.metrics = from.metrics;
+  to.layout = from.layout;
+  to.metadata = from.metadata;
+  to.warnings = from.warnings;
+
+  const auto threads = builder.threads(from);
+  Restacker restacker(view, builder);
+  std::vector<SiteId> sites;
+  for (const SampleId id : from.samples.ids()) {
+    const Sample& sample = from.samples[id];
+    if (!view.keeps(sample.thread) || !view.frames(sample.stack, sites)) continue;
+    const SampleId kept = builder.sample(restacker.stack(sites), threads[sample.thread]);
+    for (const Metric metric : all_metrics) {
+      if (!from.has(metric)) continue;
+      add_measure(to.now, metric, kept, from.now[metric][id]);
+      if (from.is_diff()) add_measure(to.base, metric, kept, from.base[metric][id]);
+    }
+  }
+  for (const auto side : {&ProfileData::now, &ProfileData::base}) {
+    add_inputs(from.*side, to.*side);
+    (to.*side).divisor = (from.*side).divisor;
+  }
+  complete_columns(to);
+  return to_profile(std::move(to));
+}
+
+}  // namespace jeheap::inline v1

@@ -1,0 +1,105 @@
+#include "analysis/rollup.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.hpp"
+#include "model/known_names.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+RowSums& sums_of(Table<RowId, RowSums>& rows, RowId row) {
+  if (index_of(row) >= rows.size()) rows.resize(index_of(row) + 1);
+  return rows[row];
+}
+
+void regroup_by_thread(View& view, Metric metric, Rollup& rollup) {
+  const ProfileData& data = view.data();
+  Table<ThreadId, RowId> rows;
+  for (const ThreadId thread : data.threads.ids()) rows.add(view.intern(data.thread_label(thread)));
+  rollup.rows = {};
+  for (const SampleId id : data.samples.ids()) {
+    const Sample& sample = data.samples[id];
+    if (!view.keeps(sample.thread) || rollup.charged[sample.stack] == RowId{}) continue;
+    RowSums& sums = sums_of(rollup.rows, rows[sample.thread]);
+    sums.cumulative = sums.self += data.amount(id, metric);
+  }
+}
+
+std::string why_unnamed(const Module& module) {
+  if (!module.problem.empty()) return module.problem;
+  if (module.path.empty())
+    return "the addresses lie in no mapped file, as in generated code or a library that was unloaded.";
+  if (module.status == SymbolStatus::missing)
+    return "its symbols were not looked up. Pass the profile through a Symbolizer.";
+  return "the profile has no names for these addresses. Pass the module, with its symbols, to --binary.";
+}
+
+}  // namespace
+
+Rollup::Rollup(View& view, Metric metric) : modules(view.data().modules.size()), charged(view.data().stacks.size()) {
+  const ProfileData& data = view.data();
+  data.require(metric);
+  Table<StackId, Amount> amounts(data.stacks.size());
+  for (const SampleId id : data.samples.ids()) {
+    if (view.keeps(data.samples[id].thread)) amounts[data.samples[id].stack] += data.amount(id, metric);
+  }
+
+  const auto module_of = [&](SiteId site) { return data.locations[view.sites()[site].location].module; };
+  std::vector<SiteId> frames;
+  std::vector<std::size_t> last_stack;  // so that recursion counts once
+  for (const StackId stack : data.stacks.ids()) {
+    const Amount& amount = amounts[stack];
+    if (amount.is_zero() || !view.frames(stack, frames)) continue;
+    total += amount;
+    charged[stack] = frames.empty() ? view.intern(unknown_stack) : view.row(frames.front());
+    RowSums& leaf = sums_of(rows, charged[stack]);
+    leaf.self += amount;
+    if (frames.empty()) {
+      leaf.cumulative += amount;
+      continue;
+    }
+    leaf.module = module_of(frames.front());
+    if (view.sites()[frames.front()].frame == nullptr) modules[leaf.module].unnamed += amount;
+    for (const SiteId site : frames) {
+      if (view.sites()[site].frame == nullptr) modules[module_of(site)].has_unnamed = true;
+      const RowId row = view.row(site);
+      if (index_of(row) >= last_stack.size()) last_stack.resize(index_of(row) + 1);
+      if (std::exchange(last_stack[index_of(row)], index_of(stack) + 1) != index_of(stack) + 1)
+        sums_of(rows, row).cumulative += amount;
+    }
+  }
+  if (view.query().by == GroupBy::thread) regroup_by_thread(view, metric, *this);
+}
+
+std::vector<std::string> warnings_for(const View& view, const Rollup& rollup) {
+  const ProfileData& data = view.data();
+  std::vector<std::string> warnings = data.warnings;
+  if (view.query().focus && rollup.total.is_zero() && data.samples.size() > 0) {
+    warnings.emplace_back("no stack passes the filters, so the total is zero.");
+  }
+  for (const ModuleId id : data.modules.ids()) {
+    const Module& module = data.modules[id];
+    const ModuleSums& sums = rollup.modules[id];
+    const bool earlier = sums.unnamed.base.value > sums.unnamed.now.value;
+    const double unnamed = (earlier ? sums.unnamed.base : sums.unnamed.now).value;
+    const double share = unnamed > 0 ? unnamed / (earlier ? rollup.total.base : rollup.total.now).value : 0;
+    const std::string where = module.path.empty() ? "" : module.path + ": ";
+    // The runtime's own few blocks lack names on most systems, and a warning in every report would go unread.
+    if (unnamed > 0 && (share >= 0.05 || !is_standard_module(module) || module.status == SymbolStatus::mismatch)) {
+      const Metric metric = view.query().metric;
+      warnings.push_back(
+          printable(fmt::format("{}{}{} ({:.1f}%) cannot be named: {}", where, format_value(unnamed, metric),
+                                counts_bytes(metric) ? "" : " objects", 100 * share, why_unnamed(module))));
+    } else if (module.status == SymbolStatus::mismatch || (sums.has_unnamed && module.status == SymbolStatus::missing &&
+                                                           !where.empty() && !is_standard_module(module))) {
+      warnings.push_back(printable(fmt::format("{}its frames cannot be named: {}", where, why_unnamed(module))));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace jeheap::detail

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/view.hpp"
+
+namespace jeheap::detail {
+
+struct RowSums {
+  Amount self;
+  Amount cumulative;
+  ModuleId module = {};  ///< Of a frame that is charged to the row.
+};
+
+struct ModuleSums {
+  Amount unnamed;            ///< Charged to its frames that have no name.
+  bool has_unnamed = false;  ///< Whether such a frame is anywhere in a stack that counts.
+};
+
+/// One metric of a view, added up by row. It serves plain profiles and diffs alike.
+struct Rollup {
+  Rollup(View& view, Metric metric);
+
+  Amount total;
+  Table<RowId, RowSums> rows;
+  Table<ModuleId, ModuleSums> modules;
+  Table<StackId, RowId> charged;  ///< Each stack's row, or none if the stack is dropped.
+};
+
+/// The profile's warnings, then for each module how much memory lacks names and what would mend that.
+std::vector<std::string> warnings_for(const View& view, const Rollup& rollup);
+
+struct CallPath {
+  std::vector<std::string> callers;
+  std::vector<double> shares;
+  std::string file;
+  unsigned line = 0;
+};
+
+/// For each row, follows from callee to caller the branch that holds most of its self value.
+std::vector<CallPath> heaviest_paths(View& view, const Rollup& rollup, const std::vector<RowId>& rows);
+
+/// Cuts `rows` to the query's limit, and returns how many were cut.
+template <typename Row>
+std::size_t apply_limit(std::vector<Row>& rows, const Query& query) {
+  if (query.limit == 0 || rows.size() <= query.limit) return 0;
+  const std::size_t omitted = rows.size() - query.limit;
+  rows.resize(query.limit);
+  return omitted;
+}
+
+/// Fills in the call paths of the leading rows, which stand for `ids`.
+template <typename Row>
+void add_call_paths(View& view, const Rollup& rollup, std::vector<RowId> ids, std::size_t count,
+                    std::vector<Row>& rows) {
+  if (ids.size() > count) ids.resize(count);
+  std::vector<CallPath> paths = heaviest_paths(view, rollup, ids);
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    rows[i].callers = std::move(paths[i].callers);
+    rows[i].caller_shares = std::move(paths[i].shares);
+    rows[i].file = std::move(paths[i].file);
+    rows[i].line = paths[i].line;
+  }
+}
+
+}  // namespace jeheap::detail

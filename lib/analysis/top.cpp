@@ -1,0 +1,44 @@
+#include <algorithm>
+#include <cmath>
+#include <jeheap/top.hpp>
+#include <tuple>
+
+#include "analysis/rollup.hpp"
+#include "base/jemalloc.hpp"
+
+namespace jeheap::inline v1 {
+
+using namespace detail;
+
+Top top(const Profile& profile, const Query& query) {
+  const Unprofiled unprofiled;
+  View view(data_of(profile), query);
+  const Rollup rollup(view, query.metric);
+  const Estimator estimator(view.data(), query.metric);
+
+  std::vector<RowId> ids;
+  for (const RowId id : rollup.rows.ids()) {
+    if (rollup.rows[id].self.net() != 0 || rollup.rows[id].cumulative.net() != 0) ids.push_back(id);
+  }
+  std::ranges::sort(ids, {}, [&](RowId id) {
+    const double self = -std::abs(rollup.rows[id].self.net());
+    const double cumulative = -std::abs(rollup.rows[id].cumulative.net());
+    return query.cumulative ? std::tuple(cumulative, self, view.name(id)) : std::tuple(self, cumulative, view.name(id));
+  });
+
+  Top result{
+      .profile = profile, .metric = query.metric, .cumulative = query.cumulative, .total = estimator.net(rollup.total)};
+  result.omitted = apply_limit(ids, query);
+  for (const RowId id : ids) {
+    TopRow& row = result.rows.emplace_back();
+    row.name = view.name(id);
+    row.self = estimator.net(rollup.rows[id].self);
+    row.cumulative = estimator.net(rollup.rows[id].cumulative);
+  }
+  add_call_paths(view, rollup, std::move(ids), Top::rows_with_callers, result.rows);
+  for (const ModuleSums& module : rollup.modules) result.unnamed += module.unnamed.net();
+  result.warnings = warnings_for(view, rollup);
+  return result;
+}
+
+}  // namespace jeheap::inline v1

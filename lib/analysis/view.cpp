@@ -1,0 +1,119 @@
+#include "analysis/view.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/fail.hpp"
+#include "base/text.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+bool is_thread(const ProfileData& data, ThreadId id, std::string_view wanted) {
+  if (id == ThreadId{}) return false;
+  if (data.text(data.threads[id].name) == wanted) return true;
+  consume(wanted, "t");
+  return to_number(wanted) == data.threads[id].number;
+}
+
+}  // namespace
+
+bool has_thread(const ProfileData& data, std::string_view wanted) {
+  bool found = false;
+  for (const ThreadId id : data.threads.ids()) found = found || is_thread(data, id, wanted);
+  return found;
+}
+
+View::View(const ProfileData& data, const Query& query)
+    : data_(data),
+      query_(query),
+      sites_(data),
+      threads_(data.threads.size(), query.thread.empty()),
+      rows_(sites_.all().size()),
+      function_rows_(sites_.all().size()) {
+  if (query.focus || query.ignore || query.hide) match_names();
+  if (!query.thread.empty()) match_thread();
+}
+
+void View::match_names() {
+  Table<RowId, Matches> by_name(1);
+  for (const SiteId site : sites_.all().ids()) {
+    const RowId function = function_row(site);
+    if (index_of(function) == by_name.size()) {
+      const auto test = [&](const NamePredicate& predicate) { return predicate && predicate(name(function)); };
+      by_name.add({test(query_.focus), test(query_.ignore), test(query_.hide)});
+    }
+    matches_.add(by_name[function]);
+  }
+}
+
+void View::match_thread() {
+  std::set<std::string> known;
+  for (const ThreadId id : data_.threads.ids()) {
+    threads_[id] = is_thread(data_, id, query_.thread);
+    if (id != ThreadId{} && known.size() < 10) known.insert(data_.thread_label(id));
+  }
+  if (has_thread(data_, query_.thread)) return;
+  fail(ErrorCode::invalid_argument, "{}: there is no thread \"{}\". {}",
+       data_.metadata.source.empty() ? "profile" : data_.metadata.source, query_.thread,
+       known.empty() ? "It does not record threads." : fmt::format("Its threads include: {}.", fmt::join(known, ", ")));
+}
+
+bool View::frames(StackId stack, std::vector<SiteId>& frames) const {
+  sites_.expand(stack, frames);
+  if (query_.focus && std::ranges::none_of(frames, [&](SiteId site) { return matches_[site].focus; })) return false;
+  if (query_.ignore && std::ranges::any_of(frames, [&](SiteId site) { return matches_[site].ignore; })) return false;
+  if (query_.hide) std::erase_if(frames, [&](SiteId site) { return matches_[site].hide; });
+  if (query_.keep_std) return true;
+  // What the runtime allocates for itself stays with the runtime.
+  const auto charged = std::ranges::find_if(frames, [&](SiteId site) { return !sites_[site].standard; });
+  if (charged != frames.end()) frames.erase(frames.begin(), charged);
+  return true;
+}
+
+RowId View::function_row(SiteId site) {
+  if (function_rows_[site] == RowId{}) function_rows_[site] = intern(sites_.label(site, query_.full_names));
+  return function_rows_[site];
+}
+
+std::string View::line_label(SiteId site) const {
+  const Frame* frame = sites_[site].frame;
+  std::string label = sites_.label(site, query_.full_names);
+  if (frame == nullptr || frame->file == StringId{}) return label;
+  return fmt::format("{} {}:{}", label, data_.text(frame->file), frame->line);
+}
+
+// An address is one row, however many functions are inlined there, so it is described by the one that is charged.
+SiteId View::representative(SiteId site) const {
+  const LocationId location = sites_[site].location;
+  const auto belongs = [&](std::size_t i) {
+    return i < sites_.all().size() && sites_[static_cast<SiteId>(i)].location == location;
+  };
+  std::size_t i = index_of(site);
+  while (belongs(i - 1)) --i;
+  for (; belongs(i + 1); ++i) {
+    const auto id = static_cast<SiteId>(i);
+    if ((query_.keep_std || !sites_[id].standard) && !(query_.hide && matches_[id].hide)) break;
+  }
+  return static_cast<SiteId>(i);
+}
+
+std::string View::row_label(SiteId site) const {
+  const Frame* frame = sites_[site].frame;
+  const LocationId location = sites_[site].location;
+  const std::string& module = data_.modules[data_.locations[location].module].path;
+  if (query_.by == GroupBy::module) return module.empty() ? "(no module)" : module;
+  if (frame == nullptr) return sites_.address_label(location);
+  switch (query_.by) {
+    case GroupBy::line: return line_label(site);
+    case GroupBy::address: return sites_.address_label(location) + ' ' + line_label(representative(site));
+    case GroupBy::file:
+      if (frame->file != StringId{}) return std::string(data_.text(frame->file));
+      return fmt::format("(unknown file in {})", module.empty() ? "no module" : file_name(module));
+    default: return sites_.label(site, query_.full_names);
+  }
+}
+
+}  // namespace jeheap::detail

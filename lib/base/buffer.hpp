@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdlib>
+#include <memory>
+#include <new>
+#include <span>
+#include <string_view>
+
+namespace jeheap::detail {
+
+struct FreeDeleter {
+  void operator()(void* memory) const { std::free(memory); }
+};
+
+/// Bytes read from somewhere. Unlike a string it is not zeroed first, and a large one grows without a second copy.
+class Buffer {
+ public:
+  /// Room for at least `wanted` more bytes. `commit` then says how many were written.
+  std::span<char> spare(std::size_t wanted) {
+    if (capacity_ - size_ < wanted) {
+      void* grown = std::realloc(data_.get(), size_ + wanted);
+      if (grown == nullptr) throw std::bad_alloc();
+      static_cast<void>(data_.release());
+      data_.reset(static_cast<char*>(grown));
+      capacity_ = size_ + wanted;
+    }
+    return {data_.get() + size_, capacity_ - size_};
+  }
+
+  /// Some room, growing by half when full.
+  std::span<char> spare() { return spare(size_ < capacity_ ? 1 : size_ / 2 + 65536); }
+  void commit(std::size_t written) { size_ += written; }
+
+  void append(std::string_view bytes) {
+    commit(bytes.copy(spare(bytes.size() <= capacity_ - size_ ? 0 : size_ / 2 + bytes.size()).data(), bytes.size()));
+  }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::string_view view() const { return {data_.get(), size_}; }
+
+ private:
+  std::unique_ptr<char, FreeDeleter> data_;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
+};
+
+}  // namespace jeheap::detail

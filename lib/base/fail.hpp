@@ -1,0 +1,19 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <jeheap/error.hpp>
+#include <string>
+#include <system_error>
+#include <utility>
+
+namespace jeheap::detail {
+
+template <typename... Args>
+[[noreturn]] void fail(ErrorCode code, fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(code, fmt::format(format, std::forward<Args>(args)...));
+}
+
+inline std::string errno_text(int number) { return std::generic_category().message(number); }
+
+}  // namespace jeheap::detail

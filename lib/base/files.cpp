@@ -1,0 +1,112 @@
+#include "base/files.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+
+#include "base/fail.hpp"
+#include "base/text.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+[[noreturn]] void fail_to_write(const std::filesystem::path& path, int error) {
+  const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
+  fail(ErrorCode::io, "{}: cannot write: {}. {}", path.string(), errno_text(error),
+       full ? "Free some space or choose another place." : "Choose a path in a directory that exists and is writable.");
+}
+
+// Returns errno, or 0.
+int write_all(int descriptor, std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t written = ::write(descriptor, content.data(), content.size());
+    if (written < 0 && errno != EINTR) return errno;
+    if (written > 0) content.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return 0;
+}
+
+std::pair<Descriptor, std::filesystem::path> create_beside(const std::filesystem::path& path, mode_t mode) {
+  static std::atomic<unsigned> serial;
+  for (;;) {
+    auto temporary = path.parent_path() / fmt::format(".jeheap-{}-{}.tmp", ::getpid(), serial++);
+    Descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    if (file) return {std::move(file), std::move(temporary)};
+    if (errno != EEXIST) fail_to_write(path, errno);
+  }
+}
+
+}  // namespace
+
+Descriptor open_regular(const std::filesystem::path& path) {
+  struct stat status = {};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return Descriptor();
+  Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  if (!file || ::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return Descriptor();
+  return file;
+}
+
+std::optional<Time> modification_time(int descriptor) {
+  struct stat status = {};
+  if (::fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return from_nanoseconds(std::int64_t{status.st_mtim.tv_sec} * 1'000'000'000 + status.st_mtim.tv_nsec);
+}
+
+void fail_too_large(std::string_view name, std::size_t max_bytes) {
+  fail(ErrorCode::too_large, "{}: larger than the limit of {}. If it really is a profile, raise --max-input.", name,
+       format_bytes(static_cast<double>(max_bytes)));
+}
+
+Buffer read_all(int descriptor, std::string_view name, std::size_t max_bytes) {
+  Buffer buffer;
+  struct stat status = {};
+  if (::fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
+    if (static_cast<std::uint64_t>(status.st_size) > max_bytes) fail_too_large(name, max_bytes);
+    buffer.spare(static_cast<std::size_t>(status.st_size) + 1);
+  }
+  for (;;) {
+    const std::span<char> room = buffer.spare();
+    const ssize_t got = ::read(descriptor, room.data(), std::min<std::size_t>(room.size(), 1U << 26U));
+    if (got == 0) return buffer;
+    if (got < 0 && errno != EINTR) fail(ErrorCode::io, "{}: cannot read: {}.", name, errno_text(errno));
+    if (got > 0) buffer.commit(static_cast<std::size_t>(got));
+    if (buffer.size() > max_bytes) fail_too_large(name, max_bytes);
+  }
+}
+
+std::optional<std::string> read_if_present(const std::filesystem::path& path) {
+  const Descriptor file = open_regular(path);
+  if (!file) return std::nullopt;
+  try {
+    return std::string(read_all(file.get(), path.native(), 1U << 30U).view());
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void write_atomically(const std::filesystem::path& path, std::string_view content) {
+  struct stat status = {};
+  const bool exists = ::stat(path.c_str(), &status) == 0;
+  if (exists && !S_ISREG(status.st_mode)) {
+    const Descriptor device(::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
+    if (const int error = device ? write_all(device.get(), content) : errno) fail_to_write(path, error);
+    return;
+  }
+  std::error_code unresolved;
+  std::filesystem::path target = std::filesystem::canonical(path, unresolved);  // keeps a link a link
+  if (unresolved) target = path;
+
+  auto [file, temporary] = create_beside(target, exists ? status.st_mode & 0777U : 0666U);
+  int error = write_all(file.get(), content);
+  if (::close(file.release()) != 0 && error == 0) error = errno;
+  if (error == 0 && ::rename(temporary.c_str(), target.c_str()) != 0) error = errno;
+  if (error != 0) {
+    ::unlink(temporary.c_str());
+    fail_to_write(path, error);
+  }
+}
+
+}  // namespace jeheap::detail

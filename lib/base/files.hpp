@@ -1,0 +1,54 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/buffer.hpp"
+#include "base/clock.hpp"
+
+namespace jeheap::detail {
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() {
+    if (number_ >= 0) ::close(number_);
+  }
+
+  explicit operator bool() const { return number_ >= 0; }
+  [[nodiscard]] int get() const { return number_; }
+  int release() { return std::exchange(number_, -1); }
+
+ private:
+  int number_;
+};
+
+/// Opens a regular file for reading. Anything else, which might block or have side effects, gives no descriptor.
+Descriptor open_regular(const std::filesystem::path& path);
+
+/// When a regular file was last written.
+std::optional<Time> modification_time(int descriptor);
+
+/// Reads to the end. Throws `Error`, naming `name`, on failure or beyond `max_bytes`.
+Buffer read_all(int descriptor, std::string_view name, std::size_t max_bytes);
+
+/// A small file's content, or nothing if it cannot be read.
+std::optional<std::string> read_if_present(const std::filesystem::path& path);
+
+[[noreturn]] void fail_too_large(std::string_view name, std::size_t max_bytes);
+
+/// Writes to a temporary file and renames it, so that `path` is never partial. A device or pipe is written directly.
+void write_atomically(const std::filesystem::path& path, std::string_view content);
+
+}  // namespace jeheap::detail

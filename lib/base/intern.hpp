@@ -1,0 +1,65 @@
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+#include "base/tables.hpp"
+
+namespace jeheap::detail {
+
+/// Spreads a number over all bits. Addresses and indices are too regular for a power-of-two table.
+struct MixHash {
+  std::size_t operator()(std::uint64_t key) const {
+    key *= 0x9e3779b97f4a7c15U;
+    return static_cast<std::size_t>(key ^ (key >> 32U));
+  }
+};
+
+template <typename Value>
+using NumberMap = tsl::robin_map<std::uint64_t, Value, MixHash>;
+
+template <typename High, typename Low>
+std::uint64_t pair_key(High high, Low low) {
+  return std::uint64_t{static_cast<std::uint32_t>(high)} << 32U | static_cast<std::uint32_t>(low);
+}
+
+template <typename Item>
+std::string_view as_bytes(std::span<const Item> items) {
+  static_assert(std::has_unique_object_representations_v<Item>, "padding would make equal items differ");
+  return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};
+}
+
+/// Finds the rows of one table by their content. It holds hashes and ids only, so the table stays flat.
+template <typename Id>
+class Interner {
+ public:
+  template <typename Item>
+  Id intern(Sequences<Id, Item>& table, std::span<const Item> items) {
+    if (items.empty()) return Id{};
+    return find_or_add(as_bytes(items), [&](Id id) { return as_bytes(table[id]); }, [&] { return table.add(items); });
+  }
+
+  template <typename Row>
+  Id intern(Table<Id, Row>& table, const Row& row) {
+    const auto bytes = [](const Row& one) { return as_bytes(std::span<const Row>(&one, 1)); };
+    return find_or_add(bytes(row), [&](Id id) { return bytes(table[id]); }, [&] { return table.add(row); });
+  }
+
+ private:
+  template <typename Get, typename Add>
+  Id find_or_add(std::string_view bytes, Get get, Add add) {
+    for (std::uint64_t hash = std::hash<std::string_view>{}(bytes);; ++hash) {
+      const auto found = ids_.find(hash);
+      if (found == ids_.end()) return ids_.emplace(hash, add()).first->second;
+      if (get(found->second) == bytes) return found->second;
+    }
+  }
+
+  NumberMap<Id> ids_;
+};
+
+}  // namespace jeheap::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cerrno>
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+namespace jeheap::detail {
+
+/// The jemalloc in this process, found at run time.
+struct Jemalloc {
+  using Mallctl = int (*)(const char*, void*, std::size_t*, void*, std::size_t);
+
+  Mallctl mallctl = nullptr;  ///< Null if there is none.
+  std::string_view prefix;    ///< Of its function names, such as `je_`.
+  bool profiling = false;     ///< Whether it started with `prof:true`. Without that, some `prof.` calls crash.
+
+  template <typename Value>
+  [[nodiscard]] std::optional<Value> read(const char* name) const {
+    Value value{};
+    std::size_t size = sizeof value;
+    if (mallctl == nullptr || mallctl(name, static_cast<void*>(&value), &size, nullptr, 0) != 0) return std::nullopt;
+    return value;
+  }
+
+  /// Returns an errno value, or 0.
+  template <typename Value>
+  int write(const char* name, Value value) const {
+    return mallctl == nullptr ? ENOENT : mallctl(name, nullptr, nullptr, static_cast<void*>(&value), sizeof value);
+  }
+
+  /// Returns the old value.
+  template <typename Value>
+  std::optional<Value> exchange(const char* name, Value value) const {
+    Value old{};
+    std::size_t size = sizeof old;
+    if (mallctl == nullptr || mallctl(name, static_cast<void*>(&old), &size, static_cast<void*>(&value), size) != 0) {
+      return std::nullopt;
+    }
+    return old;
+  }
+};
+
+/// Of several, the one that is profiling.
+Jemalloc find_jemalloc();
+
+/// Keeps this thread's allocations out of heap profiles while it lives. Every public call that keeps memory has one.
+class Unprofiled {
+ public:
+  Unprofiled();
+  Unprofiled(const Unprofiled&) = delete;
+  Unprofiled& operator=(const Unprofiled&) = delete;
+  ~Unprofiled();
+
+ private:
+  bool was_active_ = false;
+};
+
+}  // namespace jeheap::detail

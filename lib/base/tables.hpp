@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace jeheap::detail {
+
+template <typename Id>
+constexpr std::size_t index_of(Id id) {
+  return static_cast<std::size_t>(id);
+}
+
+/// Counts through the first `count` values of an id type.
+template <typename Id>
+class IdRange {
+ public:
+  struct Iterator {
+    std::size_t index;
+    Id operator*() const { return static_cast<Id>(index); }
+    void operator++() { ++index; }
+    bool operator==(const Iterator&) const = default;
+  };
+
+  explicit IdRange(std::size_t count) : count_(count) {}
+  [[nodiscard]] Iterator begin() const { return {0}; }
+  [[nodiscard]] Iterator end() const { return {count_}; }
+
+ private:
+  std::size_t count_;
+};
+
+/// A vector that only its own id type can index.
+template <typename Id, typename Row>
+class Table {
+ public:
+  Table() = default;
+  explicit Table(std::size_t size, const Row& row = {}) : rows_(size, row) {}
+
+  Id add(Row row) {
+    rows_.push_back(std::move(row));
+    return static_cast<Id>(rows_.size() - 1);
+  }
+  void resize(std::size_t size) { rows_.resize(size); }
+
+  decltype(auto) operator[](Id id) { return rows_[index_of(id)]; }
+  decltype(auto) operator[](Id id) const { return rows_[index_of(id)]; }
+  [[nodiscard]] std::size_t size() const { return rows_.size(); }
+  [[nodiscard]] IdRange<Id> ids() const { return IdRange<Id>(size()); }
+  auto begin() { return rows_.begin(); }
+  auto end() { return rows_.end(); }
+  [[nodiscard]] auto begin() const { return rows_.begin(); }
+  [[nodiscard]] auto end() const { return rows_.end(); }
+
+ private:
+  std::vector<Row> rows_;
+};
+
+/// Many short sequences in one allocation. Id 0 is the empty sequence. Adding one invalidates earlier spans.
+template <typename Id, typename Item>
+class Sequences {
+ public:
+  Id add(std::span<const Item> items) {
+    items_.insert(items_.end(), items.begin(), items.end());
+    starts_.push_back(items_.size());
+    return static_cast<Id>(size() - 1);
+  }
+  void reserve(std::size_t items) { items_.reserve(items); }
+
+  std::span<const Item> operator[](Id id) const {
+    const std::size_t start = starts_[index_of(id)];
+    return {items_.data() + start, starts_[index_of(id) + 1] - start};
+  }
+  [[nodiscard]] std::size_t size() const { return starts_.size() - 1; }
+  [[nodiscard]] IdRange<Id> ids() const { return IdRange<Id>(size()); }
+
+ private:
+  std::vector<Item> items_;
+  std::vector<std::size_t> starts_ = {0, 0};
+};
+
+}  // namespace jeheap::detail

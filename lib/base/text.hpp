@@ -1,0 +1,77 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace jeheap::detail {
+
+constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\f' || c == '\v'; }
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_alnum(char c) { return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+constexpr bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+constexpr std::string_view trim_left(std::string_view text) {
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  return text;
+}
+
+constexpr std::string_view trim_right(std::string_view text) {
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+constexpr std::string_view trim(std::string_view text) { return trim_left(trim_right(text)); }
+
+/// Removes `prefix` if it is there.
+constexpr bool consume(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+/// Removes and returns the text before `separator`, which is removed too.
+constexpr std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view head = text.substr(0, text.find(separator));
+  text.remove_prefix(head.size() < text.size() ? head.size() + 1 : head.size());
+  return head;
+}
+
+/// Removes and returns the next run of non-blanks.
+constexpr std::string_view take_word(std::string_view& text) {
+  text = trim_left(text);
+  std::size_t size = 0;
+  while (size < text.size() && !is_blank(text[size])) ++size;
+  const std::string_view word = text.substr(0, size);
+  text.remove_prefix(size);
+  return word;
+}
+
+constexpr std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+/// The whole of `text` as a number. In base 16 it may start with `0x`.
+inline std::optional<std::uint64_t> to_number(std::string_view text, int base = 10) {
+  if (base == 16 && !consume(text, "0x")) consume(text, "0X");
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+/// `text` with control characters and invalid UTF-8 written as `\xNN`, so that it cannot steer a terminal.
+std::string printable(std::string_view text);
+
+std::string to_hex(std::string_view bytes);
+
+/// Such as `12.3 MiB`.
+std::string format_bytes(double bytes);
+/// Such as `1,234,567`; a mean below ten keeps a decimal.
+std::string format_count(double count);
+/// Such as `1 dump` or `3 dumps`.
+std::string plural(std::size_t count, std::string_view noun);
+
+}  // namespace jeheap::detail

@@ -1,0 +1,124 @@
+#include "formats/dump_notes.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/clock.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+constexpr std::uint64_t version = 1;
+
+// No value can then look like a mapping to jeprof, or like a line of its own.
+std::string encode(std::string_view text) {
+  std::string result;
+  for (const char& c : text) {
+    const bool plain = is_alnum(c) || c == '.' || c == '_' || c == '-' || c == '/';
+    result += plain ? std::string(1, c) : "%" + to_hex({&c, 1});
+  }
+  return result.empty() ? "%" : result;
+}
+
+std::string decode(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    result += take_until(text, '%');
+    if (const auto code = to_number(text.substr(0, 2), 16)) result += static_cast<char>(*code);
+    text.remove_prefix(std::min<std::size_t>(2, text.size()));
+  }
+  return result;
+}
+
+void read_note(std::string_view key, std::string_view rest, DumpNotes& notes) {
+  const std::string_view first = take_word(rest);
+  const std::string_view second = take_word(rest);
+  const auto number = to_number(first);
+  Metadata& metadata = notes.metadata;
+  if (key == "pid") metadata.pid = number;
+  if (key == "sequence") metadata.sequence = number;
+  if (key == "host") metadata.host = decode(first);
+  if (key == "label") metadata.labels[decode(first)] = decode(second);
+  if (key == "warning") notes.warnings.push_back(decode(first));
+  if (key == "averaged") notes.averaged = true;
+  if (key == "time_ns" && number) metadata.time = from_nanoseconds(static_cast<std::int64_t>(*number));
+  if (const auto address = to_number(first, 16); key == "build_id" && address) {
+    if (second.find_first_not_of("0123456789abcdef") == std::string_view::npos) notes.build_ids[*address] = second;
+  }
+}
+
+}  // namespace
+
+std::string format_notes(const DumpNotes& notes) {
+  const Metadata& metadata = notes.metadata;
+  std::string text = fmt::format("\n{} {}\n", notes_heading, version);
+  if (metadata.time) text += fmt::format("time_ns {}\n", to_nanoseconds(*metadata.time));
+  if (metadata.pid) text += fmt::format("pid {}\n", *metadata.pid);
+  if (metadata.sequence) text += fmt::format("sequence {}\n", *metadata.sequence);
+  if (!metadata.host.empty()) text += fmt::format("host {}\n", encode(metadata.host));
+  for (const auto& [key, value] : metadata.labels) text += fmt::format("label {} {}\n", encode(key), encode(value));
+  for (const auto& [address, id] : notes.build_ids) text += fmt::format("build_id {:#x} {}\n", address, id);
+  for (const std::string& warning : notes.warnings) text += fmt::format("warning {}\n", encode(warning));
+  if (notes.averaged) text += "averaged\n";
+  return text + "end\n";
+}
+
+bool read_notes(Lines& lines, DumpNotes& notes) {
+  if (to_number(trim(lines.line().substr(notes_heading.size()))).value_or(0) > version) {
+    lines.fail_here(ErrorCode::unsupported, "a later jeheap wrote this dump. Upgrade jeheap to read it.");
+  }
+  while (lines.next()) {
+    std::string_view rest = lines.line();
+    const std::string_view key = take_word(rest);
+    if (key == "end") return true;
+    if (!lines.is_last()) read_note(key, rest, notes);  // a cut line could hold half a build id
+  }
+  return false;
+}
+
+void apply_notes(const DumpNotes& notes, ProfileData& data) {
+  Metadata recorded = notes.metadata;
+  recorded.source = data.metadata.source;
+  if (!recorded.pid) recorded.pid = data.metadata.pid;
+  if (!recorded.sequence) recorded.sequence = data.metadata.sequence;
+  if (!recorded.time) recorded.time = data.metadata.time;
+  data.metadata = std::move(recorded);
+
+  for (Module& module : data.modules) {
+    const auto id = notes.build_ids.lower_bound(module.code_address);
+    if (id != notes.build_ids.end() && id->first - module.code_address < module.code_size) module.build_id = id->second;
+  }
+  for (const std::string& warning : notes.warnings) data.warn(warning);
+  if (!notes.averaged) return;
+  data.now.interval = 0;
+  for (auto& column : data.now.columns) {
+    for (Measure& measure : column) measure.variance = std::numeric_limits<double>::quiet_NaN();
+  }
+}
+
+void read_file_name(std::string_view name, Metadata& metadata) {
+  // The prefix may hold dots and digits, so read from the right.
+  name = file_name(name);
+  const std::size_t extension = name.rfind(".heap");
+  if (extension == std::string_view::npos) return;
+  name = name.substr(0, extension);
+  const auto take_last = [&] {
+    const std::size_t dot = name.rfind('.');
+    const std::string_view part = name.substr(dot + 1);
+    name = name.substr(0, dot == std::string_view::npos ? 0 : dot);
+    return part;
+  };
+  const std::string_view kind = take_last();
+  if (const auto number = to_number(kind)) {  // gperftools writes `prefix.0001.heap`
+    metadata.sequence = number;
+    return;
+  }
+  const bool numbered = kind.find_first_of("imu") == 0 && to_number(kind.substr(1));
+  const auto sequence = to_number(take_last());
+  const auto pid = to_number(take_last());
+  if ((kind != "f" && !numbered) || !sequence || !pid) return;
+  metadata.pid = pid;
+  metadata.sequence = sequence;
+}
+
+}  // namespace jeheap::detail

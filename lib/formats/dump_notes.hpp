@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/lines.hpp"
+#include "model/data.hpp"
+
+// The section that jeheap adds after a dump's memory map. docs/formats.md defines it.
+namespace jeheap::detail {
+
+constexpr std::string_view notes_heading = "JEHEAP_NOTES:";
+
+struct DumpNotes {
+  Metadata metadata;
+  std::map<std::uint64_t, std::string> build_ids;  ///< By an address in the module's code.
+  bool averaged = false;                           ///< The counts are not samples, and their error is not recorded.
+  std::vector<std::string> warnings;
+};
+
+std::string format_notes(const DumpNotes& notes);
+
+/// Reads from the heading. Returns false if the section's end is missing.
+bool read_notes(Lines& lines, DumpNotes& notes);
+
+/// Call it once the modules are known.
+void apply_notes(const DumpNotes& notes, ProfileData& data);
+
+/// Takes the pid and sequence number from a name like `prefix.4711.0.f.heap`.
+void read_file_name(std::string_view name, Metadata& metadata);
+
+}  // namespace jeheap::detail

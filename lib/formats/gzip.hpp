@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "base/buffer.hpp"
+
+namespace jeheap::detail {
+
+inline bool is_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
+
+struct Unpacked {
+  Buffer bytes;
+  bool complete = false;  ///< False if the stream ends early; `bytes` is then what came before.
+};
+
+/// Throws `Error`, naming `name`, if the stream is damaged or holds more than `max_bytes`.
+Unpacked gunzip(std::string_view packed, std::string_view name, std::size_t max_bytes);
+
+std::string gzip(std::string_view bytes);
+
+}  // namespace jeheap::detail

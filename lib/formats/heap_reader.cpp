@@ -1,0 +1,318 @@
+#include "formats/heap_reader.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "formats/dump_notes.hpp"
+#include "formats/heap_records.hpp"
+#include "formats/lines.hpp"
+#include "formats/memory_map.hpp"
+#include "formats/symbol_section.hpp"
+#include "formats/text_repair.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+constexpr std::string_view damage_remedy = "The file is damaged; take the dump again.";
+
+bool is_maps_heading(std::string_view line) {
+  return line.starts_with("MAPPED_LIBRARIES:") || line.starts_with("--- Memory map:");
+}
+
+bool is_thread_line(std::string_view line) {
+  return line.size() > 1 && line[0] == 't' && (line[1] == '*' || is_digit(line[1]));
+}
+
+class HeapReader {
+ public:
+  HeapReader(std::string_view text, const Metadata& origin, bool allow_truncated)
+      : lines_(text, origin.source), allow_truncated_(allow_truncated) {
+    data_.metadata = origin;
+    data_.stacks.reserve(text.size() / 16);
+  }
+
+  ProfileData read() && {
+    find_header();
+    if (lines_.line().starts_with("--- symbol")) symbols_.read(lines_);
+    if (lines_.line().starts_with("heap profile:")) {
+      read_single_line_records();
+    } else {
+      read_threaded_records();
+    }
+    const Lines end_of_stacks = lines_;
+    read_trailer();
+    check_totals(end_of_stacks);
+    return assemble();
+  }
+
+ private:
+  void find_header() {
+    Lines first = lines_;
+    while (lines_.next()) {
+      if (find_dump_start(lines_.line()) == 0) return;
+    }
+    if (!first.next())
+      first.fail_here(ErrorCode::not_a_profile, "the file is empty. Take the dump again, with room on the disk.");
+    if (contains(first.line(), "jemalloc statistics")) {
+      first.fail_here(ErrorCode::not_a_profile,
+                      "this is jemalloc's statistics report, not a heap dump. To get a dump, run the program with "
+                      "MALLOC_CONF=prof:true,prof_final:true.");
+    }
+    first.fail_here(
+        ErrorCode::not_a_profile,
+        fmt::format("not a heap dump or a pprof file: it starts with \"{}\". A dump starts with \"heap_v2/\" "
+                    "or \"heap profile:\".",
+                    first.excerpt()));
+  }
+
+  void cut(const Lines& where, std::string_view how) {
+    if (!allow_truncated_) {
+      where.fail_here(ErrorCode::truncated, fmt::format("the dump is truncated: {}. {}", how, truncation_remedy));
+    }
+    if (!std::exchange(was_cut_, true)) {
+      data_.warn(fmt::format("{}: line {}: the dump is truncated: {}. Its figures are too low.", where.name(),
+                             where.number(), how));
+    }
+  }
+
+  // Returns whether the line is good. A bad last line is a cut; any other is damage.
+  bool accept(Scan scan) {
+    if (scan == Scan::ok) return true;
+    if (scan == Scan::overflow) {
+      lines_.fail_here(ErrorCode::malformed,
+                       fmt::format("a number overflows 64 bits in \"{}\". {}", lines_.excerpt(), damage_remedy));
+    }
+    if (!lines_.is_last()) {
+      lines_.fail_here(ErrorCode::malformed, fmt::format("cannot read \"{}\". {}", lines_.excerpt(), damage_remedy));
+    }
+    cut(lines_, "it ends inside a line");
+    return false;
+  }
+
+  // Moves to the next line of the records. A second header would otherwise add its stacks to the first's.
+  bool next_record() {
+    if (!lines_.next() || is_maps_heading(lines_.line()) || lines_.line().starts_with(notes_heading)) return false;
+    if (lines_.line()[0] == 'h' || lines_.line()[0] == '-') refuse_second_dump();
+    return true;
+  }
+
+  void refuse_second_dump() const {
+    if (find_dump_start(lines_.line()) == std::string_view::npos) return;
+    lines_.fail_here(ErrorCode::malformed, "a second dump starts here. Put each dump in a file of its own.");
+  }
+
+  void skip_foreign_line() {
+    const std::string_view line = lines_.line();
+    if (line.starts_with("<jemalloc>") || line.starts_with('#')) return;
+    if (lines_.is_last() && (line == "t" || std::string_view("MAPPED_LIBRARIES").starts_with(line))) return;
+    if (foreign_lines_++ == 0) first_foreign_ = lines_;
+  }
+
+  void start_records(double interval) {
+    recorder_.set_interval(interval);
+    live_ = allocated_ = Completeness(interval);
+    data_.now.interval = std::max(interval, 1.0);
+  }
+
+  void finish_stack(const Counts& total) {
+    recorder_.finish(total);
+    live_.add(total.live);
+    allocated_.add(total.allocated);
+  }
+
+  void read_single_line_records() {
+    std::string_view rest = lines_.line().substr(std::string_view("heap profile:").size());
+    const bool whole_header = accept(scan_counts(rest, header_));
+    take_until(rest, '@');
+    const std::string_view kind = trim(take_until(rest, '/'));
+    const auto interval = static_cast<double>(to_number(trim(rest)).value_or(0));
+    if (whole_header && kind != "heapprofile" && (interval == 0 || (kind != "heap_v2" && kind != "heap"))) {
+      lines_.fail_here(
+          lines_.is_last() ? ErrorCode::truncated : ErrorCode::unsupported,
+          "the header does not say how the heap was sampled. It should end in \"@ heap_v2/N\" or \"@ heapprofile\".");
+    }
+    start_records(kind == "heap" ? interval / 2 : interval);  // Go and early tcmalloc print twice the interval
+    while (next_record()) {
+      rest = lines_.line();
+      if (rest.starts_with("0x")) continue;  // the outer frames of a wrapped line, read below
+      if (!is_digit(rest[0]) || !to_number(trim(rest.substr(0, rest.find(':'))))) {
+        skip_foreign_line();
+        continue;
+      }
+      Counts counts;
+      Scan scan = scan_counts(rest, counts);
+      rest = trim_left(rest);
+      if (scan == Scan::ok) scan = consume(rest, "@") ? recorder_.add_addresses(rest) : Scan::malformed;
+      for (Lines ahead = lines_; scan == Scan::ok && ahead.next() && ahead.line().starts_with("0x");) {
+        scan = recorder_.add_addresses(ahead.line());
+      }
+      if (accept(scan)) finish_stack(counts);
+    }
+  }
+
+  void read_threaded_records() {
+    std::string_view rest = lines_.line();
+    if (rest.empty())
+      lines_.fail_here(ErrorCode::truncated, "the dump is truncated: it has symbols but no heap. Take it again.");
+    const std::uint64_t interval = consume(rest, "heap_v2/") ? to_number(rest).value_or(0) : 0;
+    if (interval == 0) {
+      lines_.fail_here(ErrorCode::malformed,
+                       fmt::format("\"{}\" gives no sampling interval. {}", lines_.excerpt(), damage_remedy));
+    }
+    start_records(static_cast<double>(interval));
+    while (next_record()) {
+      rest = lines_.line();
+      if (consume(rest, "@")) {
+        open_stack();
+        accept(recorder_.add_addresses(rest));
+      } else if (is_thread_line(rest)) {
+        read_thread_line(rest.substr(1));
+      } else if (state_ == State::addresses && rest.starts_with("0x")) {
+        accept(recorder_.add_addresses(rest));
+      } else {
+        skip_foreign_line();
+      }
+    }
+    if (state_ == State::threads) finish_stack(total_);
+    if (state_ == State::threads || state_ == State::header) return;
+    if (!lines_.line().empty())
+      lines_.fail_here(ErrorCode::malformed, fmt::format("a \"t*:\" line is missing before this. {}", damage_remedy));
+    cut(lines_, state_ == State::start ? "it ends after its first line" : "its last stack has no counts");
+  }
+
+  void open_stack() {
+    if (state_ == State::start || state_ == State::addresses) {
+      lines_.fail_here(ErrorCode::malformed,
+                       fmt::format("a \"t*:\" line is missing before this stack. {}", damage_remedy));
+    }
+    if (state_ == State::threads) finish_stack(total_);
+    state_ = State::addresses;
+  }
+
+  void read_thread_line(std::string_view rest) {
+    const std::string_view who = take_until(rest, ':');
+    const auto number = to_number(who);
+    Counts counts;
+    if (!accept(number || who == "*" ? scan_counts(rest, counts) : Scan::malformed)) return;
+    const bool wants_total = state_ == State::start || state_ == State::addresses;
+    if (wants_total == number.has_value()) {
+      lines_.fail_here(ErrorCode::malformed,
+                       fmt::format("a line is missing before \"{}\". {}", lines_.excerpt(), damage_remedy));
+    }
+    if (!number) {
+      (state_ == State::start ? header_ : total_) = counts;
+      state_ = state_ == State::start ? State::header : State::threads;
+      return;
+    }
+    const auto [entry, added] = threads_.try_emplace(*number);
+    if (added)
+      entry.value() = builder_.thread(static_cast<std::uint32_t>(*number), state_ == State::header ? trim(rest) : "");
+    if (state_ == State::threads) recorder_.add_thread(entry->second, counts);
+  }
+
+  void read_trailer() {
+    has_maps_heading_ = is_maps_heading(lines_.line());
+    for (bool more = !lines_.line().empty(); more; more = lines_.next()) {
+      if (lines_.line().starts_with(notes_heading)) {
+        if (!read_notes(lines_, notes_))
+          data_.warn(fmt::format("{}: the file ends inside jeheap's notes, so some are lost.", lines_.name()));
+      } else if (!map_.add_line(lines_.line())) {
+        refuse_second_dump();
+      }
+    }
+  }
+
+  void check_totals(const Lines& end_of_stacks) {
+    if (was_cut_ || notes_.averaged) return;
+    const bool whole = live_.matches(header_.live) && allocated_.matches(header_.allocated);
+    if (!whole && !has_maps_heading_) {
+      cut(end_of_stacks, "it has no memory map, and its stacks do not add up to the total in its header");
+    } else if (!whole && foreign_lines_ > 0) {
+      first_foreign_.fail_here(
+          ErrorCode::malformed,
+          fmt::format("cannot read \"{}\", and without it the stacks do not add up to the header. {}",
+                      first_foreign_.excerpt(), damage_remedy));
+    } else if (live_.falls_short_of(header_.live)) {
+      data_.warn(fmt::format("{}: its stacks add up to less than its header says, so lines may have been lost.",
+                             lines_.name()));
+    }
+    if (foreign_lines_ > 0) {
+      data_.warn(fmt::format("{}: skipped {} that are not part of a dump, first at line {}: \"{}\".", lines_.name(),
+                             plural(foreign_lines_, "line"), first_foreign_.number(), first_foreign_.excerpt()));
+    }
+  }
+
+  void warn_of_gaps() {
+    const std::string_view name = lines_.name();
+    const auto is_lost = [](const Location& location) {
+      return location.module == ModuleId{} && location.chain == ChainId{};
+    };
+    if (map_.empty() && !was_cut_) {
+      data_.warn(
+          fmt::format("{}: it has no memory map, so it may have been cut short{}. jemalloc leaves the map out "
+                      "when it cannot read /proc.",
+                      name,
+                      std::ranges::any_of(data_.locations, is_lost)
+                          ? ", and its addresses cannot be named or matched with another run's"
+                          : ""));
+    } else if (!map_.empty() && !map_.has_stack() && std::ranges::any_of(data_.locations, is_lost)) {
+      data_.warn(fmt::format("{}: some addresses lie outside its memory map, which may have been cut short.", name));
+    }
+    if (data_.samples.size() == 0 && !was_cut_) {
+      data_.warn(
+          fmt::format("{}: it has no samples. jemalloc takes one for every {} allocated, on average, so a small "
+                      "heap may have none, nor one already freed at exit. Lower lg_prof_sample, dump earlier, and "
+                      "check that prof_active is true and that jemalloc serves malloc.",
+                      name, format_bytes(data_.now.interval)));
+    }
+  }
+
+  ProfileData assemble() {
+    symbols_.apply(builder_);
+    map_.resolve(data_);
+    infer_symbol_status(data_);
+    const bool allocated = data_.now[Metric::alloc_space].size() > 0;
+    data_.metrics = {true, true, allocated, allocated};
+    complete_columns(data_);
+    apply_notes(notes_, data_);
+
+    data_.layout = map_.fingerprint();
+    const std::uint64_t family =
+        map_.randomized() ? data_.layout : MixHash{}(data_.layout ^ data_.metadata.pid.value_or(0));
+    data_.now.families = {{family, 1}};
+    warn_of_gaps();
+    return std::move(data_);
+  }
+
+  // What has been read last: nothing, the header's total, a stack's addresses, or a stack's total.
+  enum class State : std::uint8_t { start, header, addresses, threads };
+
+  Lines lines_;
+  bool allow_truncated_;
+  Builder builder_;
+  ProfileData& data_ = builder_.data;
+  SymbolSection symbols_;
+  MemoryMap map_;
+  DumpNotes notes_;
+  StackRecorder recorder_{builder_};
+  Completeness live_{0};
+  Completeness allocated_{0};
+  NumberMap<ThreadId> threads_;
+  State state_ = State::start;
+  Counts header_;
+  Counts total_;
+  std::size_t foreign_lines_ = 0;
+  Lines first_foreign_ = lines_;
+  bool has_maps_heading_ = false;
+  bool was_cut_ = false;
+};
+
+}  // namespace
+
+ProfileData read_heap_dump(std::string_view text, const Metadata& origin, bool allow_truncated) {
+  const std::optional<std::string> repaired = repair_text(text);
+  return HeapReader(repaired ? *repaired : text, origin, allow_truncated).read();
+}
+
+}  // namespace jeheap::detail

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+
+#include "model/data.hpp"
+
+namespace jeheap::detail {
+
+/// Reads a text dump: heap_v2, or the layout of gperftools and jemalloc 3, with or without a symbol section.
+/// `origin` holds what is known from outside the text. Throws `Error`.
+ProfileData read_heap_dump(std::string_view text, const Metadata& origin, bool allow_truncated);
+
+/// What to tell the user after saying how a file is cut.
+constexpr std::string_view truncation_remedy =
+    "Take the dump again, with room on the disk, or pass --allow-truncated to read what there is.";
+
+}  // namespace jeheap::detail

@@ -1,0 +1,130 @@
+#include "formats/heap_records.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "base/text.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+constexpr std::uint8_t not_hex = 0xff;
+constexpr auto hex_values = [] {
+  std::array<std::uint8_t, 256> values = {};
+  values.fill(not_hex);
+  for (std::uint8_t i = 0; i < 16; ++i) {
+    values[static_cast<unsigned char>("0123456789abcdef"[i])] = i;
+    values[static_cast<unsigned char>("0123456789ABCDEF"[i])] = i;
+  }
+  return values;
+}();
+
+Scan scan_number(std::string_view& text, std::uint64_t& number, std::string_view then) {
+  text = trim_left(text);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{}) return error == std::errc::result_out_of_range ? Scan::overflow : Scan::malformed;
+  text = trim_left(text.substr(static_cast<std::size_t>(end - text.data())));
+  return consume(text, then) ? Scan::ok : Scan::malformed;
+}
+
+// jemalloc 3 ends a stack with 0, and on Apple silicon the last address is junk.
+bool is_end_mark(std::uint64_t address) { return address == 0 || address >> 56U != 0; }
+
+Measure share_of(const Measure& whole, const Measure& part, const Measure& parts) {
+  const double by_value = parts.value > 0 ? part.value / parts.value : 0;
+  const double by_variance = parts.variance > 0 ? part.variance / parts.variance : by_value;
+  return {whole.value * by_value, whole.variance * by_variance, whole.third * by_variance};
+}
+
+}  // namespace
+
+Scan scan_counts(std::string_view& text, Counts& counts) {
+  Scan result = scan_number(text, counts.live.objects, ":");
+  if (result == Scan::ok) result = scan_number(text, counts.live.bytes, "[");
+  if (result == Scan::ok) result = scan_number(text, counts.allocated.objects, ":");
+  if (result == Scan::ok) result = scan_number(text, counts.allocated.bytes, "]");
+  return result;
+}
+
+Scan StackRecorder::add_addresses(std::string_view text) {
+  // Most of a dump's bytes pass through this loop.
+  const char* at = text.data();
+  const char* const end = at + text.size();
+  while (at != end) {
+    if (is_blank(*at)) {
+      ++at;
+      continue;
+    }
+    if (end - at < 3 || at[0] != '0' || (at[1] != 'x' && at[1] != 'X')) return Scan::malformed;
+    const char* const digits = at + 2;
+    std::uint64_t address = 0;
+    for (at = digits; at != end; ++at) {
+      const std::uint8_t digit = hex_values[static_cast<unsigned char>(*at)];
+      if (digit == not_hex) break;
+      address = address << 4U | digit;
+    }
+    if (at == digits || (at != end && !is_blank(*at))) return Scan::malformed;
+    if (at - digits > 16) return Scan::overflow;
+    addresses_.push_back(address);
+  }
+  return Scan::ok;
+}
+
+Usage StackRecorder::unsampled(RawPair pair) const {
+  const auto objects = static_cast<double>(pair.objects);
+  const auto bytes = static_cast<double>(pair.bytes);
+  return interval_ > 0 ? unsample(objects, bytes, interval_) : Usage{{objects}, {bytes}};
+}
+
+void StackRecorder::add_usage(Metric space, std::size_t sample, const Usage& usage) {
+  add_measure(builder_.data.now, space, static_cast<SampleId>(sample), usage.bytes);
+  add_measure(builder_.data.now, objects_of(space), static_cast<SampleId>(sample), usage.objects);
+}
+
+// Each line of a dump is scaled by its own mean size, so a stack's threads do not quite add up to it. The stack's line
+// is the figure; the threads' lines only share it out.
+void StackRecorder::record(Metric space, RawPair Counts::* pair, const Counts& total, std::size_t first_sample) {
+  const Usage whole = unsampled(total.*pair);
+  if (threads_.size() == 1) return add_usage(space, first_sample, whole);
+  shares_.clear();
+  Usage sum;
+  for (const ThreadCounts& thread : threads_) {
+    const Usage& share = shares_.emplace_back(unsampled(thread.counts.*pair));
+    sum.objects += share.objects;
+    sum.bytes += share.bytes;
+  }
+  if (sum.objects.value == 0 || sum.bytes.value == 0) return add_usage(space, first_sample, whole);
+  for (std::size_t i = 0; i < shares_.size(); ++i) {
+    add_usage(
+        space, first_sample + i,
+        {share_of(whole.objects, shares_[i].objects, sum.objects), share_of(whole.bytes, shares_[i].bytes, sum.bytes)});
+  }
+}
+
+void StackRecorder::finish(const Counts& total) {
+  ProfileData& data = builder_.data;
+  if (!addresses_.empty() && is_end_mark(addresses_.back())) addresses_.pop_back();
+  locations_.clear();
+  for (const std::uint64_t address : addresses_) {
+    auto found = location_ids_.find(address);
+    if (found == location_ids_.end())
+      found = location_ids_.emplace(address, data.locations.add({address, {}, {}})).first;
+    locations_.push_back(found->second);
+  }
+  // jemalloc prints each stack once, so there is nothing to gain from looking for an equal one.
+  const StackId stack = data.stacks.add(locations_);
+
+  std::erase_if(threads_, [](const ThreadCounts& thread) {
+    return thread.counts.live.objects == 0 && thread.counts.allocated.objects == 0;
+  });
+  if (threads_.empty()) threads_.push_back({ThreadId{}, total});
+  const std::size_t first_sample = data.samples.size();
+  for (const ThreadCounts& thread : threads_) data.samples.add({stack, thread.thread});
+  record(Metric::inuse_space, &Counts::live, total, first_sample);
+  if (total.allocated.objects != 0) record(Metric::alloc_space, &Counts::allocated, total, first_sample);
+  addresses_.clear();
+  threads_.clear();
+}
+
+}  // namespace jeheap::detail

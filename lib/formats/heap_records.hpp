@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "formats/completeness.hpp"
+#include "model/builder.hpp"
+
+// The pieces of a dump's lines, and how they become samples.
+namespace jeheap::detail {
+
+struct Counts {
+  RawPair live;
+  RawPair allocated;
+};
+
+enum class Scan : std::uint8_t { ok, malformed, overflow };
+
+/// Reads `objects: bytes [objects: bytes]` from the front of `text`.
+Scan scan_counts(std::string_view& text, Counts& counts);
+
+/// Collects one stack at a time, and adds its samples to the profile.
+class StackRecorder {
+ public:
+  explicit StackRecorder(Builder& builder) : builder_(builder) {}
+
+  /// An interval of 0 means that the counts are not samples.
+  void set_interval(double interval) { interval_ = interval; }
+  /// Appends blank-separated hexadecimal addresses to the current stack.
+  Scan add_addresses(std::string_view text);
+  void add_thread(ThreadId thread, const Counts& counts) { threads_.push_back({thread, counts}); }
+  /// Records the current stack with these totals, and starts another.
+  void finish(const Counts& total);
+
+ private:
+  struct ThreadCounts {
+    ThreadId thread;
+    Counts counts;
+  };
+
+  [[nodiscard]] Usage unsampled(RawPair pair) const;
+  void record(Metric space, RawPair Counts::* pair, const Counts& total, std::size_t first_sample);
+  void add_usage(Metric space, std::size_t sample, const Usage& usage);
+
+  Builder& builder_;
+  double interval_ = 0;
+  NumberMap<LocationId> location_ids_;
+  std::vector<std::uint64_t> addresses_;
+  std::vector<LocationId> locations_;
+  std::vector<ThreadCounts> threads_;
+  std::vector<Usage> shares_;
+};
+
+}  // namespace jeheap::detail

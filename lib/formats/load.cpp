@@ -1,0 +1,194 @@
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <condition_variable>
+#include <jeheap/io.hpp>
+#include <optional>
+
+#include "base/fail.hpp"
+#include "base/files.hpp"
+#include "base/parallel.hpp"
+#include "base/text.hpp"
+#include "formats/dump_notes.hpp"
+#include "formats/gzip.hpp"
+#include "formats/heap_reader.hpp"
+#include "formats/pprof.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view elf_magic = "\177ELF";
+
+ProfileData read_unpacked(std::string_view bytes, const Metadata& origin, const LoadOptions& options) {
+  if (bytes.starts_with(elf_magic)) {
+    fail(ErrorCode::not_a_profile,
+         "{}: this is a program, not a heap dump. A dump names its own programs; to use a copy, "
+         "pass it with --binary.",
+         origin.source);
+  }
+  if (looks_like_pprof(bytes)) return read_pprof(bytes, origin);
+  return read_heap_dump(bytes, origin, options.allow_truncated);
+}
+
+Profile read_profile(std::string_view bytes, Metadata origin, const LoadOptions& options) {
+  read_file_name(origin.source, origin);
+  if (!is_gzip(bytes)) return to_profile(read_unpacked(bytes, origin, options));
+
+  const Unpacked unpacked = gunzip(bytes, origin.source, options.max_bytes);
+  const std::string_view text = unpacked.bytes.view();
+  if (unpacked.complete) return to_profile(read_unpacked(text, origin, options));
+  const bool pprof = looks_like_pprof(text);
+  const std::string cut = fmt::format("{}: {}the gzip stream is truncated.", origin.source,
+                                      pprof ? "" : fmt::format("line {}: ", std::ranges::count(text, '\n') + 1));
+  if (pprof || text.empty()) fail(ErrorCode::truncated, "{} Copy or save it again.", cut);
+  if (!options.allow_truncated) fail(ErrorCode::truncated, "{} {}", cut, truncation_remedy);
+  ProfileData data = read_unpacked(text, origin, options);
+  data.warn(cut + " Its figures may be too low.");
+  return to_profile(std::move(data));
+}
+
+struct Input {
+  fs::path path;
+  bool optional;          // found in a directory, under a name that does not promise a profile
+  std::size_t directory;  // which argument it came from
+};
+
+bool is_named_like_profile(const fs::path& path) {
+  std::string_view name = path.native();
+  if (name.ends_with(".gz")) name.remove_suffix(3);
+  return name.ends_with(".heap") || name.ends_with(".pb") || name.ends_with(".pprof") || name.ends_with(".prof");
+}
+
+bool is_program(const fs::path& path) {
+  std::string start(elf_magic.size(), '\0');
+  const Descriptor file = open_regular(path);
+  return file && ::read(file.get(), start.data(), start.size()) > 0 && start == elf_magic;
+}
+
+std::vector<Input> list_inputs(const std::vector<fs::path>& arguments) {
+  std::vector<Input> inputs;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    std::error_code error;
+    if (!fs::is_directory(arguments[i], error)) {
+      inputs.push_back({arguments[i], false, i});
+      continue;
+    }
+    std::vector<fs::path> files;
+    for (fs::directory_iterator entry(arguments[i], error); !error && entry != fs::directory_iterator();
+         entry.increment(error)) {
+      std::error_code unreadable;
+      const bool hidden = entry->path().filename().native().starts_with('.');
+      const bool broken_link = !entry->exists(unreadable) && is_named_like_profile(entry->path());
+      if (!hidden && (entry->is_regular_file(unreadable) || broken_link)) files.push_back(entry->path());
+    }
+    if (error) fail(ErrorCode::io, "{}: cannot list: {}.", arguments[i].string(), error.message());
+    std::ranges::sort(files);
+    for (const fs::path& file : files) {
+      const bool optional = !is_named_like_profile(file);
+      // The program and empty marker files often sit beside dumps, and deserve no remark.
+      if (!optional || !(is_program(file) || fs::is_empty(file, error))) inputs.push_back({file, optional, i});
+    }
+  }
+  return inputs;
+}
+
+// Lets threads that finish in any order act in the order of their numbers.
+class Turns {
+ public:
+  template <typename Action>
+  void take(std::size_t turn, Action action) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return next_ == turn || abandoned_; });
+    if (abandoned_) return;
+    abandoned_ = true;  // stays so if the action throws
+    changed_.notify_all();
+    action();
+    abandoned_ = false;
+    ++next_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::size_t next_ = 0;
+  bool abandoned_ = false;
+};
+
+}  // namespace
+}  // namespace jeheap::detail
+
+namespace jeheap::inline v1 {
+
+Profile parse(std::string_view bytes, std::string_view name, const LoadOptions& options) {
+  const detail::Unprofiled unprofiled;
+  if (bytes.size() > options.max_bytes) detail::fail_too_large(name, options.max_bytes);
+  Metadata origin;
+  origin.source = name;
+  return detail::read_profile(bytes, std::move(origin), options);
+}
+
+Profile load(const std::filesystem::path& path, const LoadOptions& options) {
+  const detail::Unprofiled unprofiled;
+  const bool standard_input = path == "-";
+  Metadata origin;
+  origin.source = standard_input ? "standard input" : path.string();
+  if (std::error_code ignored; !standard_input && std::filesystem::is_directory(path, ignored)) {
+    detail::fail(ErrorCode::invalid_argument, "{}: this is a directory. Read it with load_each and a Merger.",
+                 origin.source);
+  }
+  const detail::Descriptor file(standard_input ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                               : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  if (!file)
+    detail::fail(ErrorCode::io, "{}: cannot open: {}. Check the path.", origin.source, detail::errno_text(errno));
+  origin.time = detail::modification_time(file.get());
+  const detail::Buffer bytes = detail::read_all(file.get(), origin.source, options.max_bytes);
+  return detail::read_profile(bytes.view(), std::move(origin), options);
+}
+
+void load_each(const std::vector<std::filesystem::path>& inputs, const std::function<void(const Profile&)>& use,
+               const BatchOptions& options) {
+  const std::vector<detail::Input> files = detail::list_inputs(inputs);
+  std::vector<bool> had_profile(inputs.size());
+  const auto hand_over = [&](const detail::Input& file, const std::optional<Profile>& profile,
+                             const std::exception_ptr& failure) {
+    if (profile) use(*profile);
+    try {
+      if (failure) std::rethrow_exception(failure);
+    } catch (const Error& error) {
+      if (file.optional && error.code() == ErrorCode::not_a_profile) {
+        if (options.on_other_file) options.on_other_file(file.path);
+        return;
+      }
+      if (!options.on_unreadable) throw;
+      options.on_unreadable(error);
+    }
+    had_profile[file.directory] = true;
+  };
+
+  detail::Turns turns;
+  detail::in_parallel(files.size(), options.threads, [&](std::size_t i) {
+    std::optional<Profile> profile;
+    std::exception_ptr failure;
+    try {
+      profile = load(files[i].path, options.load);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    turns.take(i, [&] {
+      hand_over(files[i], profile, failure);
+      if (options.on_progress) options.on_progress(i + 1, files.size());
+    });
+  });
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (had_profile[i]) continue;
+    detail::fail(ErrorCode::not_a_profile,
+                 "{}: the directory holds no heap dump or pprof file. jemalloc writes dumps to "
+                 "the working directory, unless prof_prefix names another.",
+                 inputs[i].string());
+  }
+}
+
+}  // namespace jeheap::inline v1

@@ -1,0 +1,172 @@
+#include "formats/pprof_extension.hpp"
+
+#include <bit>
+#include <cmath>
+#include <protozero/pbf_builder.hpp>
+
+#include "base/fail.hpp"
+#include "base/intern.hpp"
+#include "formats/protobuf.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+using protozero::pbf_builder;
+using Tag = protozero::pbf_tag_type;
+
+constexpr std::uint32_t format_version = 1;
+
+enum class Root : Tag {
+  version = 1,
+  now = 2,
+  base = 3,
+  module = 4,
+  warning = 5,
+  layout = 6,
+  pid = 7,
+  sequence = 8,
+  host = 9,
+  label = 10
+};
+enum class SideField : Tag { divisor = 1, interval = 2, families = 3, column = 4 };
+enum class Column : Tag { metric = 1, measures = 2, indices = 3 };
+enum class ModuleField : Tag { status = 1, flags = 2, variant = 3, inode = 4, problem = 5 };
+enum class LabelField : Tag { key = 1, value = 2 };
+
+constexpr std::array module_flags = {&Module::main, &Module::deleted, &Module::allocator, &Module::image_relative};
+
+// Samples of one size class have equal measures, so a list of the distinct ones keeps the file small.
+void write_column(pbf_builder<Column> out, Metric metric, const Side& side, const std::vector<SampleId>& samples) {
+  enum class MeasureId : std::uint32_t {};
+  using Bits = std::array<std::uint64_t, 3>;
+  Table<MeasureId, Bits> distinct;
+  Interner<MeasureId> interner;
+  out.add_uint32(Column::metric, static_cast<std::uint32_t>(metric));
+  {
+    protozero::packed_field_uint32 indices(out, static_cast<Tag>(Column::indices));
+    for (const SampleId sample : samples) {
+      indices.add_element(
+          static_cast<std::uint32_t>(interner.intern(distinct, std::bit_cast<Bits>(side[metric][sample]))));
+    }
+  }
+  protozero::packed_field_fixed64 measures(out, static_cast<Tag>(Column::measures));
+  for (const Bits& bits : distinct) {
+    for (const std::uint64_t word : bits) measures.add_element(word);
+  }
+}
+
+void write_side(pbf_builder<SideField> out, const ProfileData& data, const Side& side,
+                const std::vector<SampleId>& samples) {
+  out.add_double(SideField::divisor, side.divisor);
+  out.add_double(SideField::interval, side.interval);
+  std::vector<std::uint64_t> families;
+  for (const auto& [family, dumps] : side.families) families.insert(families.end(), {family, dumps});
+  out.add_packed_uint64(SideField::families, families.begin(), families.end());
+  for (const Metric metric : all_metrics) {
+    if (data.has(metric)) write_column({out, SideField::column}, metric, side, samples);
+  }
+}
+
+void write_module(pbf_builder<ModuleField> out, const Module& module) {
+  std::uint32_t flags = 0;
+  for (std::size_t bit = 0; bit < module_flags.size(); ++bit) flags |= (module.*module_flags[bit] ? 1U : 0U) << bit;
+  out.add_uint32(ModuleField::status, static_cast<std::uint32_t>(module.status));
+  out.add_uint32(ModuleField::flags, flags);
+  out.add_uint32(ModuleField::variant, module.variant);
+  out.add_uint64(ModuleField::inode, module.inode);
+  out.add_string(ModuleField::problem, module.problem);
+}
+
+double little_endian_double(std::string_view bytes) {
+  std::uint64_t bits = 0;
+  for (std::size_t i = 0; i < 8; ++i) bits |= std::uint64_t{static_cast<unsigned char>(bytes[i])} << (8 * i);
+  return std::bit_cast<double>(bits);
+}
+
+void read_column(const Message& in, Side& side, ProfileData& data) {
+  const std::uint64_t metric = in.number(Column::metric);
+  const std::string_view measures = in.bytes(Column::measures);
+  require(metric < all_metrics.size());
+  auto& column = side[all_metrics[metric]] = {};
+  in.each_number(Column::indices, [&](std::uint64_t index) {
+    require(index < measures.size() / sizeof(Measure));
+    const auto part = [&](std::size_t which) {
+      return little_endian_double(measures.substr((3 * index + which) * 8, 8));
+    };
+    const Measure measure{part(0), part(1), part(2)};
+    require(std::isfinite(measure.value) && measure.value >= 0 && !(measure.variance < 0));
+    column.add(measure);
+  });
+  require(column.size() == data.samples.size());
+  data.metrics[metric] = true;
+}
+
+void read_side(const Message& in, Side& side, ProfileData& data) {
+  side.divisor = std::bit_cast<double>(in.number(SideField::divisor));
+  side.interval = std::bit_cast<double>(in.number(SideField::interval));
+  std::vector<std::uint64_t> families;
+  in.each_number(SideField::families, [&](std::uint64_t number) { families.push_back(number); });
+  require(!families.empty() && families.size() % 2 == 0 && side.divisor > 0 && side.interval >= 0 &&
+          side.interval < 0x1p64);
+  for (std::size_t i = 0; i < families.size(); i += 2) side.families[families[i]] = families[i + 1];
+  in.each(SideField::column, [&](std::string_view column) { read_column(Message(column), side, data); });
+}
+
+void read_module(const Message& in, Module& module) {
+  require(in.number(ModuleField::status) <= index_of(SymbolStatus::dwarf));
+  module.status = static_cast<SymbolStatus>(in.number(ModuleField::status));
+  const std::uint64_t flags = in.number(ModuleField::flags);
+  for (std::size_t bit = 0; bit < module_flags.size(); ++bit) module.*module_flags[bit] = (flags >> bit & 1U) != 0;
+  module.variant = static_cast<std::uint32_t>(in.number(ModuleField::variant));
+  module.inode = in.number(ModuleField::inode);
+  module.problem = in.bytes(ModuleField::problem);
+}
+
+}  // namespace
+
+std::string write_pprof_extension(const ProfileData& data, const std::vector<ModuleId>& modules,
+                                  const std::vector<SampleId>& samples) {
+  std::string bytes;
+  pbf_builder<Root> out(bytes);
+  out.add_uint32(Root::version, format_version);
+  write_side({out, Root::now}, data, data.now, samples);
+  if (data.is_diff()) write_side({out, Root::base}, data, data.base, samples);
+  for (const ModuleId id : modules) write_module({out, Root::module}, data.modules[id]);
+  for (const std::string& warning : data.warnings) out.add_string(Root::warning, warning);
+  out.add_uint64(Root::layout, data.layout);
+  if (data.metadata.pid) out.add_uint64(Root::pid, *data.metadata.pid);
+  if (data.metadata.sequence) out.add_uint64(Root::sequence, *data.metadata.sequence);
+  out.add_string(Root::host, data.metadata.host);
+  for (const auto& [key, value] : data.metadata.labels) {
+    pbf_builder<LabelField> label(out, Root::label);
+    label.add_string(LabelField::key, key);
+    label.add_string(LabelField::value, value);
+  }
+  return bytes;
+}
+
+void read_pprof_extension(std::string_view bytes, ProfileData& data) {
+  const Message root(bytes);
+  if (root.number(Root::version) > format_version) {
+    fail(ErrorCode::unsupported, "{}: a later jeheap wrote this file. Upgrade jeheap to read it.",
+         data.metadata.source);
+  }
+  read_side(Message(root.bytes(Root::now)), data.now, data);
+  if (root.has(Root::base)) read_side(Message(root.bytes(Root::base)), data.base, data);
+  std::size_t module = 0;
+  root.each(Root::module, [&](std::string_view one) {
+    require(++module < data.modules.size());
+    read_module(Message(one), data.modules[static_cast<ModuleId>(module)]);
+  });
+  root.each(Root::warning, [&](std::string_view warning) { data.warn(warning); });
+  root.each(Root::label, [&](std::string_view one) {
+    const Message label(one);
+    data.metadata.labels[std::string(label.bytes(LabelField::key))] = label.bytes(LabelField::value);
+  });
+  data.layout = root.number(Root::layout);
+  data.metadata.host = root.bytes(Root::host);
+  if (root.has(Root::pid)) data.metadata.pid = root.number(Root::pid);
+  if (root.has(Root::sequence)) data.metadata.sequence = root.number(Root::sequence);
+}
+
+}  // namespace jeheap::detail

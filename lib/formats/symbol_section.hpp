@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/intern.hpp"
+#include "formats/lines.hpp"
+#include "model/builder.hpp"
+
+namespace jeheap::detail {
+
+/// The `--- symbol` section at the top of a symbolized dump. The text must outlive it.
+class SymbolSection {
+ public:
+  /// Reads from the section's heading, and leaves `lines` at the dump's header.
+  void read(Lines& lines);
+  /// Names the locations, whose offsets must still be addresses.
+  void apply(Builder& builder) const;
+
+ private:
+  NumberMap<std::string_view> names_;
+};
+
+}  // namespace jeheap::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <jeheap/report.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace jeheap::detail {
+
+enum class Style : std::uint8_t { plain, bold, dim, rise, fall, caution };
+
+/// How many columns of a terminal the text takes.
+std::size_t display_width(std::string_view text);
+
+/// Lines of a report. The last column holds a name, and gives way when the terminal is narrow.
+class TextTable {
+ public:
+  struct Cell {
+    std::string text;
+    Style style = Style::plain;
+  };
+  struct Column {
+    std::string heading;
+    bool left_aligned = false;
+    /// Columns are dropped from a narrow terminal in rising order of this, except those with 0.
+    int drop_order = 0;
+  };
+
+  TextTable(std::vector<Column> columns, const TextOptions& options)
+      : columns_(std::move(columns)), options_(options) {}
+
+  /// `note` follows the name if there is room. `detail` goes on a line below.
+  void add_row(std::vector<Cell> cells, std::string_view note = {}, std::string_view detail = {});
+  [[nodiscard]] std::string render() const;
+
+ private:
+  struct Row {
+    std::vector<Cell> cells;
+    std::string note;
+    std::string detail;
+  };
+
+  [[nodiscard]] std::vector<std::size_t> column_widths() const;
+  [[nodiscard]] std::string render(const Row& row, const std::vector<std::size_t>& widths) const;
+
+  std::vector<Column> columns_;
+  TextOptions options_;
+  std::vector<Row> rows_;
+};
+
+/// The text, wrapped at blanks, with a newline.
+std::string paragraph(std::string_view text, const TextOptions& options, Style style = Style::plain);
+
+}  // namespace jeheap::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+
+namespace jeheap::detail {
+
+/// Reads little-endian fields. Past the end it gives zeros and is marked failed, so callers may check once.
+class ByteReader {
+ public:
+  explicit ByteReader(std::string_view bytes, std::uint64_t offset = 0) : rest_(bytes) { take(offset); }
+
+  std::string_view take(std::uint64_t size) {
+    failed_ = failed_ || size > rest_.size();
+    const std::string_view taken =
+        rest_.substr(0, static_cast<std::size_t>(std::min<std::uint64_t>(size, rest_.size())));
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  std::uint8_t byte() { return static_cast<std::uint8_t>(fixed(1)); }
+
+  std::uint64_t fixed(std::size_t size) {
+    std::uint64_t value = 0;
+    const std::string_view bytes = take(size).substr(0, 8);
+    for (std::size_t i = 0; i < bytes.size(); ++i)
+      value |= std::uint64_t{static_cast<unsigned char>(bytes[i])} << (8 * i);
+    return value;
+  }
+
+  std::uint64_t leb128(bool is_signed = false) {
+    std::uint64_t value = 0;
+    for (unsigned shift = 0;; shift += 7) {
+      const std::uint8_t next = byte();
+      if (shift < 64) value |= std::uint64_t{next & 0x7fU} << shift;
+      if ((next & 0x80U) != 0) continue;
+      const bool negative = is_signed && (next & 0x40U) != 0 && shift + 7 < 64;
+      return negative ? value | ~std::uint64_t{0} << (shift + 7) : value;
+    }
+  }
+
+  std::string_view string() {
+    const std::string_view text = take(rest_.find('\0'));
+    take(1);
+    return text;
+  }
+
+  [[nodiscard]] bool failed() const { return failed_; }
+  [[nodiscard]] bool done() const { return rest_.empty(); }
+  [[nodiscard]] std::string_view rest() const { return rest_; }
+
+ private:
+  std::string_view rest_;
+  bool failed_ = false;
+};
+
+}  // namespace jeheap::detail

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "symbolize/cache.hpp"
+#include "symbolize/debug_files.hpp"
+#include "symbolize/dwarf_reader.hpp"
+
+namespace jeheap::detail {
+
+/// Answers for one binary's addresses: from the cache, from its DWARF, and for each address that is left, from its
+/// symbol tables. The DWARF is unpacked only when the cache falls short.
+class NameSource {
+ public:
+  /// `home` is where the profiled process had the binary. The references must outlive it.
+  NameSource(ElfPtr binary, std::filesystem::path home, const DebugFiles& files, const AnswerCache& cache,
+             bool symbols_only)
+      : binary_(std::move(binary)), home_(std::move(home)), files_(files), cache_(cache), symbols_only_(symbols_only) {}
+
+  /// Afterwards `answers()` has each of these link-time addresses.
+  void resolve(std::vector<std::uint64_t> addresses);
+  /// How many of these addresses lie just inside a call that the DWARF lists.
+  DwarfReader::CallCount count_calls(std::vector<std::uint64_t> addresses);
+
+  [[nodiscard]] const Answers& answers() const { return answers_; }
+  [[nodiscard]] const ElfPtr& binary() const { return binary_; }
+  [[nodiscard]] const ElfPtr& debug_file() const { return debug_; }
+  [[nodiscard]] bool has_symtab() const { return binary_->has_symtab() || (debug_ && debug_->has_symtab()); }
+  /// Why the answers are poorer than they should be, or nothing.
+  [[nodiscard]] std::string problem() const {
+    return dwarf_ && !dwarf_->problem().empty() ? dwarf_->problem() : problem_;
+  }
+
+ private:
+  void prepare();
+  DwarfReader* dwarf();
+  void add_symbols(std::span<const std::uint64_t> addresses, std::vector<std::vector<RawFrame>>& frames);
+
+  ElfPtr binary_;
+  std::filesystem::path home_;
+  const DebugFiles& files_;
+  const AnswerCache& cache_;
+  bool symbols_only_;
+  bool prepared_ = false;
+  ElfPtr debug_;
+  ElfPtr mini_debug_;
+  std::string cache_key_;  ///< Empty if the answers are not worth keeping, or cannot be keyed.
+  std::unique_ptr<DwarfReader> dwarf_;
+  Answers answers_;
+  std::string problem_;
+};
+
+}  // namespace jeheap::detail

@@ -1,0 +1,35 @@
+#include "symbolize/probes.hpp"
+
+namespace jeheap::detail {
+
+Table<ModuleId, std::vector<Probe>> collect_probes(const ProfileData& data) {
+  Table<LocationId, std::uint8_t> has_caller(data.locations.size());
+  for (const StackId stack : data.stacks.ids()) {
+    const auto locations = data.stacks[stack];
+    for (std::size_t i = 0; i + 1 < locations.size(); ++i) has_caller[locations[i]] = 1;
+    if (locations.size() == 1) has_caller[locations[0]] = 1;
+  }
+  Table<ModuleId, std::vector<Probe>> probes(data.modules.size());
+  for (const LocationId id : data.locations.ids()) {
+    const Location& location = data.locations[id];
+    if (location.chain == ChainId{})
+      probes[location.module].push_back({.location = id, .offset = location.offset, .outermost = has_caller[id] == 0});
+  }
+  return probes;
+}
+
+void mark_interrupted(const ProfileData& data, const Table<LocationId, bool>& signal_returns,
+                      Table<ModuleId, std::vector<Probe>>& probes) {
+  Table<LocationId, bool> interrupted(data.locations.size());
+  for (const StackId stack : data.stacks.ids()) {
+    const auto locations = data.stacks[stack];
+    for (std::size_t i = 1; i < locations.size(); ++i) {
+      if (signal_returns[locations[i - 1]]) interrupted[locations[i]] = true;
+    }
+  }
+  for (std::vector<Probe>& of_module : probes) {
+    for (Probe& probe : of_module) probe.interrupted = interrupted[probe.location];
+  }
+}
+
+}  // namespace jeheap::detail

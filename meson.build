@@ -1,0 +1,31 @@
+project(
+  'jeheap',
+  'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0.0',
+  default_options: ['cpp_std=c++20', 'warning_level=3', 'optimization=2', 'debug=false'],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments(cpp.get_supported_arguments('-Wshadow', '-Wconversion', '-Wnon-virtual-dtor'), language: 'cpp')
+# GCC 12 reports overlaps and overruns inside std::string and fmt that are not there.
+if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
+  add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', language: 'cpp')
+endif
+
+# As someone else's subproject, only the core is built unless they ask for more.
+top_level = not meson.is_subproject()
+want_tool = get_option('tool').disable_auto_if(not top_level)
+want_symbolize = get_option('symbolize')
+want_tests = get_option('tests').disable_auto_if(not top_level)
+
+public_headers = include_directories('include')
+install_subdir('include/jeheap', install_dir: get_option('includedir'))
+
+subdir('lib')
+subdir('tools')
+if top_level
+  subdir('examples')
+endif
+subdir('tests')

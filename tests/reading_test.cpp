@@ -1,0 +1,264 @@
+#include <catch2/catch.hpp>
+#include <cmath>
+#include <iostream>
+
+#include "support/fixtures.hpp"
+#include "support/simulation.hpp"
+
+using namespace test;
+using jeheap::ErrorCode;
+using jeheap::Metric;
+
+namespace {
+
+std::string clean_text() { return read_file(data_file("forms/clean.heap")); }
+
+std::string each_line(const std::string& text,
+                      const std::function<std::string(const std::string&, std::size_t)>& change) {
+  std::string result;
+  std::size_t number = 0;
+  for (const std::string& line : split(text, '\n')) result += change(line, number++) + '\n';
+  return result;
+}
+
+std::string utf16(const std::string& text, bool little) {
+  std::string result;
+  for (const char c : text) result += little ? std::string{c, '\0'} : std::string{'\0', c};
+  return result;
+}
+
+std::string summary(const jeheap::Profile& profile) {
+  std::string text;
+  for (const auto by : {jeheap::GroupBy::address, jeheap::GroupBy::thread, jeheap::GroupBy::module}) {
+    for (const auto& row : jeheap::top(profile, {.by = by}))
+      text += row.name + ' ' + std::to_string(row.cumulative.value) + '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+TEST_CASE("every sample dump gives its totals") {
+  const Words lines = split(read_file(data_file("expected.tsv")), '\n');
+  REQUIRE(lines.size() > 20);
+  for (std::size_t i = 1; i < lines.size(); ++i) {
+    const Words fields = split(lines[i], '\t');
+    CAPTURE(fields[0]);
+    const auto profile = jeheap::load(data_file(fields[0]));
+    CHECK(std::abs(profile.total().value - std::stod(fields[1])) <= 0.51);
+    CHECK(std::abs(profile.total(Metric::inuse_objects).value - std::stod(fields[2])) <= 0.51);
+    CHECK(!contains(join(profile.warnings()), "add up"));
+  }
+}
+
+TEST_CASE("a production dump gives its totals") {
+  const fs::path path = source_file("../shared/dumps/public/pprofutils-jemalloc.heap");
+  if (!fs::exists(path)) {
+    std::cerr << "skipping the production dump: it is not part of this repository\n";
+    return;
+  }
+  const auto profile = jeheap::load(path);
+  CHECK(std::round(profile.total().value) == 182546748483.0);
+  double by_thread = 0;
+  for (const auto& row : jeheap::top(profile, {.by = jeheap::GroupBy::thread})) by_thread += row.self.value;
+  CHECK(by_thread == Approx(profile.total().value).epsilon(1e-12));
+}
+
+TEST_CASE("a dump reads the same after a terminal, an editor, a shell or a log") {
+  const std::string name = GENERATE("forms/clean.heap", "real/5.3.0-libgcc.heap", "real/3.6.0-sampled.heap");
+  const std::string text = read_file(data_file(name));
+  const auto prefixed = [&](const std::string& before, const std::string& after) {
+    return each_line(
+        text, [&](const std::string& line, std::size_t n) { return before + std::to_string(n * 7) + after + line; });
+  };
+  const std::map<std::string, std::string> forms = {
+      {"utf-16le", "\xff\xfe" + utf16(replaced(text, "\n", "\r\n"), true)},
+      {"utf-16be with no mark", utf16(text, false)},
+      {"doubled returns", replaced(text, "\n", "\r\r\n")},
+      {"returns only", replaced(text, "\n", "\r")},
+      {"blank lines", replaced(text, "\n", "\n\n")},
+      {"tabs", replaced(text, "\n  ", "\n\t")},
+      {"no-break spaces", replaced(text, " ", "\xc2\xa0")},
+      {"colours", "\x1b]0;title\a" + replaced(text, "\n", "\x1b[0m\x1b[K\n\x1b[32m")},
+      {"dos end", text + "\x1a"},
+      {"prompts", "user@host:~$ cat x.heap\n" + text + "user@host:~$ \n"},
+      {"markdown", "Here is the heap profile:\n```\n" + text + "```\n"},
+      {"indented", prefixed("", "\t")},
+      {"quoted", each_line(text, [](const std::string& line, std::size_t) { return "> " + line; })},
+      {"container log", prefixed("2026-01-02T03:04:05.", "Z stdout F ")},
+      {"syslog", prefixed("Jan  2 03:04:05 host server[", "]: ")},
+      {"one message", "[2026-01-02 03:04:05] INFO dump: " + text},
+      {"json string", R"({"level":"info","msg":")" + replaced(text, "\n", "\\n") + R"(","time":1})"},
+      {"json lines", each_line(text, [](const std::string& line,
+                                        std::size_t) { return R"({"log":")" + line + R"(\n","stream":"stdout"})"; })},
+      {"wrapped at 80", must_run({"fold", "-w", "80"}, {.input = text})},
+      {"wrapped at 81", must_run({"fold", "-w", "81"}, {.input = text})},
+      {"wrapped at blanks", must_run({"fold", "-s", "-w", "80"}, {.input = text})},
+      {"two gzip members",
+       must_run({"gzip"}, {.input = text.substr(0, 100)}) + must_run({"gzip"}, {.input = text.substr(100)})},
+  };
+  const std::string expected = summary(jeheap::parse(text, "x"));
+  for (const auto& form : forms) {
+    CAPTURE(name, form.first);
+    const auto profile = jeheap::parse(form.second, "x");
+    CHECK(summary(profile) == expected);
+    CHECK(profile.warnings().empty());
+  }
+}
+
+TEST_CASE("a log's own lines are skipped only if nothing is lost") {
+  const auto profile =
+      jeheap::parse(replaced(clean_text(), "@ 0x55d0c0001170", "request took 3 ms\n@ 0x55d0c0001170"), "x");
+  CHECK(std::round(profile.total().value) == 22205747);
+  CHECK(contains(join(profile.warnings()), "line 11"));
+  const std::string hidden = replaced(replaced(clean_text(), "@ 0x55d0c0001170", "? 0x55d0c0001170"),
+                                      "  t*: 4: 8388608 [0: 0]\n  t3: 4: 8388608 [0: 0]\n", "");
+  CHECK(error_of([&] { jeheap::parse(hidden, "x"); }).code() == ErrorCode::malformed);
+}
+
+TEST_CASE("bad files are refused with their name, the line and the cause") {
+  const auto [name, code, words] = GENERATE(table<std::string, ErrorCode, std::string>({
+      {"count-overflows.heap", ErrorCode::malformed, "line 9: a number overflows"},
+      {"cut-between-stacks.heap", ErrorCode::truncated, "line 10: the dump is truncated"},
+      {"cut-gzip.heap.gz", ErrorCode::truncated, "line 9: the gzip stream is truncated"},
+      {"cut-inside-a-line.heap", ErrorCode::truncated, "line 8: the dump is truncated"},
+      {"empty.heap", ErrorCode::not_a_profile, "line 1: the file is empty"},
+      {"stats-not-a-dump.heap", ErrorCode::not_a_profile, "line 1: this is jemalloc's statistics"},
+  }));
+  const std::string path = data_file("bad/" + name);
+  const jeheap::Error error = error_of([&] { jeheap::load(path); });
+  CHECK(error.code() == code);
+  CHECK(contains(error.what(), name + ": " + words));
+}
+
+TEST_CASE("damage in the middle is refused") {
+  const auto [from, to] =
+      GENERATE(table<std::string, std::string>({{"t*: 6: 56832", "t*: 6: 56x32"},
+                                                {"t*: 6: 56832", "t*: -6: 56832"},
+                                                {"  t*: 6: 56832 [0: 0]\n", ""},
+                                                {"@ 0x55d0c0001140 0x55d0c0001250 0x55d0c0001330\n", ""},
+                                                {"0x55d0c0001250", "0x55d0c00g1250"},
+                                                {"heap_v2/524288", "heap_v2/0"},
+                                                {"[stack]\n", "[stack]\nheap_v2/524288\n"}}));
+  const std::string text = replaced(clean_text(), from, to);
+  CAPTURE(from, to);
+  CHECK(error_of([&] { jeheap::parse(text, "x"); }).code() == ErrorCode::malformed);
+}
+
+TEST_CASE("no cut gives a quiet, smaller total") {
+  for (const fs::path& path : files_in(data_file("real"))) {
+    const std::string text = read_file(path);
+    const double whole = jeheap::parse(text, "x").total().value;
+    for (std::size_t size = 0; size < text.find("MAPPED") + 200; ++size) {
+      CAPTURE(path, size);
+      try {
+        const auto profile = jeheap::parse(text.substr(0, size), "x");
+        if (profile.total().value != whole) {
+          REQUIRE(!profile.warnings().empty());
+          REQUIRE(profile.total().value > 0.8 * whole);
+        }
+      } catch (const jeheap::Error& error) {
+        REQUIRE(contains(error.what(), "x: line "));
+      }
+    }
+  }
+}
+
+TEST_CASE("a whole dump with no memory map is not taken for a cut one") {
+  Random random(1);
+  for (int trial = 0; trial < 500; ++trial) {
+    Heap heap = random_heap(random);
+    heap.resize(1 + random() % heap.size());
+    const std::string text = dump_text(sample(heap, random), {.named = false});
+    REQUIRE(contains(join(jeheap::parse(text.substr(0, text.find("MAPPED")), "x").warnings()), "no memory map"));
+  }
+}
+
+TEST_CASE("a cut file can be read on request, with a warning") {
+  for (const char* name : {"cut-between-stacks.heap", "cut-inside-a-line.heap", "cut-gzip.heap.gz"}) {
+    const auto profile = jeheap::load(data_file(fs::path("bad") / name), {.allow_truncated = true});
+    CHECK(profile.total().value > 10 * mib);
+    CHECK(profile.total().value < 22205747);
+    CHECK(contains(join(profile.warnings()), "truncated"));
+  }
+}
+
+TEST_CASE("a dump with no samples says why, and does not claim an empty heap") {
+  const auto profile = jeheap::load(data_file("real/5.3.0-no-samples.heap"));
+  CHECK(contains(join(profile.warnings()), "lg_prof_sample"));
+  CHECK(profile.total().high == 3 * default_interval);
+}
+
+TEST_CASE("maps of each system turn addresses into offsets") {
+  for (const char* name : {"clean.heap", "freebsd-maps.heap", "macos-maps.heap"}) {
+    const auto rows = jeheap::top(jeheap::load(data_file(fs::path("forms") / name)));
+    CHECK(rows[0].name == "server+0x1110");
+    CHECK(rows.size() == 6);
+  }
+  CHECK(jeheap::load(data_file("forms/path-with-spaces-deleted.heap")).modules().at(0).path ==
+        "/opt/demo/my app/sérveur");
+  CHECK(jeheap::top(jeheap::load(data_file("forms/no-maps.heap")))[0].name == "0x55d0c0001110");
+  CHECK(jeheap::top(jeheap::load(data_file("forms/arm32-empty-stack.heap")))[0].name == "(unknown stack)");
+}
+
+TEST_CASE("symbolized dumps name their frames, however they are keyed") {
+  const auto rows =
+      jeheap::top(jeheap::load(data_file(GENERATE("forms/symbolized.heap", "forms/symbolized-all-minus-one.heap"))));
+  CHECK(rows[0].name == "parse_header");
+  CHECK(rows[1].name == "load_table");
+  CHECK(rows[2].name == "Buffer::reserve");
+  CHECK(rows[2].callers == Words{"Buffer::grow", "Cursor::operator--", "main"});
+}
+
+TEST_CASE("threads keep their names, and a metric that is not recorded is absent") {
+  const auto profile = jeheap::load(data_file("forms/clean.heap"));
+  const double worker = self_of(profile, "io worker [2]: idle", {.by = jeheap::GroupBy::thread});
+  CHECK(worker + self_of(profile, "t0", {.by = jeheap::GroupBy::thread}) == Approx(22205747));
+  for (const char* thread : {"3", "t3", "io worker [2]: idle"})
+    CHECK(jeheap::top(profile, {.thread = thread}).total.value == worker);
+  CHECK(contains(error_of([&] { jeheap::top(profile, {.thread = "nobody"}); }).what(), "io worker"));
+  CHECK(contains(error_of([&] { jeheap::top(profile, {.metric = Metric::alloc_space}); }).what(), "prof_accum:true"));
+
+  const auto accumulated = jeheap::load(data_file("real/5.3.0-accum-no-unbias.heap"));
+  CHECK(accumulated.total(Metric::alloc_space).value - accumulated.total().value ==
+        Approx(3145728 / (1 - std::exp(-6))));
+}
+
+TEST_CASE("gperftools' padded layout is read") {
+  const auto profile = jeheap::parse(
+      "heap profile:      3:      300 [     5:      500] @ heapprofile\n"
+      "     3:      300 [     5:      500] @ 0x00401234 0x00401300\n\nMAPPED_LIBRARIES:\n"
+      "00400000-00402000 r-xp 00000000 00:00 7 /bin/x\n",
+      "x.0003.heap");
+  CHECK(profile.total().high == 300);
+  CHECK(profile.total(Metric::alloc_objects).value == 5);
+  CHECK(profile.metadata().sequence == 3);
+}
+
+TEST_CASE("input beyond the limit is refused") {
+  const std::string bomb = must_run({"gzip"}, {.input = std::string(1U << 24U, '\n')});
+  CHECK(error_of([&] { jeheap::parse(bomb, "x", {.max_bytes = 1U << 20U}); }).code() == ErrorCode::too_large);
+  CHECK(error_of([&] { jeheap::load("/dev/zero", {.max_bytes = 1U << 20U}); }).code() == ErrorCode::too_large);
+}
+
+TEST_CASE("a directory gives its profiles in order, and a broken one fails by name") {
+  const TempDir dir;
+  for (int i = 0; i < 20; ++i) write_file(dir / ("dump" + std::to_string(100 + i)), clean_text());
+  write_file(dir / "notes.txt", "hello");
+  Words seen;
+  Words others;
+  jeheap::BatchOptions options{.threads = 3,
+                               .on_other_file = [&](const fs::path& path) { others.push_back(path.filename()); }};
+  const auto read_all = [&] {
+    jeheap::load_each({dir.path()}, [&](const auto& one) { seen.push_back(one.metadata().source); }, options);
+  };
+  read_all();
+  CHECK(seen.size() == 20);
+  CHECK(std::ranges::is_sorted(seen));
+  CHECK(others == Words{"notes.txt"});
+
+  write_file(dir / "dump105.heap", "hello");
+  CHECK(contains(error_of(read_all).what(), "dump105.heap"));
+  const TempDir empty;
+  CHECK(error_of([&] { jeheap::load_each({empty.path()}, [](const auto&) {}); }).code() == ErrorCode::not_a_profile);
+}

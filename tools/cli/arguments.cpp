@@ -1,0 +1,287 @@
+#include "arguments.hpp"
+
+#include <sched.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
+#include "commands.hpp"
+#include "pattern.hpp"
+#include "terminal.hpp"
+#include "units.hpp"
+
+namespace jeheap::tool {
+namespace {
+
+constexpr std::size_t default_text_rows = 20;
+
+constexpr const char* footer =
+    R"(An INPUT is a dump (plain or gzipped), a symbolized dump, a pprof file, a directory of these,
+a URL, or - for standard input. Several inputs are averaged. `jeheap INPUT...` means `jeheap top INPUT...`.
+
+To get a dump:
+  LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=prof:true,prof_final:true ./program
+
+Exit codes: 0 success, 1 a --fail-above limit was passed, 2 bad usage or input.)";
+
+unsigned usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<unsigned>(std::clamp(CPU_COUNT(&cores), 1, 8))
+                                                         : 1;
+}
+
+std::filesystem::path cache_directory() {
+  const char* xdg = std::getenv("XDG_CACHE_HOME");
+  if (xdg != nullptr && *xdg != '\0') return std::filesystem::path(xdg) / "jeheap";
+  const char* home = std::getenv("HOME");
+  return home != nullptr && *home != '\0' ? std::filesystem::path(home) / ".cache/jeheap" : "";
+}
+
+// Declares the flags of one command.
+class Flags {
+ public:
+  Flags(CLI::App& app, Arguments& arguments, const char* name, const char* summary, int (*run)(const Arguments&))
+      : command_(*app.add_subcommand(name, summary)), arguments_(arguments) {
+    command_.parse_complete_callback([&arguments, run] { arguments.command = run; });
+  }
+
+  /// A flag with one value. If it is repeated, `use` gets each.
+  CLI::Option* value(const std::string& names, const char* kind, const char* help,
+                     const std::function<void(const std::string&)>& use) {
+    const auto each = [use, names](const std::vector<std::string>& values) {
+      try {
+        for (const std::string& one : values) use(one);
+      } catch (const Error& error) {
+        throw CLI::ValidationError(names, error.what());
+      }
+    };
+    return command_.add_option_function<std::vector<std::string>>(names, each, help)
+        ->allow_extra_args(false)
+        ->type_name(kind)
+        ->expected(1)
+        ->take_all();
+  }
+
+  template <typename Value>
+  CLI::Option* choice(const std::string& name, const char* help, Value& target,
+                      const std::vector<std::pair<std::string, Value>>& choices) {
+    std::string list;
+    for (const auto& one : choices) list += (list.empty() ? "" : "|") + one.first;
+    return value(name, list.c_str(), help, [&target, choices, list](const std::string& given) {
+      const auto found = std::ranges::find(choices, given, &std::pair<std::string, Value>::first);
+      if (found == choices.end())
+        throw Error(ErrorCode::invalid_argument, '"' + given + "\" is not one of " + list + '.');
+      target = found->second;
+    });
+  }
+
+  CLI::Option* toggle(const std::string& names, const char* help, bool& target) {
+    return command_.add_flag(names, target, help);
+  }
+
+  CLI::Option* paths(const std::string& name, const char* kind, const char* help,
+                     std::vector<std::filesystem::path>& target) {
+    return value(name, kind, help, [&target](const std::string& path) { target.emplace_back(path); });
+  }
+
+  CLI::Option* output(const char* help) {
+    return value("-o,--output", "FILE", help,
+                 [&target = arguments_.output](const std::string& path) { target = path; });
+  }
+
+  Flags& inputs() {
+    command_.add_option("INPUT", arguments_.inputs, "Dumps, pprof files, directories or URLs")->required();
+    return reading();
+  }
+
+  Flags& two_inputs() {
+    command_.add_option("BEFORE", arguments_.base, "The earlier input; a directory stands for its mean")->required();
+    command_.add_option("AFTER", arguments_.inputs, "The later input")
+        ->required()
+        ->expected(1)
+        ->allow_extra_args(false);
+    return reading();
+  }
+
+  Flags& base_binaries() {
+    paths("--base-binary", "FILE", "As --binary, for the earlier input only", arguments_.base_binaries)
+        ->group("Symbols");
+    return *this;
+  }
+
+  Flags& symbol_places() {
+    Arguments& to = arguments_;
+    for (CLI::Option* option :
+         {paths("--debug-dir", "DIR", "Also look here for debug files; repeatable", to.symbols.debug_dirs),
+          value("--sysroot", "DIR", "The root of the profiled process's file system",
+                [&to](const std::string& path) { to.symbols.sysroot = path; }),
+          command_.add_flag_callback(
+              "--no-cache", [&to] { to.symbols.cache_dir.clear(); }, "Neither read nor write the symbol cache")}) {
+      option->group("Symbols");
+    }
+    return *this;
+  }
+
+  Flags& selection() {
+    Query& query = arguments_.query;
+    const auto pattern = [this](const char* name, const char* help, NamePredicate& target) {
+      return value(name, "RE", help,
+                   [&target](const std::string& text) { target = either(target, compile_pattern(text)); });
+    };
+    std::vector<std::pair<std::string, Metric>> metrics;
+    for (const Metric metric :
+         {Metric::inuse_space, Metric::inuse_objects, Metric::alloc_space, Metric::alloc_objects}) {
+      metrics.emplace_back(to_string(metric), metric);
+    }
+    for (CLI::Option* option :
+         {choice("--metric", "What to count; inuse_space by default", query.metric, metrics),
+          pattern("--focus", "Keep only stacks with a matching function (a Perl pattern)", query.focus),
+          pattern("--ignore", "Drop stacks with a matching function", query.ignore),
+          pattern("--hide", "Drop matching frames, and charge their callers", query.hide),
+          value("--thread", "ID|NAME", "Keep one thread",
+                [&query](const std::string& thread) { query.thread = thread; }),
+          toggle("--keep-std", "Charge the standard library's frames, not their callers", query.keep_std),
+          toggle("--full-names", "Keep template and call arguments in names", query.full_names)}) {
+      option->group("Selection");
+    }
+    return *this;
+  }
+
+  Flags& rows(std::optional<std::size_t>& limit) {
+    choice("--by", "What a row stands for; function by default", arguments_.query.by,
+           {{"function", GroupBy::function},
+            {"line", GroupBy::line},
+            {"address", GroupBy::address},
+            {"file", GroupBy::file},
+            {"module", GroupBy::module},
+            {"thread", GroupBy::thread}});
+    value("--limit", "N", "How many rows; 0 is all. By default 20, or all in JSON",
+          [&limit](const std::string& text) { limit = parse_count(text); });
+    toggle("--cum", "In top, sort by cumulative value", arguments_.query.cumulative);
+    toggle("--json", "Print JSON", arguments_.json);
+    return *this;
+  }
+
+  Flags& gate(const char* help) {
+    value("--fail-above", "SIZE", help,
+          [&target = arguments_.fail_above](const std::string& text) { target = parse_size(text); });
+    return *this;
+  }
+
+  CLI::App& app() { return command_; }
+
+ private:
+  Flags& reading() {
+    Arguments& to = arguments_;
+    for (CLI::Option* option :
+         {toggle("--allow-truncated", "Read what there is of a cut file", to.load.allow_truncated),
+          toggle("--skip-unreadable", "Leave out inputs that cannot be read, and say so", to.skip_unreadable),
+          value("--max-input", "SIZE", "The most that one input may hold, unpacked; 2G by default",
+                [&to](const std::string& text) {
+                  to.load.max_bytes = static_cast<std::size_t>(std::min(parse_size(text), 0x1p62));
+                }),
+          value("-j,--jobs", "N", "How many threads to use", [&to](const std::string& text) {
+            to.jobs = static_cast<unsigned>(std::clamp<std::size_t>(parse_count(text), 1, 256));
+          })}) {
+      option->group("Input");
+    }
+    for (CLI::Option* option :
+         {paths("--binary", "FILE", "A copy of the program or a library, or its debug file; repeatable",
+                to.symbols.binaries),
+          toggle("--ignore-mismatch", "Take names even from a file that is another build", to.symbols.ignore_mismatch),
+          toggle("--no-symbolize", "Look up no names", to.no_symbolize)}) {
+      option->group("Symbols");
+    }
+    return symbol_places();
+  }
+
+  CLI::App& command_;
+  Arguments& arguments_;
+};
+
+void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limit) {
+  Flags(app, to, "top", "Who holds the memory", run_top)
+      .rows(limit)
+      .gate("Exit 1 if the total is above SIZE beyond sampling error")
+      .selection()
+      .inputs();
+
+  Flags diff(app, to, "diff", "What changed, and whether sampling explains it", run_diff);
+  diff.rows(limit)
+      .gate("Exit 1 if the growth is above SIZE beyond sampling error")
+      .selection()
+      .two_inputs()
+      .base_binaries();
+  diff.toggle("--normalize", "Scale AFTER to the total of BEFORE", to.normalize);
+  diff.output("Also save the difference, as pprof");
+
+  Flags(app, to, "trend", "What keeps growing over a series of dumps", run_trend).rows(limit).selection().inputs();
+
+  Flags merge(app, to, "merge", "Save the mean or the sum of many dumps as one pprof file", run_merge);
+  merge.selection().inputs().output("The file to write")->required();
+  merge
+      .value("--divide-by,--divide_by", "N", "Save the sum divided by N",
+             [&to](const std::string& text) { to.divide_by = parse_divisor(text); })
+      ->excludes(merge.toggle("--sum", "Save the sum", to.sum));
+
+  Flags convert(app, to, "export", "Write a profile in another format", run_export);
+  convert.selection().inputs().output("The file to write; standard output by default");
+  convert
+      .choice("--format", "The format to write", to.format,
+              {{"pprof", Format::pprof}, {"folded", Format::folded}, {"symbolized", Format::symbolized}})
+      ->required();
+
+  Flags lookup(app, to, "addr2line", "Name addresses from standard input, as `addr2line -a -f -i` does", run_addr2line);
+  lookup.symbol_places()
+      .value("-e,--exe", "FILE", "The ELF file", [&to](const std::string& path) { to.executable = path; })
+      ->required();
+  lookup.toggle("-C,--demangle", "Demangle names", to.demangle);
+  lookup.app().add_flag("-a,-f,-i")->description("Accepted, and always on");
+  lookup.app().add_option("ADDRESS", to.inputs, "Addresses, instead of standard input");
+}
+
+}  // namespace
+
+std::variant<Arguments, int> parse_arguments(std::vector<std::string> words) {
+  Arguments arguments;
+  arguments.jobs = usable_cores();
+  arguments.symbols.cache_dir = cache_directory();
+  arguments.symbols.debuginfod = true;
+  std::optional<std::size_t> limit;
+
+  CLI::App app("jeheap finds where memory goes, from jemalloc heap profiles.", "jeheap");
+  app.set_version_flag("--version", "jeheap " JEHEAP_VERSION);
+  app.require_subcommand(1);
+  app.get_formatter()->column_width(28);
+  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  add_commands(app, arguments, limit);
+  app.footer(footer);
+  if (words.empty()) {
+    print_plain_error(app.help());
+    return exit_bad_input;
+  }
+  if (words[0] == "help")
+    words = words.size() > 1 ? std::vector<std::string>{words[1], "--help"} : std::vector<std::string>{"--help"};
+  const auto commands = app.get_subcommands([&](const CLI::App* command) { return command->get_name() == words[0]; });
+  if (commands.empty() && words[0] != "--help" && words[0] != "-h" && words[0] != "--version")
+    words.insert(words.begin(), "top");
+
+  const std::string command = words[0];
+  try {
+    std::ranges::reverse(words);
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    std::string message = error.what();
+    print_error(message + (message.ends_with('.') ? "" : ".") + " See `jeheap " + command + " --help`.");
+    return exit_bad_input;
+  }
+  arguments.query.limit = limit.value_or(arguments.json ? 0 : default_text_rows);
+  arguments.symbols.threads = arguments.jobs;
+  return arguments;
+}
+
+}  // namespace jeheap::tool

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <jeheap/symbolize.hpp>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace jeheap::tool {
+
+constexpr int exit_limit_passed = 1;
+constexpr int exit_bad_input = 2;
+
+/// The command line, checked. Each command reads the part that it has flags for.
+struct Arguments {
+  int (*command)(const Arguments&) = nullptr;
+  std::vector<std::string> inputs;
+  std::string base;
+  std::string output;
+
+  LoadOptions load;
+  bool skip_unreadable = false;
+  unsigned jobs = 1;
+
+  SymbolizerOptions symbols;
+  std::vector<std::filesystem::path> base_binaries;
+  bool no_symbolize = false;
+
+  Query query;
+  bool json = false;
+  std::optional<double> fail_above;
+
+  bool sum = false;
+  std::optional<double> divide_by;
+  bool normalize = false;
+  Format format = Format::pprof;
+
+  std::filesystem::path executable;
+  bool demangle = false;
+};
+
+/// The arguments, or the exit code if help or an error has been printed.
+std::variant<Arguments, int> parse_arguments(std::vector<std::string> words);
+
+}  // namespace jeheap::tool

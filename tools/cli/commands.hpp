@@ -1,0 +1,15 @@
+#pragma once
+
+#include "arguments.hpp"
+
+// Each returns the exit code, or throws `Error`.
+namespace jeheap::tool {
+
+int run_top(const Arguments& arguments);
+int run_diff(const Arguments& arguments);
+int run_trend(const Arguments& arguments);
+int run_merge(const Arguments& arguments);
+int run_export(const Arguments& arguments);
+int run_addr2line(const Arguments& arguments);
+
+}  // namespace jeheap::tool

@@ -1,0 +1,118 @@
+#include "fetch.hpp"
+
+#include <curl/curl.h>
+#include <dlfcn.h>
+
+#include <array>
+#include <memory>
+
+#include "base/fail.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace jeheap::tool {
+namespace {
+
+using detail::fail;
+
+constexpr long connect_seconds = 10;
+constexpr long silent_seconds = 30;
+constexpr long total_seconds = 600;
+
+// libcurl brings thirty libraries with it, whose loading would double the time of a small report.
+struct Curl {
+  void* library = open_library();
+  decltype(&curl_easy_init) init = find<decltype(init)>("curl_easy_init");
+  decltype(&curl_easy_setopt) set = find<decltype(set)>("curl_easy_setopt");
+  decltype(&curl_easy_perform) perform = find<decltype(perform)>("curl_easy_perform");
+  decltype(&curl_easy_getinfo) info = find<decltype(info)>("curl_easy_getinfo");
+  decltype(&curl_easy_cleanup) cleanup = find<decltype(cleanup)>("curl_easy_cleanup");
+
+  static void* open_library() {
+    for (const char* name : {"libcurl.so.4", "libcurl-gnutls.so.4"}) {
+      if (void* handle = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return handle;
+    }
+    fail(ErrorCode::unsupported, "fetching a URL needs libcurl. Install libcurl4, or download the profile first.");
+  }
+
+  template <typename Function>
+  Function find(const char* name) const {
+    return reinterpret_cast<Function>(dlsym(library, name));
+  }
+};
+
+struct Body {
+  detail::Buffer bytes;
+  std::size_t limit = 0;
+  bool too_large = false;
+};
+
+std::size_t append(char* data, std::size_t /*one*/, std::size_t size, void* target) noexcept {
+  Body& body = *static_cast<Body*>(target);
+  body.too_large = body.bytes.size() + size > body.limit;
+  try {
+    if (!body.too_large) body.bytes.append({data, size});
+  } catch (const std::bad_alloc&) {
+    body.too_large = true;
+  }
+  return body.too_large ? 0 : size;
+}
+
+// A request for a delta is rightly silent for that long.
+long delta_seconds(std::string_view url) {
+  const std::size_t at = url.find("seconds=");
+  if (at == std::string_view::npos) return 0;
+  url.remove_prefix(at + 8);
+  return static_cast<long>(std::min<std::uint64_t>(detail::to_number(detail::take_until(url, '&')).value_or(0), 86400));
+}
+
+}  // namespace
+
+std::string public_url(const std::string& url) {
+  const std::size_t host = url.find("//") + 2;
+  const std::size_t at = url.substr(0, url.find('/', host)).rfind('@');
+  return at == std::string::npos ? url : url.substr(0, host) + url.substr(at + 1);
+}
+
+std::string fetch(std::string url, std::size_t max_bytes) {
+  if (const std::size_t path = url.find('/', url.find("//") + 2); path == std::string::npos || path + 1 == url.size()) {
+    url = url.substr(0, path) + "/pprof/heap";
+  }
+  static const Curl curl;
+  const std::unique_ptr<CURL, decltype(curl.cleanup)> request(curl.init(), curl.cleanup);
+  if (!request) throw std::bad_alloc();
+  Body body{.bytes = {}, .limit = max_bytes};
+  std::array<char, CURL_ERROR_SIZE> reason = {};
+  const auto set = [&](CURLoption option, auto value) { curl.set(request.get(), option, value); };
+  set(CURLOPT_URL, url.c_str());
+  set(CURLOPT_PROTOCOLS_STR, "http,https");
+  set(CURLOPT_FOLLOWLOCATION, 1L);
+  set(CURLOPT_MAXREDIRS, 5L);
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_CONNECTTIMEOUT, connect_seconds);
+  set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+  set(CURLOPT_LOW_SPEED_TIME, silent_seconds + delta_seconds(url));
+  set(CURLOPT_TIMEOUT, total_seconds + delta_seconds(url));
+  set(CURLOPT_USERAGENT, "jeheap/" JEHEAP_VERSION);
+  set(CURLOPT_WRITEFUNCTION, append);
+  set(CURLOPT_WRITEDATA, &body);
+  set(CURLOPT_ERRORBUFFER, reason.data());
+
+  const CURLcode result = curl.perform(request.get());
+  const std::string name = public_url(url);
+  if (body.too_large) detail::fail_too_large(name, max_bytes);
+  if (result != CURLE_OK) {
+    fail(ErrorCode::io, "{}: cannot fetch: {}{}. Check that the service is running and answers there.", name,
+         result == CURLE_OPERATION_TIMEDOUT ? "timed out: " : "", reason.data());
+  }
+  long status = 0;
+  curl.info(request.get(), CURLINFO_RESPONSE_CODE, &status);
+  if (std::string_view text = body.bytes.view().substr(0, 500); status != 200) {
+    fail(ErrorCode::io, "{}: the server answered {}: \"{}\".{}", name, status,
+         detail::trim(detail::take_until(text, '\n')),
+         status == 404 ? " Profiles are usually at /pprof/heap or /debug/pprof/heap." : "");
+  }
+  return std::string(body.bytes.view());
+}
+
+}  // namespace jeheap::tool

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "arguments.hpp"
+#include "terminal.hpp"
+
+namespace jeheap::tool {
+
+/// Turns a command's inputs into named profiles, and shows progress while it lives.
+class Inputs {
+ public:
+  explicit Inputs(const Arguments& arguments);
+
+  /// Hands over each profile as it was read. Returns warnings about inputs that were left out.
+  std::vector<std::string> for_each(const std::vector<std::string>& inputs,
+                                    const std::function<void(const Profile&)>& use);
+  Merger merged(const std::vector<std::string>& inputs);
+  Profile named(const Profile& profile, const std::vector<std::filesystem::path>& binaries = {});
+
+  /// The one input, or the mean of several.
+  Profile unnamed_mean(const std::vector<std::string>& inputs);
+  Profile mean(const std::vector<std::string>& inputs) { return named(unnamed_mean(inputs)); }
+
+ private:
+  const Arguments& arguments_;
+  Progress progress_;
+  Symbolizer symbolizer_;
+};
+
+}  // namespace jeheap::tool

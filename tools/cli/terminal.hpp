@@ -1,0 +1,46 @@
+#pragma once
+
+#include <condition_variable>
+#include <jeheap/report.hpp>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+namespace jeheap::tool {
+
+/// The width and colours that suit standard output.
+TextOptions text_options();
+
+/// To standard output. Throws `Error` if it cannot all be written.
+void print(std::string_view text);
+
+// To standard error.
+void print_note(std::string_view note);
+void print_warnings(const std::vector<std::string>& warnings);
+void print_error(std::string_view message);
+void print_plain_error(std::string_view text);
+
+/// A status line on standard error, shown only on a terminal and only once the work has taken a second.
+class Progress {
+ public:
+  Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  /// From any thread.
+  void set(std::string status);
+
+ private:
+  void draw_until_done();
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::string status_ = "reading";
+  bool done_ = false;
+  std::thread thread_;
+};
+
+}  // namespace jeheap::tool

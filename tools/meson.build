@@ -1,0 +1,35 @@
+want_tool = want_tool.require(have_symbolize, error_message: 'the tool needs the symbolize library')
+tool_deps = [
+  dependency('CLI11', required: want_tool),
+  dependency('libpcre2-8', required: want_tool),
+  # Only its header: the library is loaded when an input is a URL.
+  dependency('libcurl', version: '>=7.85', required: want_tool).partial_dependency(compile_args: true),
+]
+have_tool = true
+foreach dep : tool_deps
+  have_tool = have_tool and dep.found()
+endforeach
+if not have_tool
+  subdir_done()
+endif
+
+jeheap_tool = executable(
+  'jeheap',
+  'cli/addr2line.cpp',
+  'cli/arguments.cpp',
+  'cli/commands.cpp',
+  'cli/fetch.cpp',
+  'cli/inputs.cpp',
+  'cli/main.cpp',
+  'cli/pattern.cpp',
+  'cli/terminal.cpp',
+  'cli/units.cpp',
+  cpp_args: '-DJEHEAP_VERSION="@0@"'.format(meson.project_version()),
+  include_directories: private_headers,
+  link_with: internals,
+  dependencies: [jeheap_symbolize_dep, tool_deps, fmt, threads, dl],
+  install: true,
+  # Relative, so that an installed prefix can be moved.
+  install_rpath: '$ORIGIN/..' / get_option('libdir'),
+)
+install_data('build-jemalloc', rename: 'jeheap-build-jemalloc', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
