@@ -18,7 +18,7 @@ endif
 top_level = not meson.is_subproject()
 want_tool = get_option('tool').disable_auto_if(not top_level)
 want_symbolize = get_option('symbolize')
-want_tests = get_option('tests').disable_auto_if(not top_level)
+want_tests = get_option('tests')
 
 public_headers = include_directories('include')
 install_subdir('include/jeheap', install_dir: get_option('includedir'))
@@ -27,5 +27,5 @@ subdir('lib')
 subdir('tools')
 if top_level
   subdir('examples')
+  subdir('tests')
 endif
-subdir('tests')

@@ -115,7 +115,7 @@ TEST_CASE("merge divides before saving, and skips only on request") {
 
 TEST_CASE("bad usage and bad input exit 2 with a reason and no result") {
   const TempDir dir;
-  const std::string good = exact_dump(dir, "good", 1);
+  const std::string good = fs::path(exact_dump(dir, "good", 1)).filename();
   const auto [arguments, reason] = GENERATE_COPY(table<Words, std::string>({
       {{"top"}, "INPUT"},
       {{"absent.heap"}, "absent.heap: cannot open"},
@@ -139,7 +139,7 @@ TEST_CASE("bad usage and bad input exit 2 with a reason and no result") {
   CAPTURE(arguments);
   CHECK(outcome.code == 2);
   CHECK(outcome.out.empty());
-  CHECK_THAT(outcome.err, Catch::Contains(replaced(reason, good, "")));
+  CHECK_THAT(outcome.err, Catch::Contains(reason));
 }
 
 TEST_CASE("colour appears only on a terminal, and a failed write is an error") {

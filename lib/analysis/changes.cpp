@@ -29,13 +29,18 @@ struct Candidate {
   [[nodiscard]] double change() const { return net_value(after.value, before.value); }
 };
 
-// `bytes` is the same row in bytes, when `amount` counts objects. It tells how large the objects are that one side may
-// have missed, which would otherwise have to be taken as tiny.
+// How large the objects are that one side may have missed. The bytes that surely differ bound that from below.
+double size_of_missing(const Amount& objects, const Amount& bytes) {
+  const bool one_sided = objects.now.value == 0 || objects.base.value == 0;
+  const double doubt = one_sided ? 0 : 2.5 * std::sqrt(bytes.now.variance + bytes.base.variance);
+  return objects.net() == 0 ? 0 : (bytes.net() - std::copysign(doubt, objects.net())) / objects.net();
+}
+
+// `bytes` is the same row in bytes, when `amount` counts objects.
 Candidate assess(const ProfileData& data, Metric metric, const Amount& amount, const Amount* bytes) {
+  const double size = bytes == nullptr ? 0 : size_of_missing(amount, *bytes);
   const auto resolution = [&](const Side& side) {
-    if (bytes == nullptr || bytes->is_zero()) return side.resolution(metric);
-    return side.resolution(space_of(metric)) * (amount.now.value + amount.base.value) /
-           (bytes->now.value + bytes->base.value);
+    return size > 0 ? std::min(side.resolution(metric), side.resolution(space_of(metric)) / size) : side.resolution(metric);
   };
   const Observation before{amount.base, resolution(data.base)};
   const Observation after{amount.now, resolution(data.now)};

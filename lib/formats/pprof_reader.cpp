@@ -91,6 +91,9 @@ class PprofReader {
   void read_tables() {
     root_.each(proto::Profile::string_table, [&](std::string_view text) { strings_.push_back(text); });
     require(!strings_.empty());
+    // The last strings that a file holds, so that a cut among them shows.
+    static_cast<void>(string(Message(root_.bytes(proto::Profile::period_type)).number(proto::ValueType::type)));
+    root_.each_number(proto::Profile::comment, [&](std::uint64_t index) { static_cast<void>(string(index)); });
     root_.each(proto::Profile::mapping, [&](std::string_view one) { read_mapping(Message(one)); });
     std::vector<std::string_view> full_names;
     root_.each_number(proto::Profile::full_names, [&](std::uint64_t index) { full_names.push_back(string(index)); });

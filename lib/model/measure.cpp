@@ -32,7 +32,10 @@ Usage with_error(double objects, double bytes, double interval, double probabili
   if (has_one_size(size, objects * probability, interval)) {
     const double weight = 1 / probability;
     const double odds = weight - 1;
-    return {{objects, objects * odds, objects * odds * weight},
+    // jemalloc rounds each sample's weight in the count to an eighth, which is a bias that does not average out.
+    const double bias = objects * std::min(odds, 1.0 / 16) / weight;
+    const double variance = objects * odds + bias * bias / 2;
+    return {{objects, variance, variance * weight},
             {bytes, bytes * size * odds, bytes * size * odds * size * weight}};
   }
   // With mixed sizes, assume the worst. An object adds most to the bytes' variance at 1.6 intervals, and to the

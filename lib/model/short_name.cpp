@@ -30,6 +30,14 @@ bool operator_at(std::string_view text, std::size_t at) {
          (at + 8 == text.size() || !is_word(text[at + 8]));
 }
 
+// The demangler writes an expression as `(a)<(b)`. Only around a lone `>` does it put further parentheses.
+std::size_t comparison_size(std::string_view text) {
+  for (const std::string_view sign : {"<(", "<=(", ">=(", "<<(", ">>("}) {
+    if (text.starts_with(sign)) return sign.size() - 1;
+  }
+  return 0;
+}
+
 // The position after the bracket that closes the one at `open`, or npos.
 std::size_t skip_brackets(std::string_view text, std::size_t open) {
   int angles = 0;
@@ -42,6 +50,8 @@ std::size_t skip_brackets(std::string_view text, std::size_t open) {
       ++others;
     } else if (c == ')' || c == ']' || c == '}') {
       --others;
+    } else if (const std::size_t size = at > open + 2 && text[at - 1] == ')' && text[at - 2] != '(' ? comparison_size(text.substr(at)) : 0) {
+      at += size - 1;
     } else if (others == 0 && c == '<') {  // inside other brackets, < and > may be comparisons
       ++angles;
     } else if (others == 0 && c == '>' && text[at - 1] != '-') {

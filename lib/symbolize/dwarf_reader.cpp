@@ -80,6 +80,7 @@ class DwarfReader::Batch {
       frames_[indices[i]] = frames_of(hits[i], lines[i], table, split ? split_names : names_, scoped);
       if (calls_ == nullptr || !hits[i].lists_calls) continue;
       ++calls_->checked;
+      calls_->exhaustive = calls_->exhaustive && string_attribute(entries, DW_AT_producer).starts_with("GNU");
       calls_->matched += hits[i].at_call ? 1U : 0U;
     }
   }

@@ -18,6 +18,7 @@ class DwarfReader {
   struct CallCount {
     std::size_t checked = 0;  ///< Addresses in functions that list all of their calls.
     std::size_t matched = 0;
+    bool exhaustive = true;  ///< Clang makes the same claim as GCC, but leaves out indirect calls and library calls.
   };
 
   /// `alternate` is the file that dwz moved shared entries to, or null.

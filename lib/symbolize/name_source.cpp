@@ -53,8 +53,7 @@ void NameSource::add_symbols(std::span<const std::uint64_t> addresses, std::vect
     // The symbol may be that of a twin which the linker folded the function with, so the names must agree.
     const std::string_view known = answers_.text(outermost.symbol);
     const std::string_view plain = known.substr(0, known.find('<'));
-    const bool special = plain.starts_with("operator") || plain.starts_with('~');
-    const bool fuller = is_mangled(symbols[i]) && !is_mangled(known) && (special || contains(symbols[i], plain));
+    const bool fuller = is_mangled(symbols[i]) && !is_mangled(known) && contains(demangle(symbols[i]), plain);
     // As in llvm-symbolizer, only the binary's own symbols replace a name from the DWARF.
     if (known.empty() || (fuller && !own_symbols[i].empty())) {
       outermost = {answers_.intern(symbols[i]), {}, outermost.file, outermost.line};

@@ -72,11 +72,12 @@ struct Symbolizer::State {
     if (fit.file->has_code) return;
     NameSource& source = source_for(fit.file, module.path);
     const std::vector<std::uint64_t> addresses = wanted_addresses(fit);
-    const auto [checked, matched] = source.count_calls(addresses);
+    const auto [checked, matched, exhaustive] = source.count_calls(addresses);
     source.resolve(addresses);
     const auto strays = static_cast<std::size_t>(
         std::ranges::count_if(addresses, [&](std::uint64_t at) { return source.answers()[at].empty(); }));
-    if (10 * (checked - matched) > checked || 10 * strays > addresses.size()) {
+    const bool too_few = exhaustive ? 10 * (checked - matched) > checked : checked >= 4 && 8 * matched < checked;
+    if (too_few || 10 * strays > addresses.size()) {
       fit.grade = Fit::Grade::wrong;
       fit.evidence = fmt::format("{} of the dump's {} return addresses in it follow no call",
                                  checked - matched + strays, addresses.size());
