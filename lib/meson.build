@@ -1,4 +1,3 @@
-pkgconfig = import('pkgconfig')
 private_headers = include_directories('.')
 
 fmt = dependency('fmt')
@@ -17,34 +16,65 @@ library_options = {
 # Helpers with no state and no public name. Each library takes its own hidden copy of those that it uses.
 internals = static_library(
   'jeheap-internals',
+  'analysis/call_graph.cpp',
+  'analysis/call_paths.cpp',
+  'analysis/rollup.cpp',
+  'analysis/union.cpp',
+  'analysis/view.cpp',
   'base/files.cpp',
+  'base/heap_dump.cpp',
   'base/jemalloc.cpp',
+  'base/setup_problems.cpp',
   'base/text.cpp',
+  'base/unwinder.cpp',
+  'formats/memory_map.cpp',
   'model/builder.cpp',
   'model/data.cpp',
   'model/known_names.cpp',
   'model/measure.cpp',
   'model/short_name.cpp',
   'model/sites.cpp',
+  'report/callgrind.cpp',
+  'report/quoting.cpp',
+  'report/table.cpp',
+  'report/wording.cpp',
   dependencies: [fmt, dl],
   pic: true,
   kwargs: library_options,
 )
 
+fs = import('fs')
+page_script = ''
+foreach name : ['data', 'parts', 'summary', 'flame', 'table', 'timeline', 'main']
+  page_script += fs.read('report/page' / name + '.js')
+endforeach
+configure_file(
+  input: 'report/page_assets.hpp.in',
+  output: 'page_assets.hpp',
+  configuration: {
+    'MARKUP': fs.read('report/page/page.html'),
+    'STYLE': fs.read('report/page/page.css'),
+    'SCRIPT': page_script,
+  },
+)
+
 core_sources = files(
-  'analysis/call_paths.cpp',
   'analysis/changes.cpp',
   'analysis/diff.cpp',
   'analysis/filter.cpp',
   'analysis/merge.cpp',
-  'analysis/rollup.cpp',
   'analysis/shape.cpp',
   'analysis/significance.cpp',
   'analysis/top.cpp',
   'analysis/trend.cpp',
-  'analysis/union.cpp',
-  'analysis/view.cpp',
+  'analysis/verdicts.cpp',
   'base/error.cpp',
+  'capture/dump_folder.cpp',
+  'capture/monitor.cpp',
+  'capture/process_facts.cpp',
+  'capture/signal_watch.cpp',
+  'capture/snapshot.cpp',
+  'capture/status.cpp',
   'formats/completeness.cpp',
   'formats/dump_notes.cpp',
   'formats/folded_writer.cpp',
@@ -52,7 +82,6 @@ core_sources = files(
   'formats/heap_reader.cpp',
   'formats/heap_records.cpp',
   'formats/load.cpp',
-  'formats/memory_map.cpp',
   'formats/pprof_extension.cpp',
   'formats/pprof_reader.cpp',
   'formats/pprof_writer.cpp',
@@ -60,11 +89,15 @@ core_sources = files(
   'formats/symbol_section.cpp',
   'formats/symbolized_writer.cpp',
   'formats/text_repair.cpp',
+  'http/handler.cpp',
+  'http/symbol_page.cpp',
   'model/profile.cpp',
+  'report/flame_graph.cpp',
+  'report/graphs.cpp',
   'report/json_report.cpp',
-  'report/table.cpp',
+  'report/page.cpp',
+  'report/page_data.cpp',
   'report/text_report.cpp',
-  'report/wording.cpp',
 )
 
 core_library = library(
@@ -72,13 +105,13 @@ core_library = library(
   core_sources,
   link_with: internals,
   dependencies: [fmt, zlib, threads, dl],
+  link_args: '-Wl,-z,nodelete',  # jemalloc may hold a pointer to its backtrace hook
   version: meson.project_version(),
   install: true,
   kwargs: library_options,
 )
 jeheap_dep = declare_dependency(link_with: core_library, include_directories: public_headers)
 meson.override_dependency('jeheap', jeheap_dep)
-pkgconfig.generate(core_library, description: 'Dump, read and compare jemalloc heap profiles')
 
 symbolize_deps = [
   dependency('libdw', required: want_symbolize),
@@ -86,7 +119,8 @@ symbolize_deps = [
   dependency('libdeflate', required: want_symbolize),
   dependency('libzstd', required: want_symbolize),
   dependency('liblzma', required: want_symbolize),
-  # Only its header: the library is loaded when DEBUGINFOD_URLS is set.
+  # Only their headers: these two are loaded when they are needed.
+  dependency('capstone', required: want_symbolize).partial_dependency(compile_args: true),
   dependency('libdebuginfod', required: want_symbolize).partial_dependency(compile_args: true),
   cpp.find_library('iberty', has_headers: 'libiberty/demangle.h', required: want_symbolize),
 ]
@@ -97,11 +131,16 @@ endforeach
 
 if have_symbolize
   symbolize_sources = files(
+    'annotate/annotate.cpp',
+    'annotate/decoder.cpp',
+    'annotate/listing_output.cpp',
+    'annotate/routines.cpp',
     'symbolize/cache.cpp',
     'symbolize/call_check.cpp',
     'symbolize/debug_files.cpp',
     'symbolize/demangle.cpp',
     'symbolize/die_names.cpp',
+    'symbolize/doctor.cpp',
     'symbolize/dwarf_image.cpp',
     'symbolize/dwarf_reader.cpp',
     'symbolize/elf_file.cpp',
@@ -129,5 +168,36 @@ if have_symbolize
   )
   jeheap_symbolize_dep = declare_dependency(link_with: symbolize_library, dependencies: jeheap_dep)
   meson.override_dependency('jeheap-symbolize', jeheap_symbolize_dep)
-  pkgconfig.generate(symbolize_library, description: 'Name the frames of jemalloc heap profiles', requires: core_library)
 endif
+
+jeprof_sources = files('jeprof/addresses.cpp', 'jeprof/outputs.cpp', 'jeprof/routine_listing.cpp', 'jeprof/selection.cpp')
+
+want_testing = get_option('testing').require(have_symbolize, error_message: 'leak checks need the symbolize library')
+testing_jemalloc = dependency('jemalloc', version: '>=5.3', required: want_testing)
+have_testing = testing_jemalloc.found()
+if have_testing
+  # Always static: jemalloc finds its options only in the program itself, whatever the order on the link line.
+  testing_library = static_library(
+    'jeheap-testing',
+    'testing/false_alarms.cpp',
+    'testing/leak_check.cpp',
+    'testing/leak_text.cpp',
+    'testing/marks.cpp',
+    'testing/patterns.cpp',
+    'testing/scope.cpp',
+    link_with: internals,
+    dependencies: fmt,
+    pic: true,
+    install: true,
+    kwargs: library_options,
+  )
+  # Not jemalloc's own flags: those of a libunwind build would put libunwind on the user's link line.
+  jemalloc_library = cpp.find_library('jemalloc', dirs: testing_jemalloc.get_variable(pkgconfig: 'libdir'))
+  jeheap_testing_dep = declare_dependency(
+    link_with: testing_library,
+    dependencies: [jeheap_symbolize_dep, jemalloc_library, fmt, threads, dl],
+  )
+  meson.override_dependency('jeheap-testing', jeheap_testing_dep)
+endif
+
+subdir('packaging')

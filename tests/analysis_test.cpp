@@ -188,7 +188,7 @@ TEST_CASE("short names keep the scope and drop the arguments") {
        "(anonymous namespace)::Cache::get"},
       {"auto A::run(int) const::{lambda(auto:1&&)#2}::operator()<int>(int&&) const", "A::run::{lambda#2}::operator()"},
       {"std::enable_if<((sizeof (int))>(2)), int>::type* f<int>(int)", "f"},
-{"std::enable_if<(sizeof (int))<=(2), int>::type f<void (int)>(int)", "f"},
+      {"std::enable_if<(sizeof (int))<=(2), int>::type f<void (int)>(int)", "f"},
       {"decltype ({parm#1}.size()) size_of<A>(A&)", "size_of"},
       {"void (*pick<int>(int))(char)", "pick"},
       {"Call<&(A::operator>(int))>::run()", "Call::run"},

@@ -16,6 +16,11 @@ const std::map<std::string, Words>& uses() {
       {"analysis", {"model"}},
       {"symbolize", {"model"}},
       {"report", {"analysis"}},
+      {"annotate", {"symbolize", "report"}},
+      {"jeprof", {"annotate", "formats"}},
+      {"capture", {"formats"}},
+      {"http", {"capture", "report"}},
+      {"testing", {"capture", "symbolize", "report"}},
   };
   return table;
 }
@@ -23,8 +28,9 @@ const std::map<std::string, Words>& uses() {
 // The module that implements each public header.
 std::string owner_of(const std::string& header) {
   static const std::map<std::string, std::string> owners = {
-      {"error", "base"},   {"export", "base"},   {"profile", "model"},  {"io", "formats"},    {"query", "analysis"},
-      {"top", "analysis"}, {"diff", "analysis"}, {"merge", "analysis"}, {"trend", "analysis"}};
+      {"error", "base"},     {"export", "base"},     {"profile", "model"},    {"io", "formats"},
+      {"query", "analysis"}, {"top", "analysis"},    {"diff", "analysis"},    {"merge", "analysis"},
+      {"trend", "analysis"}, {"monitor", "capture"}, {"doctor", "symbolize"}, {"leak_check", "testing"}};
   const auto found = owners.find(header);
   return found == owners.end() ? header : found->second;
 }
@@ -48,7 +54,7 @@ std::set<std::string> modules_included_by(const fs::path& file, bool with_public
 
 TEST_CASE("data flows one way through the modules") {
   for (const fs::path& directory : files_in(source_file("lib"))) {
-    if (!fs::is_directory(directory)) continue;
+    if (!fs::is_directory(directory) || directory.filename() == "packaging") continue;
     for (const fs::path& file : files_in(directory, "pp")) {
       for (const std::string& other : modules_included_by(file, true)) {
         CAPTURE(file, other);
@@ -61,6 +67,6 @@ TEST_CASE("data flows one way through the modules") {
 TEST_CASE("the tool uses the public interface, and of the rest only plumbing") {
   for (const fs::path& file : files_in(source_file("tools/cli"), "pp")) {
     CAPTURE(file);
-    for (const std::string& module : modules_included_by(file, false)) CHECK(module == "base");
+    for (const std::string& module : modules_included_by(file, false)) CHECK((module == "base" || module == "jeprof"));
   }
 }

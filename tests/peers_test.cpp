@@ -90,7 +90,8 @@ TEST_CASE("pprof reads our types, inline frames, build ids and threads, and can 
 
   jeheap::save(jeheap::load(dump), dir / "bare.pb.gz", Format::pprof);
   // The pprof that comes with Go reads only the plainest DWARF.
-  CHECK_THAT(line_with(pprof({"-top", "-lines", "-unit=B", dir / "bare.pb.gz"}), "copy_string"), Catch::Matches(" *0 .* 1048576B .*holder.cpp:.*"));
+  CHECK_THAT(line_with(pprof({"-top", "-lines", "-unit=B", dir / "bare.pb.gz"}), "copy_string"),
+             Catch::Matches(" *0 .* 1048576B .*holder.cpp:.*"));
   CHECK(self_of(named(dir / "bare.pb.gz"), "shop::inlined_leaf") == 8 * mib);
 
   // pprof drops what we added; the figures and names must survive that.

@@ -1,6 +1,7 @@
 want_tool = want_tool.require(have_symbolize, error_message: 'the tool needs the symbolize library')
 tool_deps = [
   dependency('CLI11', required: want_tool),
+  dependency('libedit', required: want_tool),
   dependency('libpcre2-8', required: want_tool),
   # Only its header: the library is loaded when an input is a URL.
   dependency('libcurl', version: '>=7.85', required: want_tool).partial_dependency(compile_args: true),
@@ -18,12 +19,20 @@ jeheap_tool = executable(
   'cli/addr2line.cpp',
   'cli/arguments.cpp',
   'cli/commands.cpp',
+  'cli/doctor.cpp',
   'cli/fetch.cpp',
   'cli/inputs.cpp',
   'cli/main.cpp',
   'cli/pattern.cpp',
+  'cli/program_setup.cpp',
+  'cli/subprocess.cpp',
   'cli/terminal.cpp',
   'cli/units.cpp',
+  'jeprof/flags.cpp',
+  'jeprof/open_session.cpp',
+  'jeprof/prompt.cpp',
+  'jeprof/show.cpp',
+  jeprof_sources,
   cpp_args: '-DJEHEAP_VERSION="@0@"'.format(meson.project_version()),
   include_directories: private_headers,
   link_with: internals,
@@ -33,3 +42,6 @@ jeheap_tool = executable(
   install_rpath: '$ORIGIN/..' / get_option('libdir'),
 )
 install_data('build-jemalloc', rename: 'jeheap-build-jemalloc', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
+if get_option('jeprof_link')
+  install_symlink('jeprof', pointing_to: 'jeheap', install_dir: get_option('bindir'))
+endif

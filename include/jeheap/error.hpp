@@ -17,6 +17,15 @@ enum class ErrorCode {
   missing_metric = 7,    ///< The profile does not record the metric asked for.
   different_builds = 8,  ///< Frames of two builds cannot be matched, for want of names.
   unsupported = 9,       ///< The input needs a later jeheap, or the output format cannot hold the profile.
+
+  // Why a process cannot be profiled. An unwritable path is `io`.
+  no_jemalloc = 10,
+  not_serving_malloc = 11,       ///< jemalloc is loaded, but `malloc` is another allocator's.
+  built_without_profiling = 12,  ///< jemalloc was configured without `--enable-prof`.
+  profiling_off = 13,            ///< The process did not start with `prof:true`.
+  sampling_inactive = 14,
+  short_write = 15,  ///< The disk is full, or a limit on file size was reached.
+  blind = 16,        ///< A leak check could have missed leaks, for a reason not listed above.
 };
 
 /// The one exception type that jeheap throws. `what()` names the file, the line, the cause and the remedy, where each

@@ -2,10 +2,13 @@
 
 // Everything in the core library. Naming frames is in <jeheap/symbolize.hpp>, which links `jeheap-symbolize`.
 
+#include <jeheap/capture.hpp>
 #include <jeheap/diff.hpp>
 #include <jeheap/error.hpp>
+#include <jeheap/http.hpp>
 #include <jeheap/io.hpp>
 #include <jeheap/merge.hpp>
+#include <jeheap/monitor.hpp>
 #include <jeheap/profile.hpp>
 #include <jeheap/query.hpp>
 #include <jeheap/report.hpp>

@@ -44,6 +44,14 @@ struct ModuleInfo {
   SymbolStatus status = SymbolStatus::missing;
 };
 
+/// jemalloc's own counts of bytes, and the kernel's, at the time of a dump.
+struct MemoryUse {
+  std::uint64_t allocated = 0;  ///< In live objects.
+  std::uint64_t active = 0;     ///< In pages that hold any live object.
+  std::uint64_t resident = 0;   ///< In those, in freed pages not yet returned, and in jemalloc's own tables.
+  std::uint64_t rss = 0;        ///< The whole process's resident set.
+};
+
 /// Facts about one dump. Those that it does not record are empty, as most are for a merge or a diff.
 struct Metadata {
   std::string source;                     ///< The file or URL that it was read from.
@@ -52,6 +60,7 @@ struct Metadata {
   std::optional<std::chrono::system_clock::time_point> time;  ///< Recorded, or the file's modification time.
   std::string host;
   std::map<std::string, std::string> labels;
+  std::optional<MemoryUse> memory;
 };
 
 /// A heap profile, a merge of several, or the difference between two. It is immutable, cheap to copy, and safe to

@@ -4,6 +4,7 @@
 #include <jeheap/diff.hpp>
 #include <jeheap/top.hpp>
 #include <jeheap/trend.hpp>
+#include <optional>
 #include <string>
 
 namespace jeheap::inline v1 {
@@ -24,5 +25,24 @@ JEHEAP_API std::string to_text(const Trend& trend, const TextOptions& options = 
 JEHEAP_API std::string to_json(const Top& top);
 JEHEAP_API std::string to_json(const Changes& changes);
 JEHEAP_API std::string to_json(const Trend& trend);
+
+struct PageOptions {
+  /// Its filters apply throughout, and the page opens on its metric. Rows are always functions.
+  Query query = {};
+  /// The program's name, if empty.
+  std::string title = {};
+  /// Shown as a timeline.
+  std::optional<Trend> trend = {};
+};
+
+/// One HTML file of under 10 MB that needs no network. For a diff it shows the changes and their verdicts.
+JEHEAP_API std::string to_html(const Profile& profile, const PageOptions& options = {});
+
+/// A flame graph.
+JEHEAP_API std::string to_svg(const Profile& profile, const Query& query = {});
+/// A call graph for Graphviz, of the query's limit of nodes, or else of up to 80 that each hold 0.5%.
+JEHEAP_API std::string to_dot(const Profile& profile, const Query& query = {});
+/// For KCachegrind and callgrind_annotate. A diff has two events, one for each side.
+JEHEAP_API std::string to_callgrind(const Profile& profile, const Query& query = {});
 
 }  // namespace jeheap::inline v1

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <jeheap/query.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,18 +20,29 @@ struct TopRow {
   unsigned line = 0;  ///< The line in `file`.
 };
 
+/// Why a profile's total differs from the process's resident set. The five parts add up to `rss`.
+struct RssBreakdown {
+  double rss = 0;
+  double profiled = 0;       ///< The profile's estimate of the live heap.
+  double unprofiled = 0;     ///< Live, but beyond that: sampling error either way, or allocated while sampling was off.
+  double fragmentation = 0;  ///< Free space in pages that hold live objects.
+  double held = 0;           ///< Freed pages that jemalloc keeps, and its own tables.
+  double outside = 0;        ///< Code, stacks and other mappings; below zero if allocated pages were never touched.
+};
+
 /// Who holds the memory. It can be iterated and indexed like its `rows`.
 struct Top {
   static constexpr std::size_t rows_with_callers = 100;
 
   Profile profile;
   Metric metric = Metric::inuse_space;
-  bool cumulative = false;                 ///< Whether the rows are sorted by their cumulative values.
-  Estimate total = {};                     ///< Of all that the query keeps, whatever its limit.
-  double unnamed = 0;                      ///< How much of the total is charged to frames that have no name.
-  std::vector<TopRow> rows = {};           ///< Largest first; in a diff, by size of change.
-  std::size_t omitted = 0;                 ///< Rows beyond the limit.
-  std::vector<std::string> warnings = {};  ///< The profile's, and where names are lacking.
+  bool cumulative = false;                  ///< Whether the rows are sorted by their cumulative values.
+  Estimate total = {};                      ///< Of all that the query keeps, whatever its limit.
+  double unnamed = 0;                       ///< How much of the total is charged to frames that have no name.
+  std::vector<TopRow> rows = {};            ///< Largest first; in a diff, by size of change.
+  std::size_t omitted = 0;                  ///< Rows beyond the limit.
+  std::vector<std::string> warnings = {};   ///< The profile's, and where names are lacking.
+  std::optional<RssBreakdown> memory = {};  ///< For one dump taken by jeheap, when the metric is `inuse_space`.
 
   [[nodiscard]] auto begin() const { return rows.begin(); }
   [[nodiscard]] auto end() const { return rows.end(); }

@@ -51,7 +51,9 @@ class JEHEAP_API Series {
 
   /// Symbolize the dump first, to have rows by function. Throws `Error` for a diff.
   void add(const Profile& dump);
-  /// Throws `Error` unless some process has two dumps. Fewer than five give a warning.
+  /// Whether some process has two dumps.
+  [[nodiscard]] bool has_trend() const;
+  /// Throws `Error` if there is none. Fewer than five give a warning.
   [[nodiscard]] Trend trend() const;
 
  private:

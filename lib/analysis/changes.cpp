@@ -6,8 +6,8 @@
 #include <tuple>
 
 #include "analysis/rollup.hpp"
-#include "analysis/significance.hpp"
 #include "analysis/union.hpp"
+#include "analysis/verdicts.hpp"
 #include "base/fail.hpp"
 #include "base/jemalloc.hpp"
 
@@ -17,44 +17,9 @@ using namespace detail;
 
 namespace {
 
-constexpr double suggestive = 0.05;
-
-struct Candidate {
+struct Candidate : Comparison {
   RowId id = {};
-  Estimate before = {};
-  Estimate after = {};
-  Evidence evidence = {};
-  Verdict verdict = Verdict::noise;
-
-  [[nodiscard]] double change() const { return net_value(after.value, before.value); }
 };
-
-// How large the objects are that one side may have missed. The bytes that surely differ bound that from below.
-double size_of_missing(const Amount& objects, const Amount& bytes) {
-  const bool one_sided = objects.now.value == 0 || objects.base.value == 0;
-  const double doubt = one_sided ? 0 : 2.5 * std::sqrt(bytes.now.variance + bytes.base.variance);
-  return objects.net() == 0 ? 0 : (bytes.net() - std::copysign(doubt, objects.net())) / objects.net();
-}
-
-// `bytes` is the same row in bytes, when `amount` counts objects.
-Candidate assess(const ProfileData& data, Metric metric, const Amount& amount, const Amount* bytes) {
-  const double size = bytes == nullptr ? 0 : size_of_missing(amount, *bytes);
-  const auto resolution = [&](const Side& side) {
-    return size > 0 ? std::min(side.resolution(metric), side.resolution(space_of(metric)) / size) : side.resolution(metric);
-  };
-  const Observation before{amount.base, resolution(data.base)};
-  const Observation after{amount.now, resolution(data.now)};
-  return {.before = estimate(before.measure, before.resolution),
-          .after = estimate(after.measure, after.resolution),
-          .evidence = compare(before, after)};
-}
-
-Verdict judge(const Candidate& row, double threshold, bool same_process) {
-  if (row.change() == 0) return Verdict::noise;
-  if (row.evidence.p < threshold) return row.change() > 0 ? Verdict::grew : Verdict::shrank;
-  // In one process, a sample that came or went is an object that did.
-  return same_process || std::isnan(row.evidence.p) || row.evidence.p < suggestive ? Verdict::unsure : Verdict::noise;
-}
 
 // For each module, how much memory in it and its other builds has no name, and so is not matched with the other side.
 Table<ModuleId, double> unmatched_by_module(const ProfileData& data, const Rollup& rollup, bool same_process) {
@@ -100,28 +65,29 @@ Changes changes(const Profile& difference, const Query& query) {
 
   Changes result{.profile = difference, .metric = query.metric, .warnings = warnings_for(view, rollup)};
   check_grouping(data, query, result.warnings);
-  result.same_process =
-      std::ranges::any_of(data.now.families, [&](const auto& one) { return data.base.families.contains(one.first); });
-  const Candidate total = assess(data, query.metric, rollup.total, bytes ? &bytes->total : nullptr);
-  result.before = total.before;
-  result.after = total.after;
-  result.change = subtract(total.after, total.before);
-  result.verdict = judge(total, family_threshold({total.evidence}), result.same_process);
+  result.same_process = is_one_process(data);
+  std::vector total = {weigh(data, query.metric, rollup.total, bytes ? &bytes->total : nullptr)};
+  judge(data, total);
+  result.before = total[0].before;
+  result.after = total[0].after;
+  result.change = subtract(result.after, result.before);
+  result.verdict = total[0].verdict;
 
-  std::vector<Candidate> rows;
-  std::vector<Evidence> evidence;
+  std::vector<RowId> ids;
+  std::vector<Comparison> comparisons;
   for (const RowId id : rollup.rows.ids()) {
     if (rollup.rows[id].self.is_zero()) continue;
     const bool sized = bytes && index_of(id) < bytes->rows.size();
-    rows.push_back(assess(data, query.metric, rollup.rows[id].self, sized ? &bytes->rows[id].self : nullptr));
-    rows.back().id = id;
-    evidence.push_back(rows.back().evidence);
+    comparisons.push_back(weigh(data, query.metric, rollup.rows[id].self, sized ? &bytes->rows[id].self : nullptr));
+    ids.push_back(id);
   }
-  const double threshold = family_threshold(evidence);
+  judge(data, comparisons);
+  std::vector<Candidate> rows(ids.size());
+  std::ranges::transform(comparisons, ids, rows.begin(),
+                         [](const Comparison& one, RowId id) { return Candidate{one, id}; });
   const auto unmatched = unmatched_by_module(data, rollup, result.same_process);
   const bool by_frame = query.by != GroupBy::module && query.by != GroupBy::thread;
   for (Candidate& row : rows) {
-    row.verdict = judge(row, threshold, result.same_process);
     if (by_frame && rank(row.verdict) == 0 && 2 * unmatched[rollup.rows[row.id].module] > std::abs(row.change()))
       row.verdict = Verdict::unsure;
   }
@@ -130,7 +96,7 @@ Changes changes(const Profile& difference, const Query& query) {
   });
   result.omitted = apply_limit(rows, query);
 
-  std::vector<RowId> ids;
+  ids.clear();
   for (const Candidate& candidate : rows) {
     ids.push_back(candidate.id);
     ChangeRow& row = result.rows.emplace_back();

@@ -138,6 +138,7 @@ Profile diff(const Profile& before, const Profile& after, const DiffOptions& opt
   add_side(now.base, later, factors, result.base);
   add_side(old.base, earlier, unscaled, result.now);
   result.metadata = now.metadata;
+  result.metadata.memory.reset();
   finish_union(result);
   require_names_across_builds(result, *shared);
   return to_profile(std::move(result));

@@ -60,6 +60,7 @@ Profile filter(const Profile& profile, const Query& query) {
   to.layout = from.layout;
   to.metadata = from.metadata;
   to.warnings = from.warnings;
+  if (query.focus || query.ignore || !query.thread.empty()) to.metadata.memory.reset();  // it describes the whole heap
 
   const auto threads = builder.threads(from);
   Restacker restacker(view, builder);

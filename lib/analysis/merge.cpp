@@ -79,7 +79,7 @@ Profile Merger::divided_by(double divisor) const {
       for (Measure& measure : column) measure = measure.scaled(1 / divisor, inflation);
     }
   }
-  if (inputs() == 1) {
+  if (inputs() == 1 && divisor == 1) {
     result.metadata = state_->first;
     result.layout = state_->first_layout;
   }

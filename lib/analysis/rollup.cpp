@@ -40,14 +40,19 @@ std::string why_unnamed(const Module& module) {
 
 }  // namespace
 
-Rollup::Rollup(View& view, Metric metric) : modules(view.data().modules.size()), charged(view.data().stacks.size()) {
+Table<StackId, Amount> amounts_by_stack(const View& view, Metric metric) {
   const ProfileData& data = view.data();
   data.require(metric);
   Table<StackId, Amount> amounts(data.stacks.size());
   for (const SampleId id : data.samples.ids()) {
     if (view.keeps(data.samples[id].thread)) amounts[data.samples[id].stack] += data.amount(id, metric);
   }
+  return amounts;
+}
 
+Rollup::Rollup(View& view, Metric metric) : modules(view.data().modules.size()), charged(view.data().stacks.size()) {
+  const ProfileData& data = view.data();
+  const Table<StackId, Amount> amounts = amounts_by_stack(view, metric);
   const auto module_of = [&](SiteId site) { return data.locations[view.sites()[site].location].module; };
   std::vector<SiteId> frames;
   std::vector<std::size_t> last_stack;  // so that recursion counts once

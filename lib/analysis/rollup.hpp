@@ -18,6 +18,9 @@ struct ModuleSums {
   bool has_unnamed = false;  ///< Whether such a frame is anywhere in a stack that counts.
 };
 
+/// Each stack's value, over the threads that the view keeps. Throws `Error` if the metric is absent.
+Table<StackId, Amount> amounts_by_stack(const View& view, Metric metric);
+
 /// One metric of a view, added up by row. It serves plain profiles and diffs alike.
 struct Rollup {
   Rollup(View& view, Metric metric);

@@ -61,7 +61,8 @@ Evidence compare(const Observation& one, const Observation& other) {
   double p = difference == 0 ? 1 : sampled_counts_p(lower, upper);
   if (lower.measure.value > 0) {
     p = std::max(p, all_missed_p(difference, lower.resolution));
-    if (mostly_certain(lower.measure) || mostly_certain(upper.measure)) p = std::max(p, missed_objects_p(lower.measure, upper.measure));
+    if (mostly_certain(lower.measure) || mostly_certain(upper.measure))
+      p = std::max(p, missed_objects_p(lower.measure, upper.measure));
   }
   p = std::min(p, 1.0);
   return {p, std::min(p, all_missed_p(sum * std::numbers::ln2, std::min(one.resolution, other.resolution)))};

@@ -10,6 +10,20 @@ namespace jeheap::inline v1 {
 
 using namespace detail;
 
+namespace {
+
+RssBreakdown break_down(const MemoryUse& use, double profiled) {
+  const auto bytes = [](std::uint64_t count) { return static_cast<double>(count); };
+  return {.rss = bytes(use.rss),
+          .profiled = profiled,
+          .unprofiled = bytes(use.allocated) - profiled,
+          .fragmentation = bytes(use.active) - bytes(use.allocated),
+          .held = bytes(use.resident) - bytes(use.active),
+          .outside = bytes(use.rss) - bytes(use.resident)};
+}
+
+}  // namespace
+
 Top top(const Profile& profile, const Query& query) {
   const Unprofiled unprofiled;
   View view(data_of(profile), query);
@@ -38,6 +52,9 @@ Top top(const Profile& profile, const Query& query) {
   add_call_paths(view, rollup, std::move(ids), Top::rows_with_callers, result.rows);
   for (const ModuleSums& module : rollup.modules) result.unnamed += module.unnamed.net();
   result.warnings = warnings_for(view, rollup);
+  if (const auto& use = profile.metadata().memory; use && query.metric == Metric::inuse_space) {
+    result.memory = break_down(*use, profile.total().value);
+  }
   return result;
 }
 

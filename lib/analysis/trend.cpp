@@ -130,6 +130,10 @@ void Series::add(const Profile& dump) {
   process.dumps.push_back(std::move(entry));
 }
 
+bool Series::has_trend() const {
+  return std::ranges::any_of(state_->processes, [](const auto& one) { return one.second.dumps.size() > 1; });
+}
+
 Trend Series::trend() const {
   const Unprofiled unprofiled;
   Trend trend{.metric = state_->query.metric, .processes = {}, .rows = {}, .warnings = state_->warnings};

@@ -14,13 +14,17 @@ namespace jeheap::detail {
 namespace {
 
 [[noreturn]] void fail_to_write(const std::filesystem::path& path, int error) {
-  const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
-  fail(ErrorCode::io, "{}: cannot write: {}. {}", path.string(), errno_text(error),
-       full ? "Free some space or choose another place." : "Choose a path in a directory that exists and is writable.");
+  if (error == ENOSPC || error == EDQUOT || error == EFBIG) {
+    fail(ErrorCode::short_write, "{}: a short write: {}. Free some space, raise ulimit -f, or choose another place.",
+         path.string(), errno_text(error));
+  }
+  fail(ErrorCode::io, "{}: cannot write: {}. Choose a path in a directory that exists and is writable.", path.string(),
+       errno_text(error));
 }
 
 // Returns errno, or 0.
 int write_all(int descriptor, std::string_view content) {
+  const SizeLimitGuard guard;
   while (!content.empty()) {
     const ssize_t written = ::write(descriptor, content.data(), content.size());
     if (written < 0 && errno != EINTR) return errno;
@@ -47,6 +51,12 @@ Descriptor open_regular(const std::filesystem::path& path) {
   Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
   if (!file || ::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return Descriptor();
   return file;
+}
+
+bool is_elf_file(const std::filesystem::path& path) {
+  std::string start(elf_magic.size(), '\0');
+  const Descriptor file = open_regular(path);
+  return file && ::read(file.get(), start.data(), start.size()) > 0 && start == elf_magic;
 }
 
 std::optional<Time> modification_time(int descriptor) {
@@ -85,6 +95,24 @@ std::optional<std::string> read_if_present(const std::filesystem::path& path) {
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+SizeLimitGuard::SizeLimitGuard() {
+  sigemptyset(&signal_);
+  sigaddset(&signal_, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &signal_, &previous_);
+}
+
+SizeLimitGuard::~SizeLimitGuard() {
+  const timespec now = {};
+  sigtimedwait(&signal_, nullptr, &now);
+  pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
+}
+
+void try_writing(const std::filesystem::path& path, std::size_t bytes) {
+  const auto [file, temporary] = create_beside(path, 0600);
+  ::unlink(temporary.c_str());
+  if (const int error = write_all(file.get(), std::string(bytes, '\n'))) fail_to_write(path, error);
 }
 
 void write_atomically(const std::filesystem::path& path, std::string_view content) {

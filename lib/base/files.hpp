@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <cstddef>
 #include <filesystem>
 #include <optional>
@@ -37,6 +38,9 @@ class Descriptor {
 /// Opens a regular file for reading. Anything else, which might block or have side effects, gives no descriptor.
 Descriptor open_regular(const std::filesystem::path& path);
 
+constexpr std::string_view elf_magic = "\177ELF";
+bool is_elf_file(const std::filesystem::path& path);
+
 /// When a regular file was last written.
 std::optional<Time> modification_time(int descriptor);
 
@@ -47,6 +51,22 @@ Buffer read_all(int descriptor, std::string_view name, std::size_t max_bytes);
 std::optional<std::string> read_if_present(const std::filesystem::path& path);
 
 [[noreturn]] void fail_too_large(std::string_view name, std::size_t max_bytes);
+
+/// While it lives, passing the limit on file size fails the write instead of killing the process.
+class SizeLimitGuard {
+ public:
+  SizeLimitGuard();
+  SizeLimitGuard(const SizeLimitGuard&) = delete;
+  SizeLimitGuard& operator=(const SizeLimitGuard&) = delete;
+  ~SizeLimitGuard();
+
+ private:
+  sigset_t signal_ = {};
+  sigset_t previous_ = {};
+};
+
+/// Throws as `write_atomically` would for that many bytes, and leaves nothing behind.
+void try_writing(const std::filesystem::path& path, std::size_t bytes);
 
 /// Writes to a temporary file and renames it, so that `path` is never partial. A device or pipe is written directly.
 void write_atomically(const std::filesystem::path& path, std::string_view content);

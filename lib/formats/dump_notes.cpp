@@ -40,6 +40,10 @@ void read_note(std::string_view key, std::string_view rest, DumpNotes& notes) {
   if (key == "host") metadata.host = decode(first);
   if (key == "label") metadata.labels[decode(first)] = decode(second);
   if (key == "warning") notes.warnings.push_back(decode(first));
+  if (key == "memory") {
+    const auto bytes = [](std::string_view word) { return to_number(word).value_or(0); };
+    metadata.memory = MemoryUse{bytes(first), bytes(second), bytes(take_word(rest)), bytes(take_word(rest))};
+  }
   if (key == "averaged") notes.averaged = true;
   if (key == "time_ns" && number) metadata.time = from_nanoseconds(static_cast<std::int64_t>(*number));
   if (const auto address = to_number(first, 16); key == "build_id" && address) {
@@ -56,6 +60,8 @@ std::string format_notes(const DumpNotes& notes) {
   if (metadata.pid) text += fmt::format("pid {}\n", *metadata.pid);
   if (metadata.sequence) text += fmt::format("sequence {}\n", *metadata.sequence);
   if (!metadata.host.empty()) text += fmt::format("host {}\n", encode(metadata.host));
+  if (const auto& use = metadata.memory)
+    text += fmt::format("memory {} {} {} {}\n", use->allocated, use->active, use->resident, use->rss);
   for (const auto& [key, value] : metadata.labels) text += fmt::format("label {} {}\n", encode(key), encode(value));
   for (const auto& [address, id] : notes.build_ids) text += fmt::format("build_id {:#x} {}\n", address, id);
   for (const std::string& warning : notes.warnings) text += fmt::format("warning {}\n", encode(warning));

@@ -20,8 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view elf_magic = "\177ELF";
-
 ProfileData read_unpacked(std::string_view bytes, const Metadata& origin, const LoadOptions& options) {
   if (bytes.starts_with(elf_magic)) {
     fail(ErrorCode::not_a_profile,
@@ -62,12 +60,6 @@ bool is_named_like_profile(const fs::path& path) {
   return name.ends_with(".heap") || name.ends_with(".pb") || name.ends_with(".pprof") || name.ends_with(".prof");
 }
 
-bool is_program(const fs::path& path) {
-  std::string start(elf_magic.size(), '\0');
-  const Descriptor file = open_regular(path);
-  return file && ::read(file.get(), start.data(), start.size()) > 0 && start == elf_magic;
-}
-
 std::vector<Input> list_inputs(const std::vector<fs::path>& arguments) {
   std::vector<Input> inputs;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -89,7 +81,7 @@ std::vector<Input> list_inputs(const std::vector<fs::path>& arguments) {
     for (const fs::path& file : files) {
       const bool optional = !is_named_like_profile(file);
       // The program and empty marker files often sit beside dumps, and deserve no remark.
-      if (!optional || !(is_program(file) || fs::is_empty(file, error))) inputs.push_back({file, optional, i});
+      if (!optional || !(is_elf_file(file) || fs::is_empty(file, error))) inputs.push_back({file, optional, i});
     }
   }
   return inputs;

@@ -1,5 +1,7 @@
 #include "formats/memory_map.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -116,6 +118,17 @@ void MemoryMap::resolve(ProfileData& data) {
   }
 }
 
+std::vector<std::pair<std::uint64_t, std::uint64_t>> MemoryMap::images() const {
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> images;
+  const Mapping* first = nullptr;
+  for (const Mapping& mapping : mappings_) {
+    if (!is_file(mapping.path)) continue;
+    if (first == nullptr || first->path != mapping.path || first->offset != 0) first = &mapping;
+    if (mapping.executable && first->offset == 0) images.emplace_back(mapping.start, first->start);
+  }
+  return images;
+}
+
 std::uint64_t MemoryMap::fingerprint() const {
   const auto program = std::ranges::find_if(mappings_, [](const Mapping& mapping) {
     return mapping.executable && is_file(mapping.path) && !is_library(mapping.path.substr(0, mapping.path.rfind(" (")));
@@ -132,6 +145,13 @@ bool MemoryMap::randomized() const {
   // Without randomisation the stack ends at, or a page below, a large round address.
   constexpr std::uint64_t round = 1U << 28U;
   return has_stack() && (stack_end_ + 0x10000) % round > 0x10000;
+}
+
+std::string dump_of_addresses(const std::vector<std::uint64_t>& addresses) {
+  std::string dump = fmt::format("heap profile: {0}: {0} [0: 0] @ heapprofile\n", addresses.size());
+  for (const std::uint64_t address : addresses)
+    dump += fmt::format("1: 1 [0: 0] @ {:#x}\n", address + 1);  // as a return address
+  return dump;
 }
 
 AddressSpace::AddressSpace(const ProfileData& data) : data_(data), starts_(data.modules.size()) {

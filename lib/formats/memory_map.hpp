@@ -17,6 +17,9 @@ class MemoryMap {
   /// Adds the modules, and turns each location's address into a module and an offset.
   void resolve(ProfileData& data);
 
+  /// For each executable mapping of a file, its address and that of the file's first byte.
+  [[nodiscard]] std::vector<std::pair<std::uint64_t, std::uint64_t>> images() const;
+
   [[nodiscard]] bool empty() const { return mappings_.empty(); }
   /// Whether it reaches the stack, which comes after every library.
   [[nodiscard]] bool has_stack() const { return stack_end_ != 0; }
@@ -44,6 +47,9 @@ class MemoryMap {
   std::vector<Mapping> mappings_;
   std::uint64_t stack_end_ = 0;
 };
+
+/// The start of a dump in which each address is a stack, to have it named. Its memory map must follow.
+std::string dump_of_addresses(const std::vector<std::uint64_t>& addresses);
 
 /// Gives each module an address range, its own where that is free, for formats that hold addresses.
 class AddressSpace {

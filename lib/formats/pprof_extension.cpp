@@ -26,7 +26,8 @@ enum class Root : Tag {
   pid = 7,
   sequence = 8,
   host = 9,
-  label = 10
+  label = 10,
+  memory = 11
 };
 enum class SideField : Tag { divisor = 1, interval = 2, families = 3, column = 4 };
 enum class Column : Tag { metric = 1, measures = 2, indices = 3 };
@@ -137,6 +138,10 @@ std::string write_pprof_extension(const ProfileData& data, const std::vector<Mod
   if (data.metadata.pid) out.add_uint64(Root::pid, *data.metadata.pid);
   if (data.metadata.sequence) out.add_uint64(Root::sequence, *data.metadata.sequence);
   out.add_string(Root::host, data.metadata.host);
+  if (const auto& use = data.metadata.memory) {
+    const std::array figures = {use->allocated, use->active, use->resident, use->rss};
+    out.add_packed_uint64(Root::memory, figures.begin(), figures.end());
+  }
   for (const auto& [key, value] : data.metadata.labels) {
     pbf_builder<LabelField> label(out, Root::label);
     label.add_string(LabelField::key, key);
@@ -163,6 +168,9 @@ void read_pprof_extension(std::string_view bytes, ProfileData& data) {
     const Message label(one);
     data.metadata.labels[std::string(label.bytes(LabelField::key))] = label.bytes(LabelField::value);
   });
+  std::vector<std::uint64_t> figures;
+  root.each_number(Root::memory, [&](std::uint64_t figure) { figures.push_back(figure); });
+  if (figures.size() >= 4) data.metadata.memory = MemoryUse{figures[0], figures[1], figures[2], figures[3]};
   data.layout = root.number(Root::layout);
   data.metadata.host = root.bytes(Root::host);
   if (root.has(Root::pid)) data.metadata.pid = root.number(Root::pid);

@@ -35,8 +35,7 @@ Usage with_error(double objects, double bytes, double interval, double probabili
     // jemalloc rounds each sample's weight in the count to an eighth, which is a bias that does not average out.
     const double bias = objects * std::min(odds, 1.0 / 16) / weight;
     const double variance = objects * odds + bias * bias / 2;
-    return {{objects, variance, variance * weight},
-            {bytes, bytes * size * odds, bytes * size * odds * size * weight}};
+    return {{objects, variance, variance * weight}, {bytes, bytes * size * odds, bytes * size * odds * size * weight}};
   }
   // With mixed sizes, assume the worst. An object adds most to the bytes' variance at 1.6 intervals, and to the
   // count's when it is tiny.

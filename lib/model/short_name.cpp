@@ -50,7 +50,8 @@ std::size_t skip_brackets(std::string_view text, std::size_t open) {
       ++others;
     } else if (c == ')' || c == ']' || c == '}') {
       --others;
-    } else if (const std::size_t size = at > open + 2 && text[at - 1] == ')' && text[at - 2] != '(' ? comparison_size(text.substr(at)) : 0) {
+    } else if (const std::size_t size =
+                   at > open + 2 && text[at - 1] == ')' && text[at - 2] != '(' ? comparison_size(text.substr(at)) : 0) {
       at += size - 1;
     } else if (others == 0 && c == '<') {  // inside other brackets, < and > may be comparisons
       ++angles;

@@ -1,24 +1,13 @@
-#include <cmath>
 #include <jeheap/report.hpp>
-#include <nlohmann/json.hpp>
 
+#include "report/json.hpp"
 #include "report/wording.hpp"
 
 namespace jeheap::inline v1 {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-constexpr int schema = 1;
-
-// Whole numbers print without a fraction. NaN prints as null.
-Json number(double value) {
-  return value == std::trunc(value) && std::abs(value) < 0x1p53 ? Json(static_cast<std::int64_t>(value)) : Json(value);
-}
-
-Json json_of(const Estimate& estimate) {
-  return {{"value", number(estimate.value)}, {"low", number(estimate.low)}, {"high", number(estimate.high)}};
-}
+using namespace detail;
+using detail::json_of;
 
 Json json_of(const std::vector<ModuleInfo>& modules) {
   Json list = Json::array();
@@ -30,17 +19,30 @@ Json json_of(const std::vector<ModuleInfo>& modules) {
   return list;
 }
 
+Json json_of(const RssBreakdown& memory) {
+  return {{"rss", json_number(memory.rss)},
+          {"profiled", json_number(memory.profiled)},
+          {"unprofiled", json_number(memory.unprofiled)},
+          {"fragmentation", json_number(memory.fragmentation)},
+          {"held", json_number(memory.held)},
+          {"outside", json_number(memory.outside)}};
+}
+
+Json json_of(const Metadata& metadata) {
+  return {{"pid", metadata.pid ? Json(*metadata.pid) : Json()},
+          {"host", metadata.host.empty() ? Json() : Json(metadata.host)},
+          {"labels", metadata.labels}};
+}
+
 Json json_of(const TrendRow& row) {
   Json values = Json::array();
-  for (const double value : row.values) values.push_back(number(value));
+  for (const double value : row.values) values.push_back(json_number(value));
   return {{"name", row.name},
           {"values", std::move(values)},
-          {"per_dump", number(row.per_dump)},
+          {"per_dump", json_number(row.per_dump)},
           {"verdict", to_string(row.verdict)},
           {"process", row.process}};
 }
-
-std::string print(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'; }
 
 }  // namespace
 
@@ -49,14 +51,16 @@ std::string to_json(const Top& top) {
   for (const TopRow& row : top) {
     rows.push_back({{"name", row.name}, {"self", json_of(row.self)}, {"cumulative", json_of(row.cumulative)}});
   }
-  return print({{"schema", schema},
-                {"metric", to_string(top.metric)},
-                {"inputs", top.profile.inputs()},
-                {"total", json_of(top.total)},
-                {"unnamed", number(top.unnamed)},
-                {"rows", std::move(rows)},
-                {"modules", json_of(top.profile.modules())},
-                {"warnings", top.warnings}});
+  return print_json({{"schema", json_schema},
+                     {"metric", to_string(top.metric)},
+                     {"inputs", top.profile.inputs()},
+                     {"total", json_of(top.total)},
+                     {"unnamed", json_number(top.unnamed)},
+                     {"memory", top.memory ? json_of(*top.memory) : Json()},
+                     {"metadata", json_of(top.profile.metadata())},
+                     {"rows", std::move(rows)},
+                     {"modules", json_of(top.profile.modules())},
+                     {"warnings", top.warnings}});
 }
 
 std::string to_json(const Changes& changes) {
@@ -69,17 +73,17 @@ std::string to_json(const Changes& changes) {
                     {"verdict", to_string(row.verdict)}});
   }
   const std::string advice = detail::advice_for(changes);
-  return print({{"schema", schema},
-                {"metric", to_string(changes.metric)},
-                {"before", json_of(changes.before)},
-                {"after", json_of(changes.after)},
-                {"change", json_of(changes.change)},
-                {"verdict", to_string(changes.verdict)},
-                {"same_process", changes.same_process},
-                {"advice", advice.empty() ? Json() : Json(advice)},
-                {"rows", std::move(rows)},
-                {"modules", json_of(changes.profile.modules())},
-                {"warnings", changes.warnings}});
+  return print_json({{"schema", json_schema},
+                     {"metric", to_string(changes.metric)},
+                     {"before", json_of(changes.before)},
+                     {"after", json_of(changes.after)},
+                     {"change", json_of(changes.change)},
+                     {"verdict", to_string(changes.verdict)},
+                     {"same_process", changes.same_process},
+                     {"advice", advice.empty() ? Json() : Json(advice)},
+                     {"rows", std::move(rows)},
+                     {"modules", json_of(changes.profile.modules())},
+                     {"warnings", changes.warnings}});
 }
 
 std::string to_json(const Trend& trend) {
@@ -97,12 +101,12 @@ std::string to_json(const Trend& trend) {
   }
   Json rows = Json::array();
   for (const TrendRow& row : trend.rows) rows.push_back(json_of(row));
-  return print({{"schema", schema},
-                {"metric", to_string(trend.metric)},
-                {"inputs", inputs},
-                {"rows", std::move(rows)},
-                {"processes", std::move(processes)},
-                {"warnings", trend.warnings}});
+  return print_json({{"schema", json_schema},
+                     {"metric", to_string(trend.metric)},
+                     {"inputs", inputs},
+                     {"rows", std::move(rows)},
+                     {"processes", std::move(processes)},
+                     {"warnings", trend.warnings}});
 }
 
 }  // namespace jeheap::inline v1

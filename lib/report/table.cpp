@@ -62,6 +62,8 @@ std::size_t display_width(std::string_view text) {
   return field - (fmt::formatted_size("{:{}}", text, field) - text.size());
 }
 
+std::string shortened(std::string_view name, std::size_t width) { return cut_middle(printable(name), width); }
+
 void TextTable::add_row(std::vector<Cell> cells, std::string_view note, std::string_view detail) {
   for (Cell& cell : cells) cell.text = printable(cell.text);
   rows_.push_back({std::move(cells), printable(note), printable(detail)});

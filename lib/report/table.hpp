@@ -14,6 +14,9 @@ enum class Style : std::uint8_t { plain, bold, dim, rise, fall, caution };
 /// How many columns of a terminal the text takes.
 std::size_t display_width(std::string_view text);
 
+/// Printable, and with its middle cut out if it is wider than `width`.
+std::string shortened(std::string_view name, std::size_t width);
+
 /// Lines of a report. The last column holds a name, and gives way when the terminal is narrow.
 class TextTable {
  public:

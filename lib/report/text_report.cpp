@@ -38,12 +38,6 @@ std::string call_path(const Row& row) {
   return text;
 }
 
-std::string with_interval(const Estimate& estimate, Metric metric, bool is_change) {
-  const std::string interval = format_interval(estimate, metric, is_change);
-  return fmt::format("{} ({}{})", (is_change ? format_change : format_value)(estimate.value, metric),
-                     interval.ends_with("exact") ? "" : "95% interval ", interval);
-}
-
 std::string omitted_rows(std::size_t count, const TextOptions& options) {
   return count == 0
              ? ""
@@ -70,10 +64,11 @@ std::string sparkline(const std::vector<double>& values) {
   return text;
 }
 
-std::string process_name(const TrendProcess& process) {
-  const std::string_view program = process.program.empty() ? "unknown program" : file_name(process.program);
-  const auto pid = process.dumps.front().pid;
-  return pid ? fmt::format("{} (pid {})", program, *pid) : std::string(program);
+std::string rss_table(const RssBreakdown& memory, const TextOptions& options) {
+  TextTable table({{format_bytes(memory.rss)}, {"resident (RSS), of which:"}}, options);
+  for (const RssPart& part : describe(memory))
+    table.add_row({{format_bytes(part.bytes)}, {std::string(part.name)}}, part.meaning);
+  return table.render();
 }
 
 }  // namespace
@@ -82,9 +77,7 @@ std::string to_text(const Top& top, const TextOptions& options) {
   const ProfileData& data = data_of(top.profile);
   const bool change = data.is_diff();
   const auto format = change ? format_change : format_value;
-  std::string text = paragraph(fmt::format("{}{}: {}", describe(top.metric), change ? ", change" : "",
-                                           with_interval(top.total, top.metric, change)),
-                               options, Style::bold);
+  std::string text = paragraph(headline(data, top.metric, top.total), options, Style::bold);
   std::string about = fmt::format("From {}, {}.", describe_inputs(data.now), describe_sampling(data.now));
   if (!data.program().empty()) about.insert(about.find(", "), fmt::format(" ({})", file_name(data.program())));
   if (top.unnamed != 0) about += fmt::format(" {} has no function name.", format(top.unnamed, top.metric));
@@ -92,10 +85,14 @@ std::string to_text(const Top& top, const TextOptions& options) {
 
   TextTable table({{"self"}, {"share", false, 3}, {"95% interval", false, 2}, {"cumulative", false, 1}, {"name"}},
                   options);
+  std::size_t omitted = top.omitted;
   for (std::size_t i = 0; i < top.size(); ++i) {
     const TopRow& row = top[i];
     const bool holds = row.self.value != 0;
-    if (!holds && !top.cumulative) return text + table.render();  // the rest only call those above
+    if (!holds && !top.cumulative) {  // the rest only call those above
+      omitted = 0;
+      break;
+    }
     table.add_row({{format(row.self.value, top.metric), holds ? Style::bold : Style::dim},
                    {holds && !change ? percent(row.self.value, top.total.value) : ""},
                    {holds ? format_interval(row.self, top.metric, change) : "", Style::dim},
@@ -103,7 +100,7 @@ std::string to_text(const Top& top, const TextOptions& options) {
                    {row.name}},
                   source_line(row), i < rows_with_paths ? call_path(row) : "");
   }
-  return text + table.render() + omitted_rows(top.omitted, options);
+  return text + table.render() + omitted_rows(omitted, options) + (top.memory ? rss_table(*top.memory, options) : "");
 }
 
 std::string to_text(const Changes& changes, const TextOptions& options) {
@@ -144,7 +141,7 @@ std::string to_text(const Trend& trend, const TextOptions& options) {
     const TrendProcess& process = trend.processes[i];
     const TrendRow& total = process.total;
     if (i > 0) text += '\n';
-    text += paragraph(fmt::format("{} of {} over {}: {} → {}, {}", describe(metric), process_name(process),
+    text += paragraph(fmt::format("{} of {} over {}: {} → {}, {}", describe(metric), describe(process),
                                   plural(process.dumps.size(), "dump"), format_value(total.values.front(), metric),
                                   format_value(total.values.back(), metric), to_string(total.verdict)),
                       options, Style::bold);

@@ -14,6 +14,17 @@ std::string_view describe(Metric metric) {
   return names.at(index_of(metric));
 }
 
+std::array<RssPart, 5> describe(const RssBreakdown& memory) {
+  return {{{"profiled", "the live heap", memory.profiled},
+           {"unprofiled", memory.unprofiled < 0 ? "sampling error" : "sampling error, or sampling was off",
+            memory.unprofiled},
+           {"fragmentation", "gaps in pages that are in use", memory.fragmentation},
+           {"held by the allocator", "freed pages and jemalloc's tables", memory.held},
+           {"outside the allocator",
+            memory.outside < 0 ? "less pages allocated but never touched" : "code, stacks and other mappings",
+            memory.outside}}};
+}
+
 std::string format_change(double value, Metric metric) { return (value > 0 ? "+" : "") + format_value(value, metric); }
 
 std::string format_interval(const Estimate& estimate, Metric metric, bool is_change) {
@@ -26,6 +37,23 @@ std::string format_interval(const Estimate& estimate, Metric metric, bool is_cha
   const std::size_t unit = low.find(' ');
   if (unit != std::string::npos && (high.ends_with(low.substr(unit)) || estimate.low == 0)) low.resize(unit);
   return fmt::format("{} to {}", low, high);
+}
+
+std::string with_interval(const Estimate& estimate, Metric metric, bool is_change) {
+  const std::string interval = format_interval(estimate, metric, is_change);
+  return fmt::format("{} ({}{})", (is_change ? format_change : format_value)(estimate.value, metric),
+                     interval.ends_with("exact") ? "" : "95% interval ", interval);
+}
+
+std::string headline(const ProfileData& data, Metric metric, const Estimate& total) {
+  return fmt::format("{}{}: {}", describe(metric), data.is_diff() ? ", change" : "",
+                     with_interval(total, metric, data.is_diff()));
+}
+
+std::string describe(const TrendProcess& process) {
+  const std::string_view program = process.program.empty() ? "unknown program" : file_name(process.program);
+  const auto pid = process.dumps.front().pid;
+  return pid ? fmt::format("{} (pid {})", program, *pid) : std::string(program);
 }
 
 std::string describe_inputs(const Side& side) {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
 #include <jeheap/diff.hpp>
+#include <jeheap/top.hpp>
+#include <jeheap/trend.hpp>
 #include <string>
 #include <string_view>
 
@@ -12,11 +15,27 @@ namespace jeheap::detail {
 /// Such as `Live heap`.
 std::string_view describe(Metric metric);
 
+struct RssPart {
+  std::string_view name;
+  std::string_view meaning;
+  double bytes;
+};
+std::array<RssPart, 5> describe(const RssBreakdown& memory);
+
 /// With a plus sign if it is above zero.
 std::string format_change(double value, Metric metric);
 
 /// Such as `56.1 to 72.9 MiB`, `exact` or `unknown`.
 std::string format_interval(const Estimate& estimate, Metric metric, bool is_change = false);
+
+/// Such as `64.0 MiB (95% interval 56.1 to 72.9 MiB)`.
+std::string with_interval(const Estimate& estimate, Metric metric, bool is_change);
+
+/// The metric and its total.
+std::string headline(const ProfileData& data, Metric metric, const Estimate& total);
+
+/// Such as `server (pid 4711)`.
+std::string describe(const TrendProcess& process);
 
 /// Such as `1 dump`, or `the mean of 20 dumps`.
 std::string describe_inputs(const Side& side);

@@ -17,6 +17,10 @@ namespace {
 
 std::string_view string_at(std::string_view table, std::uint64_t offset) { return ByteReader(table, offset).string(); }
 
+bool is_function(const GElf_Sym& symbol) {
+  return GELF_ST_TYPE(symbol.st_info) == STT_FUNC || GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC;
+}
+
 std::string read_build_id(Elf_Data* notes) {
   GElf_Nhdr note;
   std::size_t name = 0;
@@ -108,13 +112,16 @@ std::string_view ElfFile::content(std::size_t section_index) const {
 void ElfFile::read_section(Elf_Scn* scn, const GElf_Shdr& shdr) {
   if (shdr.sh_type == SHT_NOTE && build_id.empty()) build_id = read_build_id(elf_getdata(scn, nullptr));
   if (shdr.sh_type == SHT_SYMTAB || shdr.sh_type == SHT_DYNSYM) {
-    if (Elf_Data* symbols = elf_getdata(scn, nullptr)) symbol_tables_.push_back({symbols, content(shdr.sh_link)});
+    if (Elf_Data* symbols = elf_getdata(scn, nullptr))
+      symbol_tables_.push_back({symbols, content(shdr.sh_link), shdr.sh_type == SHT_DYNSYM});
   }
+  if (shdr.sh_type == SHT_RELA && (shdr.sh_flags & SHF_ALLOC) != 0) relocations_.push_back(elf_getdata(scn, nullptr));
   if (shdr.sh_type != SHT_DYNAMIC) return;
   Elf_Data* entries = elf_getdata(scn, nullptr);
   GElf_Dyn entry;
   for (int i = 0; gelf_getdyn(entries, i, &entry) != nullptr; ++i) {
     if (entry.d_tag == DT_SONAME) soname = string_at(content(shdr.sh_link), entry.d_un.d_val);
+    if (entry.d_tag == DT_NEEDED) needed.emplace_back(string_at(content(shdr.sh_link), entry.d_un.d_val));
     if (entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE) != 0) is_program = true;
   }
 }
@@ -154,29 +161,69 @@ std::string_view ElfFile::code_before(std::uint64_t address) const {
   return {};
 }
 
+template <typename Use>
+void ElfFile::for_each_symbol(Use use) const {
+  for (const SymbolTable& table : symbol_tables_) {
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(table.symbols, i, &symbol) != nullptr; ++i) {
+      if (header.e_machine == EM_ARM && is_function(symbol))
+        symbol.st_value &= ~std::uint64_t{1};  // the mark of Thumb code
+      if (symbol.st_shndx != SHN_UNDEF) use(symbol, table.names);
+    }
+  }
+}
+
 void ElfFile::find_symbols(std::span<const std::uint64_t> addresses, std::span<std::string_view> names) const {
   // One pass over the symbols needs no sorted copy of them. Of aliases, the tightest and most public wins.
   using Rank = std::tuple<std::uint64_t, std::size_t, bool, std::string_view>;
   std::vector<Rank> best(addresses.size());
-  for (const SymbolTable& table : symbol_tables_) {
-    GElf_Sym symbol;
-    for (int i = 0; gelf_getsym(table.symbols, i, &symbol) != nullptr; ++i) {
-      const auto type = GELF_ST_TYPE(symbol.st_info);
-      if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF) continue;
-      const std::uint64_t start = header.e_machine == EM_ARM ? symbol.st_value & ~std::uint64_t{1} : symbol.st_value;
-      for (auto at = std::ranges::lower_bound(addresses, start); at != addresses.end() && *at - start < symbol.st_size;
-           ++at) {
-        std::string_view name = string_at(table.names, symbol.st_name);
-        name = name.substr(0, name.find('@'));
-        const Rank rank{symbol.st_size, name.find_first_not_of('_'), GELF_ST_BIND(symbol.st_info) == STB_LOCAL, name};
-        Rank& known = best[static_cast<std::size_t>(at - addresses.begin())];
-        if (!name.empty() && (std::get<0>(known) == 0 || rank < known)) known = rank;
-      }
+  for_each_symbol([&](const GElf_Sym& symbol, std::string_view strings) {
+    if (!is_function(symbol)) return;
+    for (auto at = std::ranges::lower_bound(addresses, symbol.st_value);
+         at != addresses.end() && *at - symbol.st_value < symbol.st_size; ++at) {
+      std::string_view name = string_at(strings, symbol.st_name);
+      name = name.substr(0, name.find('@'));
+      const Rank rank{symbol.st_size, name.find_first_not_of('_'), GELF_ST_BIND(symbol.st_info) == STB_LOCAL, name};
+      Rank& known = best[static_cast<std::size_t>(at - addresses.begin())];
+      if (!name.empty() && (std::get<0>(known) == 0 || rank < known)) known = rank;
     }
-  }
+  });
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (names[i].empty()) names[i] = std::get<std::string_view>(best[i]);
   }
+}
+
+ElfFile::Extent ElfFile::function_around(std::uint64_t address) const {
+  Extent extent;
+  for_each_symbol([&](const GElf_Sym& symbol, std::string_view /*strings*/) {
+    if (is_function(symbol) && address - symbol.st_value < symbol.st_size)
+      extent = {symbol.st_value, symbol.st_value + symbol.st_size};
+  });
+  return extent;
+}
+
+bool ElfFile::defines(std::string_view name) const {
+  bool found = false;
+  for_each_symbol([&](const GElf_Sym& symbol, std::string_view strings) {
+    found = found ||
+            ((GELF_ST_BIND(symbol.st_info) != STB_LOCAL || is_program) && string_at(strings, symbol.st_name) == name);
+  });
+  return found;
+}
+
+std::string_view ElfFile::import_at(std::uint64_t slot) const {
+  const auto table = std::ranges::find_if(symbol_tables_, &SymbolTable::dynamic);
+  for (Elf_Data* entries : relocations_) {
+    GElf_Rela entry;
+    GElf_Sym symbol;
+    for (int i = 0; table != symbol_tables_.end() && gelf_getrela(entries, i, &entry) != nullptr; ++i) {
+      if (entry.r_offset != slot ||
+          gelf_getsym(table->symbols, static_cast<int>(GELF_R_SYM(entry.r_info)), &symbol) == nullptr)
+        continue;
+      return string_at(table->names, symbol.st_name);
+    }
+  }
+  return {};
 }
 
 bool ElfFile::is_intact() const { return !descriptor_ || modification_time(descriptor_.get()) == modified; }

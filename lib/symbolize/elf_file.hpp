@@ -32,6 +32,11 @@ class ElfFile {
     std::string check;  ///< A debuglink's CRC, or an alternate file's build id, as stored.
   };
 
+  struct Extent {
+    std::uint64_t start = 0;
+    std::uint64_t end = 0;
+  };
+
   static Opened open(const std::filesystem::path& path);
   static Opened from_memory(Pages image, const std::filesystem::path& path);
 
@@ -51,6 +56,16 @@ class ElfFile {
   /// For each of the sorted addresses that has no name yet, the sized function symbol that holds it.
   void find_symbols(std::span<const std::uint64_t> addresses, std::span<std::string_view> names) const;
 
+  /// Of the function symbol that holds the address; empty if there is none.
+  [[nodiscard]] Extent function_around(std::uint64_t address) const;
+  /// The symbol whose address the loader stores in this slot, or nothing.
+  [[nodiscard]] std::string_view import_at(std::uint64_t slot) const;
+  /// Whether it has a definition of the symbol, exported or not.
+  [[nodiscard]] bool defines(std::string_view name) const;
+  [[nodiscard]] std::string_view read_only_data() const {
+    return section(".rodata") != nullptr ? section(".rodata")->bytes : "";
+  }
+
   /// False once the file has been written to, which changes or removes what is mapped here.
   [[nodiscard]] bool is_intact() const;
 
@@ -62,6 +77,7 @@ class ElfFile {
   Time modified;
   std::string build_id;  ///< In hexadecimal.
   std::string soname;
+  std::vector<std::string> needed;  ///< The libraries that it names, in order.
   GElf_Ehdr header = {};
   std::vector<GElf_Phdr> code_segments;
   std::uint64_t image_start = 0;  ///< The address of the file's first byte.
@@ -72,7 +88,12 @@ class ElfFile {
   struct SymbolTable {
     Elf_Data* symbols;
     std::string_view names;
+    bool dynamic;
   };
+
+  /// Calls `use(symbol, names)` for each symbol of each table.
+  template <typename Use>
+  void for_each_symbol(Use use) const;
 
   std::string read_headers();
   void read_section(Elf_Scn* scn, const GElf_Shdr& shdr);
@@ -83,6 +104,7 @@ class ElfFile {
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
   std::vector<Section> sections_;
   std::vector<SymbolTable> symbol_tables_;
+  std::vector<Elf_Data*> relocations_;
 };
 
 using ElfPtr = std::shared_ptr<const ElfFile>;

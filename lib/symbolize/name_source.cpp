@@ -75,6 +75,15 @@ void NameSource::resolve(std::vector<std::uint64_t> addresses) {
   if (!cache_key_.empty() && problem().empty()) cache_.store(cache_key_, answers_);
 }
 
+ElfFile::Extent NameSource::function_around(std::uint64_t address) {
+  prepare();
+  ElfFile::Extent extent;
+  for (const ElfPtr& file : {binary_, debug_, mini_debug_}) {
+    if (file && extent.end == 0) extent = file->function_around(address);
+  }
+  return extent;
+}
+
 DwarfReader::CallCount NameSource::count_calls(std::vector<std::uint64_t> addresses) {
   prepare();
   sort_unique(addresses);

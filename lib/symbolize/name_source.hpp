@@ -26,6 +26,8 @@ class NameSource {
   /// How many of these addresses lie just inside a call that the DWARF lists.
   DwarfReader::CallCount count_calls(std::vector<std::uint64_t> addresses);
 
+  ElfFile::Extent function_around(std::uint64_t address);
+
   [[nodiscard]] const Answers& answers() const { return answers_; }
   [[nodiscard]] const ElfPtr& binary() const { return binary_; }
   [[nodiscard]] const ElfPtr& debug_file() const { return debug_; }

@@ -2,7 +2,7 @@
 
 namespace jeheap::detail {
 
-Table<ModuleId, std::vector<Probe>> collect_probes(const ProfileData& data) {
+Table<ModuleId, std::vector<Probe>> collect_probes(const ProfileData& data, bool all) {
   Table<LocationId, std::uint8_t> has_caller(data.locations.size());
   for (const StackId stack : data.stacks.ids()) {
     const auto locations = data.stacks[stack];
@@ -12,7 +12,7 @@ Table<ModuleId, std::vector<Probe>> collect_probes(const ProfileData& data) {
   Table<ModuleId, std::vector<Probe>> probes(data.modules.size());
   for (const LocationId id : data.locations.ids()) {
     const Location& location = data.locations[id];
-    if (location.chain == ChainId{})
+    if (all || location.chain == ChainId{})
       probes[location.module].push_back({.location = id, .offset = location.offset, .outermost = has_caller[id] == 0});
   }
   return probes;

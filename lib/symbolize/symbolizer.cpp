@@ -182,6 +182,10 @@ Profile Symbolizer::symbolize(const Profile& profile, const std::vector<fs::path
   Builder builder;
   ProfileData& data = builder.data = data_of(profile);
   state_->open_given(binaries, data.warnings);
+  if (data.metadata.pid == getpid()) {
+    // A library that is open stays usable after a deployment has replaced it on disk.
+    for (const Module& module : data.modules) state_->open_files.open(module.path);
+  }
   auto probes = collect_probes(data);
   const std::vector<ModuleJob> jobs = state_->plan(data, probes);
   state_->resolve(jobs, data);

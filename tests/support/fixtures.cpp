@@ -17,6 +17,10 @@ const Words& allocators() {
   return list;
 }
 
+std::string jemalloc_variant(const std::string& name) {
+  return allocators().size() < 2 ? "" : REFERENCE_JEMALLOC "-" + name + "/lib/libjemalloc.so.2";
+}
+
 std::string take_dump(const TempDir& directory, const Words& command, const std::string& allocator,
                       const std::string& options) {
   static int serial = 0;

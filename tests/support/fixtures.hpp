@@ -18,6 +18,9 @@ inline std::string program_source(const fs::path& name) { return source_file("te
 /// The shared jemallocs to run live tests against: the system's, which unwinds with libgcc, and the reference build.
 const Words& allocators();
 
+/// A jemalloc that is `prefixed` with `je_`, or `plain`, without profiling. Empty if there is no reference build.
+std::string jemalloc_variant(const std::string& name);
+
 /// Runs a program with jemalloc preloaded, unless `allocator` is empty, and returns the dump that it leaves at exit.
 std::string take_dump(const TempDir& directory, const Words& command, const std::string& allocator,
                       const std::string& options = "lg_prof_sample:0");

@@ -149,7 +149,7 @@ class Flags {
     return *this;
   }
 
-  Flags& rows(std::optional<std::size_t>& limit) {
+  Flags& grouping() {
     choice("--by", "What a row stands for; function by default", arguments_.query.by,
            {{"function", GroupBy::function},
             {"line", GroupBy::line},
@@ -157,8 +157,22 @@ class Flags {
             {"file", GroupBy::file},
             {"module", GroupBy::module},
             {"thread", GroupBy::thread}});
-    value("--limit", "N", "How many rows; 0 is all. By default 20, or all in JSON",
-          [&limit](const std::string& text) { limit = parse_count(text); });
+    return *this;
+  }
+
+  Flags& limit(std::optional<std::size_t>& target, const char* help) {
+    value("--limit", "N", help, [&target](const std::string& text) { target = parse_count(text); });
+    return *this;
+  }
+
+  Flags& base() {
+    value("--base", "INPUT", "Show the change since this input",
+          [&target = arguments_.base](const std::string& input) { target = input; });
+    return base_binaries();
+  }
+
+  Flags& rows(std::optional<std::size_t>& count) {
+    grouping().limit(count, "How many rows; 0 is all. By default 20, or all in JSON");
     toggle("--cum", "In top, sort by cumulative value", arguments_.query.cumulative);
     toggle("--json", "Print JSON", arguments_.json);
     return *this;
@@ -227,11 +241,52 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
       ->excludes(merge.toggle("--sum", "Save the sum", to.sum));
 
   Flags convert(app, to, "export", "Write a profile in another format", run_export);
-  convert.selection().inputs().output("The file to write; standard output by default");
-  convert
-      .choice("--format", "The format to write", to.format,
-              {{"pprof", Format::pprof}, {"folded", Format::folded}, {"symbolized", Format::symbolized}})
+  convert.grouping()
+      .limit(limit, "In a dot graph, how many nodes")
+      .selection()
+      .inputs()
+      .base()
+      .output("The file to write; standard output by default");
+  std::vector<std::pair<std::string, std::string>> formats;
+  for (const char* name : {"pprof", "folded", "symbolized", "callgrind", "dot", "svg"})
+    formats.emplace_back(name, name);
+  convert.choice("--format", "The format to write; svg is a flame graph", to.format, formats)->required();
+
+  Flags report(app, to, "report", "Write one self-contained page, with a flame graph", run_report);
+  report.selection().inputs().base().output("The HTML file to write")->required();
+  report.value("--title", "TEXT", "The page's title", [&to](const std::string& text) { to.title = text; });
+
+  Flags annotate(app, to, "annotate", "Source lines or call instructions, with their memory", run_annotate);
+  annotate
+      .value("--function", "RE", "Which functions to list (a Perl pattern)",
+             [&to](const std::string& text) {
+               to.annotation.function = either(to.annotation.function, compile_pattern(text));
+             })
       ->required();
+  annotate
+      .choice("--sort", "How to order instructions; offset by default", to.annotation.order,
+              {{"offset", CallOrder::offset}, {"count", CallOrder::count}, {"bytes", CallOrder::bytes}})
+      ->needs(annotate.toggle("--instructions", "One row for each call instruction", to.instructions));
+  annotate.value("--source-map", "FROM=TO", "Read sources under FROM from TO instead; repeatable",
+                 [&to](const std::string& text) {
+                   const std::size_t equals = text.find('=');
+                   if (equals == std::string::npos) throw Error(ErrorCode::invalid_argument, "write it as FROM=TO.");
+                   to.annotation.source_map.emplace_back(text.substr(0, equals), text.substr(equals + 1));
+                 });
+  annotate.limit(limit, "How many functions or calls; 0 is all")
+      .selection()
+      .inputs()
+      .toggle("--json", "Print JSON", to.json);
+
+  Flags doctor(app, to, "doctor", "Why profiling or symbols do not work, and the remedy", run_doctor);
+  doctor.symbol_places()
+      .value("--pid", "PID", "Check a running process", [&to](const std::string& text) { to.pid = parse_count(text); })
+      ->excludes(doctor.app()
+                     .add_option("PROGRAM", to.inputs, "Check a program, in this environment; it is not run")
+                     ->expected(1)
+                     ->allow_extra_args(false));
+
+  app.add_subcommand("jeprof", "jeprof's own command line; see `jeheap jeprof --help`");
 
   Flags lookup(app, to, "addr2line", "Name addresses from standard input, as `addr2line -a -f -i` does", run_addr2line);
   lookup.symbol_places()
@@ -244,11 +299,16 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
 
 }  // namespace
 
-std::variant<Arguments, int> parse_arguments(std::vector<std::string> words) {
+Arguments default_arguments() {
   Arguments arguments;
-  arguments.jobs = usable_cores();
+  arguments.symbols.threads = arguments.jobs = usable_cores();
   arguments.symbols.cache_dir = cache_directory();
   arguments.symbols.debuginfod = true;
+  return arguments;
+}
+
+std::variant<Arguments, int> parse_arguments(std::vector<std::string> words) {
+  Arguments arguments = default_arguments();
   std::optional<std::size_t> limit;
 
   CLI::App app("jeheap finds where memory goes, from jemalloc heap profiles.", "jeheap");
@@ -279,7 +339,8 @@ std::variant<Arguments, int> parse_arguments(std::vector<std::string> words) {
     print_error(message + (message.ends_with('.') ? "" : ".") + " See `jeheap " + command + " --help`.");
     return exit_bad_input;
   }
-  arguments.query.limit = limit.value_or(arguments.json ? 0 : default_text_rows);
+  arguments.query.limit =
+      limit.value_or(arguments.json || command == "export" || arguments.instructions ? 0 : default_text_rows);
   arguments.symbols.threads = arguments.jobs;
   return arguments;
 }

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <jeheap/symbolize.hpp>
+#include <jeheap/annotate.hpp>
 #include <optional>
 #include <string>
 #include <variant>
@@ -35,11 +35,19 @@ struct Arguments {
   bool sum = false;
   std::optional<double> divide_by;
   bool normalize = false;
-  Format format = Format::pprof;
+  std::string format;
+  std::string title;
+
+  AnnotateOptions annotation;
+  bool instructions = false;
 
   std::filesystem::path executable;
   bool demangle = false;
+  std::optional<std::uint64_t> pid;
 };
+
+/// Before any flag: every core, the user's cache, and debuginfod if the environment names a server.
+Arguments default_arguments();
 
 /// The arguments, or the exit code if help or an error has been printed.
 std::variant<Arguments, int> parse_arguments(std::vector<std::string> words);

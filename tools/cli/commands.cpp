@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/fail.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "inputs.hpp"
 
@@ -30,14 +31,17 @@ int gate(const Estimate& estimate, std::string_view what, const Arguments& argum
   return exit_limit_passed;
 }
 
-void write_output(const Profile& profile, Format format, const Arguments& arguments) {
-  const SaveOptions options{.metric = arguments.query.metric};
-  if (!arguments.output.empty() && arguments.output != "-") return save(profile, arguments.output, format, options);
-  if (format == Format::pprof && isatty(STDOUT_FILENO) != 0) {
+void write_output(std::string_view content, const Arguments& arguments) {
+  if (!arguments.output.empty() && arguments.output != "-") return detail::write_atomically(arguments.output, content);
+  if (content.starts_with("\x1f\x8b") && isatty(STDOUT_FILENO) != 0) {
     detail::fail(ErrorCode::invalid_argument,
                  "a pprof file is binary, and standard output is a terminal. Name a file with -o.");
   }
-  print(serialize(profile, format, options));
+  print(content);
+}
+
+void write_pprof(const Profile& profile, const Arguments& arguments) {
+  write_output(serialize(profile, Format::pprof, {.metric = arguments.query.metric}), arguments);
 }
 
 // A file that is read again later keeps the standard library's frames, so that its reader has the choice.
@@ -46,17 +50,29 @@ Profile selected(const Profile& profile, Query query) {
   return query.focus || query.ignore || query.hide || !query.thread.empty() ? filter(profile, query) : profile;
 }
 
-void print_gaps(const Profile& profile, const Arguments& arguments) {
-  const Query query{.metric = arguments.query.metric, .limit = 1};
-  const bool check_metric = query.metric != Metric::inuse_space;
-  print_warnings(check_metric || (!arguments.no_symbolize && profile.has(query.metric)) ? top(profile, query).warnings
-                                                                                        : profile.warnings());
+// What a report would have said about its input.
+void print_remarks(const Profile& profile, const Arguments& arguments) {
+  Query query = arguments.query;
+  query.limit = 1;
+  const bool look_for_gaps =
+      query.metric != Metric::inuse_space || (!arguments.no_symbolize && profile.has(query.metric));
+  print_warnings(look_for_gaps ? top(profile, query).warnings : profile.warnings());
+}
+
+std::string exported(const Profile& profile, const Arguments& arguments) {
+  const Query& query = arguments.query;
+  if (arguments.format == "svg") return to_svg(profile, query);
+  if (arguments.format == "dot") return to_dot(profile, query);
+  if (arguments.format == "callgrind") return to_callgrind(profile, query);
+  if (arguments.format == "symbolized") return serialize(selected(profile, query), Format::symbolized);
+  return serialize(filter(profile, query), arguments.format == "pprof" ? Format::pprof : Format::folded,
+                   {.metric = query.metric});
 }
 
 }  // namespace
 
 int run_top(const Arguments& arguments) {
-  const Profile profile = Inputs(arguments).mean(arguments.inputs);
+  const Profile profile = Inputs(arguments).subject();
   const Top result = top(profile, arguments.query);
   show(result, arguments);
   return gate(result.total, "total", arguments);
@@ -65,15 +81,9 @@ int run_top(const Arguments& arguments) {
 int run_diff(const Arguments& arguments) {
   if (arguments.output == "-")
     detail::fail(ErrorCode::invalid_argument, "diff prints its report on standard output. Name a file with -o.");
-  const Profile difference = [&] {
-    Inputs inputs(arguments);
-    // Both are read before either is named, and in order, since a URL gives the heap as it is at that moment.
-    const Profile before = inputs.unnamed_mean({arguments.base});
-    const Profile after = inputs.named(inputs.unnamed_mean(arguments.inputs));
-    return diff(inputs.named(before, arguments.base_binaries), after, {.normalize = arguments.normalize});
-  }();
+  const Profile difference = Inputs(arguments).subject();
   const Changes result = changes(difference, arguments.query);
-  if (!arguments.output.empty()) write_output(selected(difference, arguments.query), Format::pprof, arguments);
+  if (!arguments.output.empty()) write_pprof(selected(difference, arguments.query), arguments);
   show(result, arguments);
   return gate(result.change, "growth", arguments);
 }
@@ -97,8 +107,8 @@ int run_merge(const Arguments& arguments) {
     const double divisor = arguments.divide_by.value_or(arguments.sum ? 1 : static_cast<double>(merger.inputs()));
     return selected(inputs.named(merger.divided_by(divisor)), arguments.query);
   }();
-  print_gaps(profile, arguments);
-  write_output(profile, Format::pprof, arguments);
+  print_remarks(profile, arguments);
+  write_pprof(profile, arguments);
   print_note(fmt::format("wrote the {} of {}{} to {}.", arguments.sum || arguments.divide_by ? "sum" : "mean",
                          detail::plural(profile.inputs(), "dump"),
                          arguments.divide_by ? fmt::format(", divided by {:g},", *arguments.divide_by) : "",
@@ -107,14 +117,36 @@ int run_merge(const Arguments& arguments) {
 }
 
 int run_export(const Arguments& arguments) {
-  const Profile whole = Inputs(arguments).mean(arguments.inputs);
-  const Profile profile =
-      arguments.format == Format::symbolized ? selected(whole, arguments.query) : filter(whole, arguments.query);
-  print_gaps(profile, arguments);
-  write_output(profile, arguments.format, arguments);
+  const Profile profile = Inputs(arguments).subject();
+  print_remarks(profile, arguments);
+  write_output(exported(profile, arguments), arguments);
   if (profile.inputs() > 1)
     print_note(
         fmt::format("the output stands for {} dumps, averaged unless they were saved as a sum.", profile.inputs()));
+  return 0;
+}
+
+int run_report(const Arguments& arguments) {
+  PageOptions options{.query = arguments.query, .title = arguments.title};
+  options.query.limit = 0;
+  Series series(options.query);
+  const Profile profile = Inputs(arguments).subject(&series);
+  if (series.has_trend()) options.trend = series.trend();
+  print_remarks(profile, arguments);
+  write_output(to_html(profile, options), arguments);
+  return 0;
+}
+
+int run_annotate(const Arguments& arguments) {
+  const Profile profile = Inputs(arguments).subject();
+  AnnotateOptions options = arguments.annotation;
+  options.query = arguments.query;
+  options.symbols = arguments.symbols;
+  if (arguments.instructions)
+    show(annotate_calls(profile, options), arguments);
+  else
+    show(annotate_source(profile, options), arguments);
+  if (profile.inputs() > 1) print_note(fmt::format("the figures are the mean of {} dumps.", profile.inputs()));
   return 0;
 }
 

@@ -10,6 +10,9 @@ int run_diff(const Arguments& arguments);
 int run_trend(const Arguments& arguments);
 int run_merge(const Arguments& arguments);
 int run_export(const Arguments& arguments);
+int run_report(const Arguments& arguments);
+int run_annotate(const Arguments& arguments);
+int run_doctor(const Arguments& arguments);
 int run_addr2line(const Arguments& arguments);
 
 }  // namespace jeheap::tool

@@ -74,9 +74,15 @@ std::string public_url(const std::string& url) {
   return at == std::string::npos ? url : url.substr(0, host) + url.substr(at + 1);
 }
 
-std::string fetch(std::string url, std::size_t max_bytes) {
+std::string fetch(const std::string& url, std::size_t max_bytes, const std::optional<std::string>& post) {
   if (const std::size_t path = url.find('/', url.find("//") + 2); path == std::string::npos || path + 1 == url.size()) {
-    url = url.substr(0, path) + "/pprof/heap";
+    // The first has names, so it needs no binaries here.
+    try {
+      return fetch(url.substr(0, path) + "/debug/pprof/heap", max_bytes);
+    } catch (const Error& error) {
+      if (!detail::contains(error.what(), "the server answered 404")) throw;
+    }
+    return fetch(url.substr(0, path) + "/pprof/heap", max_bytes);
   }
   static const Curl curl;
   const std::unique_ptr<CURL, decltype(curl.cleanup)> request(curl.init(), curl.cleanup);
@@ -85,6 +91,7 @@ std::string fetch(std::string url, std::size_t max_bytes) {
   std::array<char, CURL_ERROR_SIZE> reason = {};
   const auto set = [&](CURLoption option, auto value) { curl.set(request.get(), option, value); };
   set(CURLOPT_URL, url.c_str());
+  if (post) set(CURLOPT_POSTFIELDS, post->c_str());
   set(CURLOPT_PROTOCOLS_STR, "http,https");
   set(CURLOPT_FOLLOWLOCATION, 1L);
   set(CURLOPT_MAXREDIRS, 5L);

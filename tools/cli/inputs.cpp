@@ -90,10 +90,13 @@ std::vector<std::string> Inputs::for_each(const std::vector<std::string>& inputs
   return warnings;
 }
 
-Merger Inputs::merged(const std::vector<std::string>& inputs) {
+Merger Inputs::merged(const std::vector<std::string>& inputs, Series* series) {
   Merger merger;
-  for (const std::string& warning : for_each(inputs, [&](const Profile& profile) { merger.add(profile); }))
-    merger.warn(warning);
+  const auto add = [&](const Profile& profile) {
+    merger.add(profile);
+    if (series != nullptr) series->add(named(profile));
+  };
+  for (const std::string& warning : for_each(inputs, add)) merger.warn(warning);
   return merger;
 }
 
@@ -101,10 +104,18 @@ Profile Inputs::named(const Profile& profile, const std::vector<fs::path>& binar
   return arguments_.no_symbolize ? profile : symbolizer_.symbolize(profile, binaries);
 }
 
-Profile Inputs::unnamed_mean(const std::vector<std::string>& inputs) {
+Profile Inputs::subject(Series* series) {
+  if (arguments_.base.empty()) return named(mean(arguments_.inputs, series));
+  // Both are read before either is named, and in order, since a URL gives the heap as it is at that moment.
+  const Profile before = mean({arguments_.base}, nullptr);
+  const Profile after = named(mean(arguments_.inputs, series));
+  return diff(named(before, arguments_.base_binaries), after, {.normalize = arguments_.normalize});
+}
+
+Profile Inputs::mean(const std::vector<std::string>& inputs, Series* series) {
   // A lone input is shown as it is, even if it is a saved sum.
   std::error_code unknown;
-  if (inputs.size() > 1 || fs::is_directory(inputs[0], unknown)) return merged(inputs).mean();
+  if (inputs.size() > 1 || fs::is_directory(inputs[0], unknown)) return merged(inputs, series).mean();
   std::vector<Profile> only;
   for_each(inputs, [&](const Profile& profile) { only.push_back(profile); });
   return only.at(0);

@@ -2,12 +2,16 @@
 #include <new>
 
 #include "arguments.hpp"
+#include "jeprof/session.hpp"
 #include "terminal.hpp"
 
 int main(int argc, char** argv) {
   using namespace jeheap::tool;
   try {
-    const auto parsed = parse_arguments({argv + 1, argv + argc});
+    const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+    if (argc > 0 && std::filesystem::path(argv[0]).filename() == "jeprof") return jeheap::jeprof::run(words);
+    if (!words.empty() && words[0] == "jeprof") return jeheap::jeprof::run({words.begin() + 1, words.end()});
+    const auto parsed = parse_arguments(words);
     const auto* arguments = std::get_if<Arguments>(&parsed);
     return arguments != nullptr ? arguments->command(*arguments) : std::get<int>(parsed);
   } catch (const std::bad_alloc&) {

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <jeheap/error.hpp>
+#include <jeheap/profile.hpp>
+#include <map>
+#include <optional>
+#include <string>
+
+// Profiles the calling process. jemalloc is found at run time: linked, static, preloaded, or prefixed with `je_` or
+// `_rjem_`. Every call is safe from any thread and in a forked child, though not in a signal handler. None resets the
+// profiler, and what they allocate stays out of the profile.
+namespace jeheap::inline v1 {
+
+struct CaptureOptions {
+  /// Stored with the dump, and read back in `Profile::metadata`.
+  std::map<std::string, std::string> labels = {};
+};
+
+/// The heap as it is now, with the time, pid, host, build ids and the allocator's own figures. It needs /proc, but no
+/// writable file system. Throws `Error`, with the text of `status()`, if it could not show the heap.
+JEHEAP_API Profile snapshot(const CaptureOptions& options = {});
+
+/// The same as a dump that jeprof reads too. The file is either whole or not there.
+JEHEAP_API void dump(const std::filesystem::path& path, const CaptureOptions& options = {});
+
+/// What `dump` would write.
+JEHEAP_API std::string dump_to_string(const CaptureOptions& options = {});
+
+/// Whether this process can be profiled. It is true if so.
+struct Status {
+  std::optional<ErrorCode> problem;
+  std::string message;                ///< The cause and its remedy, or a summary if there is no problem.
+  std::string jemalloc_version;       ///< Empty if there is no jemalloc.
+  std::uint64_t sample_interval = 0;  ///< The mean bytes between samples; 0 if profiling is off.
+
+  explicit operator bool() const { return !problem; }
+};
+
+JEHEAP_API Status status();
+
+/// Also tries writing a dump's worth of bytes beside `dump_path`, and removes them.
+JEHEAP_API Status status(const std::filesystem::path& dump_path);
+
+/// An allocation is sampled only if sampling is on both for the process and for its thread.
+enum class SamplingScope { process, thread };
+
+/// Turns new samples on or off, and returns the old setting. Earlier samples stay in dumps until they are freed.
+/// Throws `Error` if profiling was not enabled at start-up.
+JEHEAP_API bool set_sampling(bool on, SamplingScope scope = SamplingScope::process);
+
+/// Sets sampling until the end of the scope, and then puts back what it found. Guards must nest, and one for a thread
+/// must end on that thread.
+class JEHEAP_API SamplingGuard {
+ public:
+  explicit SamplingGuard(bool on, SamplingScope scope = SamplingScope::process);
+  SamplingGuard(const SamplingGuard&) = delete;
+  SamplingGuard& operator=(const SamplingGuard&) = delete;
+  ~SamplingGuard();
+
+ private:
+  SamplingScope scope_;
+  bool was_on_;
+};
+
+/// Makes jemalloc take its stacks with libunwind from now on. Against libgcc's unwinder, that is several times cheaper
+/// for each sample and cannot deadlock with a JIT compiler. libunwind is loaded privately, so exceptions are thrown as
+/// before. It keeps two descriptors open. Throws `Error` if libunwind is absent or jemalloc is older than 5.3.
+JEHEAP_API void use_libunwind();
+
+}  // namespace jeheap::inline v1

@@ -1,0 +1,44 @@
+#pragma once
+
+// Checks every GoogleTest test in the program for leaks, from its fixture's construction to its destruction. Including
+// it in one source file is enough. A test opts out by calling `jeheap::skip_leak_check()`.
+
+#include <gtest/gtest.h>
+
+#include <jeheap/each_test.hpp>
+
+namespace jeheap::detail {
+
+class GoogleTestLeakListener : public testing::EmptyTestEventListener {
+ public:
+  void OnTestStart(const testing::TestInfo& /*test*/) override { TestScope::current().begin(); }
+
+  void OnTestEnd(const testing::TestInfo& test) override {
+    // A test that failed or was skipped may have been cut short.
+    if (!test.result()->Passed()) TestScope::current().abandon();
+    if (const std::string failure = TestScope::current().end(); !failure.empty())
+      ADD_FAILURE_AT(test.file(), test.line()) << failure;
+  }
+};
+
+/// Listeners end in reverse order. Joining only once the flags are read puts this one before those that write results.
+class GoogleTestLeakSetup : public testing::Environment {
+ public:
+  void SetUp() override {
+    if (!std::exchange(joined_, true)) testing::UnitTest::GetInstance()->listeners().Append(new GoogleTestLeakListener);
+  }
+
+ private:
+  bool joined_ = false;
+};
+
+inline testing::Environment* const google_test_leak_setup = testing::AddGlobalTestEnvironment(new GoogleTestLeakSetup);
+
+inline testing::AssertionResult is_clean(const LeakReport& report) {
+  return report.clean() ? testing::AssertionSuccess() : testing::AssertionFailure() << '\n' << describe(report);
+}
+
+}  // namespace jeheap::detail
+
+/// Fails the test, and goes on, unless the report is clean: `JEHEAP_CHECK(jeheap::check_leaks([&] { ... }));`
+#define JEHEAP_CHECK(...) EXPECT_TRUE(::jeheap::detail::is_clean(__VA_ARGS__))

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <iosfwd>
+#include <jeheap/jeheap.hpp>
+#include <limits>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+// Exact leak checks for tests. Linking `jeheap-testing` sets jemalloc up; nothing else is needed. docs/leak-checks.md
+// says what a check cannot see.
+namespace jeheap::inline v1 {
+
+/// Patterns for allocations that are not to be reported. Copies share their patterns and their record of use.
+class JEHEAP_API Suppressions {
+ public:
+  Suppressions();
+
+  /// As in LeakSanitizer, a pattern matches part of any frame's function, file or module. `*` stands for any text, and
+  /// `^` and `$` for a name's ends.
+  Suppressions& add(std::string_view pattern);
+  /// Reads `leak:pattern` lines and `#` comments. Throws `Error` for anything else.
+  Suppressions& add_file(const std::filesystem::path& path);
+  /// The patterns that have suppressed nothing so far.
+  [[nodiscard]] std::vector<std::string> unused() const;
+
+ private:
+  friend class LeakCheck;
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+/// How much a check lets pass. `{.objects = 3}` leaves the bytes unlimited.
+struct Budget {
+  std::size_t objects = std::numeric_limits<std::size_t>::max();
+  std::size_t bytes = std::numeric_limits<std::size_t>::max();
+
+  static constexpr Budget nothing() { return {0, 0}; }
+};
+
+struct LeakCheckOptions {
+  Budget budget = Budget::nothing();
+  /// Count every allocation in the scope, even if it was freed, at the size asked for.
+  bool count_freed = false;
+  Suppressions suppressions = {};
+  /// Where the check could not see, give a clean report that says so, instead of throwing.
+  bool skip_if_blind = false;
+};
+
+class JEHEAP_API LeakReport {
+ public:
+  /// Whether the scope kept within its budget.
+  [[nodiscard]] bool clean() const { return clean_; }
+  [[nodiscard]] std::size_t objects() const { return objects_; }
+  /// A leak's size is rounded up to jemalloc's size class.
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  /// Why nothing was checked, if `skip_if_blind` allowed that; otherwise empty.
+  [[nodiscard]] const std::string& skipped() const { return skipped_; }
+  /// What was counted, for `save` and the reports. It has names unless the report is clean.
+  [[nodiscard]] const Profile& profile() const { return profile_; }
+
+  /// The objects and bytes by call site, largest first.
+  friend JEHEAP_API std::ostream& operator<<(std::ostream& out, const LeakReport& report);
+
+ private:
+  friend class LeakCheck;
+  LeakReport(const Profile& profile, const LeakCheckOptions& options, std::string skipped);
+
+  Profile profile_;
+  std::size_t objects_;
+  std::size_t bytes_;
+  bool clean_;
+  Budget budget_;
+  bool count_freed_;
+  std::string skipped_;
+};
+
+/// Finds what any thread allocates between its construction and `finish`, and has not freed by then, whether or not it
+/// is still reachable. Checks may nest.
+class JEHEAP_API LeakCheck {
+ public:
+  /// Both throw `Error`, with the cause, if the check could not have seen a leak.
+  LeakCheck();
+  explicit LeakCheck(LeakCheckOptions options);
+  LeakCheck(const LeakCheck&) = delete;
+  LeakCheck& operator=(const LeakCheck&) = delete;
+  /// Ends the scope, if `finish` has not, and reports nothing.
+  ~LeakCheck();
+
+  /// Ends the scope. Call it once, on the thread that began it. Throws `Error` if the check was blinded meanwhile.
+  [[nodiscard]] LeakReport finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// While it lives, open checks overlook what this thread allocates.
+class JEHEAP_API IgnoreLeaks {
+ public:
+  IgnoreLeaks();
+  IgnoreLeaks(const IgnoreLeaks&) = delete;
+  IgnoreLeaks& operator=(const IgnoreLeaks&) = delete;
+  ~IgnoreLeaks();
+};
+
+/// Checks one block.
+template <typename Block>
+[[nodiscard]] LeakReport check_leaks(Block&& block, LeakCheckOptions options = {}) {
+  LeakCheck check(std::move(options));
+  std::forward<Block>(block)();
+  return check.finish();
+}
+
+/// Checks that a block allocates no more than the budget, even for a moment.
+template <typename Block>
+[[nodiscard]] LeakReport check_allocations(Block&& block, Budget budget = Budget::nothing()) {
+  return check_leaks(std::forward<Block>(block), {.budget = budget, .count_freed = true});
+}
+
+}  // namespace jeheap::inline v1

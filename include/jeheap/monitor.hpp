@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <jeheap/capture.hpp>
+#include <memory>
+#include <string>
+
+namespace jeheap::inline v1 {
+
+/// A trigger that is 0 is off.
+struct MonitorOptions {
+  /// Made if need be. Files are named `<prefix>.<pid>.<sequence>.<kind>.heap`, and labelled with their `trigger`.
+  std::filesystem::path directory = ".";
+  std::string prefix = "jeheap";
+  CaptureOptions capture = {};
+
+  /// Dump this often.
+  std::chrono::milliseconds every = {};
+  /// Dump on this signal, such as SIGUSR2. It must have no handler yet.
+  int signal = 0;
+  /// Dump whenever the allocated bytes pass their last such peak by this much.
+  std::uint64_t peak_step = 0;
+  /// Dump when the resident set reaches this size. It fires again only after falling a tenth below.
+  std::uint64_t threshold_bytes = 0;
+  /// The same for the cgroup's use of its memory limit, from 0 to 1; with no limit, for the machine's memory.
+  double threshold_share = 0;
+
+  /// The least time between dumps; a trigger that comes sooner waits. Only another threshold delays a threshold.
+  std::chrono::milliseconds min_gap = std::chrono::seconds(1);
+  /// How often to look at the signal and at memory.
+  std::chrono::milliseconds poll = std::chrono::milliseconds(100);
+
+  /// Beyond either, the oldest dumps that this monitor wrote are deleted, but never the newest. 0 is no limit.
+  std::size_t keep_files = 20;
+  std::uint64_t keep_bytes = 0;
+
+  /// Both run on the monitor's thread. What they throw is dropped.
+  std::function<void(const std::filesystem::path&)> on_dump = {};
+  /// Told of each dump that fails, as on a full disk. The monitor carries on.
+  std::function<void(const Error&)> on_error = {};
+};
+
+/// Dumps the heap by itself, on a thread of its own, until it is destroyed. A forked child does not inherit the
+/// thread; it may destroy the object and make another.
+class JEHEAP_API Monitor {
+ public:
+  /// Throws `Error` if the process cannot be profiled, the directory cannot be written, or an option makes no sense.
+  explicit Monitor(MonitorOptions options);
+  Monitor(const Monitor&) = delete;
+  Monitor& operator=(const Monitor&) = delete;
+  ~Monitor();
+
+  /// Dumps on the calling thread, whatever `min_gap` says, and returns the file. Throws `Error` instead of calling
+  /// `on_error`.
+  std::filesystem::path dump_now();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace jeheap::inline v1

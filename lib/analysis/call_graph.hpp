@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "analysis/rollup.hpp"
+
+// The shapes that graphs are drawn from.
+namespace jeheap::detail {
+
+enum class PathId : std::uint32_t {};
+
+/// Stacks as rows, innermost first, with their values. None is empty.
+struct Paths {
+  Sequences<PathId, RowId> rows;
+  Table<PathId, Amount> amounts{1};
+
+  void add(std::span<const RowId> path, const Amount& amount) {
+    rows.add(path);
+    amounts.add(amount);
+  }
+};
+
+/// A graph's nodes are frames, so grouping by thread means nothing to it.
+inline Query without_thread_rows(Query query) {
+  if (query.by == GroupBy::thread) query.by = GroupBy::function;
+  return query;
+}
+
+/// With `compact`, the standard library's frames are left out between the others too, unless the query keeps them.
+Paths collect_paths(View& view, bool compact);
+
+/// How much room an amount takes in a picture. In a diff both sides count, so that what vanished still shows.
+inline double weight_of(const Amount& amount) { return amount.now.value + amount.base.value; }
+
+struct TreeNode {
+  std::size_t parent = 0;
+  RowId row = {};  ///< None for the root.
+  Amount amount;
+  Amount ending;  ///< Of the paths that end here. What neither they nor the children hold was pruned.
+};
+
+/// The heaviest nodes of the call tree, parents first. `bottom_up` puts the innermost frames next to the root.
+std::vector<TreeNode> build_tree(const Paths& paths, bool bottom_up, std::size_t most_nodes);
+
+struct Edge {
+  RowId caller = {};
+  RowId callee = {};
+  Amount amount = {};
+};
+
+/// Heaviest first. A call that recurs in a stack counts once, unless `each_time` is set.
+std::vector<Edge> collect_edges(const Paths& paths, bool each_time = false);
+
+/// Each row's self and cumulative values.
+Table<RowId, RowSums> sum_rows(const Paths& paths, std::size_t row_count);
+
+struct GraphLimits {
+  std::size_t nodes = 80;
+  double node_share = 0.005;
+  double edge_share = 0.001;
+  std::size_t degree = 8;
+};
+
+struct Graph {
+  std::vector<RowId> nodes;  ///< By cumulative size.
+  std::vector<Edge> edges;
+};
+
+/// The part of a graph that is worth drawing. Each node keeps its heaviest caller. `ranked` are the rows by size.
+Graph prune_graph(std::vector<RowId> ranked, const Table<RowId, RowSums>& rows, std::vector<Edge> edges, double total,
+                  const GraphLimits& limits);
+
+}  // namespace jeheap::detail

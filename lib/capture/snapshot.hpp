@@ -1,0 +1,16 @@
+#pragma once
+
+#include <jeheap/capture.hpp>
+#include <string>
+
+#include "base/buffer.hpp"
+
+namespace jeheap::detail {
+
+/// jemalloc's dump with our notes after it. Throws `Error`.
+Buffer capture_dump(const CaptureOptions& options);
+
+/// The end of a dump of this process, for stacks from elsewhere: its memory map and our notes. It needs no jemalloc.
+std::string describe_address_space();
+
+}  // namespace jeheap::detail

@@ -1,0 +1,142 @@
+#include <atomic>
+#include <jeheap/diff.hpp>
+#include <jeheap/http.hpp>
+#include <jeheap/io.hpp>
+#include <jeheap/report.hpp>
+#include <thread>
+
+#include "base/fail.hpp"
+#include "base/files.hpp"
+#include "base/jemalloc.hpp"
+#include "base/text.hpp"
+#include "http/symbol_page.hpp"
+
+namespace jeheap::inline v1 {
+
+using namespace detail;
+
+namespace {
+
+constexpr std::size_t longest_target = 8192;
+
+constexpr std::string_view routes = R"(GET  /pprof/heap                  a dump, for jeprof and jeheap
+GET  /debug/pprof/heap            a pprof file, with names
+GET  /debug/pprof/heap?seconds=N  the change over N seconds
+GET  /pprof/report                a page for a browser; it takes ?seconds=N too
+GET  /pprof/cmdline               the command line
+POST /pprof/symbol                names for addresses
+POST /pprof/start, /pprof/stop    sampling on and off, if allowed
+)";
+
+HttpResponse text(int status, std::string body) { return {status, "text/plain; charset=utf-8", std::move(body)}; }
+
+std::optional<std::string_view> parameter(std::string_view query, std::string_view name) {
+  while (!query.empty()) {
+    std::string_view pair = take_until(query, '&');
+    if (take_until(pair, '=') == name) return pair;
+  }
+  return std::nullopt;
+}
+
+class Slot {
+ public:
+  explicit Slot(std::atomic<unsigned>& busy) : busy_(busy), place_(++busy) {}
+  Slot(const Slot&) = delete;
+  Slot& operator=(const Slot&) = delete;
+  ~Slot() { --busy_; }
+
+  [[nodiscard]] bool within(unsigned limit) const { return place_ <= limit; }
+
+ private:
+  std::atomic<unsigned>& busy_;
+  unsigned place_;
+};
+
+}  // namespace
+
+struct HttpHandler::State {
+  const HttpOptions options;
+  std::atomic<unsigned> busy = 0;
+
+  explicit State(HttpOptions chosen) : options(std::move(chosen)) {}
+
+  [[nodiscard]] Profile named_profile(std::string_view query) const {
+    const auto given = parameter(query, "seconds");
+    const std::uint64_t seconds = given ? to_number(*given).value_or(0) : 0;
+    if (given && (seconds == 0 || seconds > static_cast<std::uint64_t>(options.max_seconds.count()))) {
+      fail(ErrorCode::invalid_argument, "seconds must be a whole number from 1 to {}.", options.max_seconds.count());
+    }
+    Profile profile = snapshot(options.capture);
+    if (given) {
+      std::this_thread::sleep_for(std::chrono::seconds(seconds));
+      profile = diff(profile, snapshot(options.capture));
+    }
+    return options.symbolize ? options.symbolize(profile) : profile;
+  }
+
+  template <typename Work>
+  HttpResponse limited(Work work) {
+    const Slot slot(busy);
+    return slot.within(options.max_concurrent) ? work()
+                                               : text(503, "too many profiles are being taken. Try again shortly.\n");
+  }
+
+  HttpResponse read(std::string_view path, std::string_view query) {
+    if (path.ends_with("/debug/pprof/heap")) {
+      return limited([&] {
+        return HttpResponse{200, "application/octet-stream", serialize(named_profile(query), Format::pprof)};
+      });
+    }
+    if (path.ends_with("/pprof/report")) {
+      return limited([&] { return HttpResponse{200, "text/html; charset=utf-8", to_html(named_profile(query))}; });
+    }
+    if (path.ends_with("/pprof/heap")) {
+      if (parameter(query, "seconds"))
+        return text(400, "a dump cannot hold a change. Ask /debug/pprof/heap for that.\n");
+      return limited([&] { return text(200, dump_to_string(options.capture)); });
+    }
+    if (path.ends_with("/pprof/symbol")) return text(200, options.symbolize ? "num_symbols: 1\n" : "num_symbols: 0\n");
+    return text(200, read_if_present("/proc/thread-self/cmdline").value_or(""));
+  }
+
+  HttpResponse route(const HttpRequest& request) {
+    if (request.target.size() > longest_target) return text(414, "the URL is too long.\n");
+    if (request.body.size() > options.max_body_bytes)
+      return text(413, "the request is too large. Send fewer addresses at a time.\n");
+    std::string_view query = request.target;
+    const std::string_view path = take_until(query, '?');
+    const bool post = request.method == "POST";
+    const bool get = request.method == "GET" || request.method == "HEAD";
+
+    if (const bool start = path.ends_with("/pprof/start"); start || path.ends_with("/pprof/stop")) {
+      if (!options.allow_control)
+        return text(403, "changing the sampling is turned off. The service can set allow_control.\n");
+      if (!post) return text(405, "use POST.\n");
+      set_sampling(start);
+      return text(200, start ? "sampling is on.\n" : "sampling is off.\n");
+    }
+    if (post && path.ends_with("/pprof/symbol")) {
+      if (!options.symbolize) return text(501, "the service has no symbolize function. Use the binaries instead.\n");
+      return limited([&] { return text(200, name_addresses(request.body, options.symbolize)); });
+    }
+    for (const std::string_view known : {"/pprof/heap", "/pprof/report", "/pprof/symbol", "/pprof/cmdline"}) {
+      if (path.ends_with(known)) return get ? read(path, query) : text(405, "use GET.\n");
+    }
+    return text(path.ends_with("/pprof") || path.ends_with("/pprof/") ? 200 : 404, std::string(routes));
+  }
+};
+
+HttpHandler::HttpHandler(HttpOptions options) : state_(std::make_shared<State>(std::move(options))) {}
+
+HttpResponse HttpHandler::handle(const HttpRequest& request) const {
+  const Unprofiled unprofiled;
+  try {
+    return state_->route(request);
+  } catch (const Error& error) {
+    return text(error.code() == ErrorCode::invalid_argument ? 400 : 500, std::string(error.what()) + '\n');
+  } catch (const std::exception& error) {
+    return text(500, printable(error.what()) + '\n');
+  }
+}
+
+}  // namespace jeheap::inline v1

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <jeheap/symbolize.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// jeprof's outputs, drawn from our model. This is built into the tool only, and is no public interface.
+namespace jeheap::jeprof {
+
+enum class Grain : std::uint8_t { functions, lines, addresses, files };
+
+struct Options {
+  Metric metric = Metric::inuse_space;
+  Grain grain = Grain::functions;
+  bool cumulative = false;
+  bool show_bytes = false;
+  bool drop_negative = false;
+  std::optional<std::uint32_t> thread = {};
+  /// As in jeprof, the first two see each frame's name, `file:line` and address, and the others its outermost function.
+  NamePredicate focus = {};
+  NamePredicate ignore = {};
+  NamePredicate retain = {};
+  NamePredicate exclude = {};
+
+  std::size_t node_count = 80;
+  double node_fraction = 0.005;
+  double edge_fraction = 0.001;
+  std::size_t max_degree = 8;
+  bool heapcheck = false;
+  std::string program = {};
+};
+
+/// jeprof's way of shortening a demangled name.
+std::string shorten(std::string_view full_name);
+
+/// jemalloc's numbers for the profile's threads, rising.
+std::vector<std::uint32_t> thread_numbers(const Profile& profile);
+
+/// The function at each address of a process with these maps; with no maps, of the last of the binaries.
+std::vector<std::string> names_at(const std::vector<std::uint64_t>& addresses, std::string_view maps,
+                                  SymbolizerOptions symbols);
+
+/// `rows` of 0 is all.
+std::string text(const Profile& profile, const Options& options, std::size_t rows = 0);
+std::string collapsed(const Profile& profile, const Options& options);
+std::string callgrind(const Profile& profile, const Options& options);
+
+struct Drawing {
+  std::string dot;   ///< Empty if there is no node to draw.
+  std::string note;  ///< For standard error.
+};
+/// `format` is what Graphviz will make of it, or empty.
+Drawing graph(const Profile& profile, const Options& options, std::string_view format);
+
+/// The source, or the instructions, of the routines that match.
+std::string routines(const Profile& profile, const Options& options, const NamePredicate& wanted, bool instructions,
+                     const SymbolizerOptions& symbols, std::vector<std::string>& warnings);
+
+}  // namespace jeheap::jeprof

@@ -1,0 +1,234 @@
+#include "report/page_data.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "analysis/call_graph.hpp"
+#include "analysis/verdicts.hpp"
+#include "base/text.hpp"
+#include "report/table.hpp"
+#include "report/wording.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::size_t most_threads = 16;
+constexpr std::size_t longest_name = 400;
+constexpr std::size_t most_trend_rows = 40;
+
+// Whole numbers are most of the page's size, so only small figures keep decimals.
+Json number(double value) {
+  if (std::abs(value) >= 100 && std::abs(value) < 0x1p53) return std::llround(value);
+  return value == std::trunc(value) && std::abs(value) < 100 ? Json(static_cast<int>(value))
+                                                             : Json(std::round(value * 100) / 100);
+}
+
+Json json_of(const Estimate& estimate) {
+  return Json::array({number(estimate.value), number(estimate.low), number(estimate.high)});
+}
+
+class PageBuilder {
+ public:
+  PageBuilder(const Profile& profile, const PageOptions& options, std::size_t detail)
+      : profile_(profile), data_(data_of(profile)), options_(options), detail_(detail) {}
+
+  Json build() {
+    Query query = options_.query;
+    query.by = GroupBy::function;
+    query.limit = 1;
+    query.cumulative = false;
+    const Top summary = top(profile_, query);
+    Json page = {
+        {"title", printable(options_.title.empty() ? std::string(file_name(data_.program())) : options_.title)},
+        {"facts", facts()},
+        {"isDiff", data_.is_diff()},
+        {"metric", to_string(query.metric)},
+        {"warnings", summary.warnings},
+        {"memory", Json::array()},
+        {"series", Json::array()}};
+    if (summary.memory) {
+      for (const RssPart& part : describe(*summary.memory))
+        page["memory"].push_back({{"name", part.name}, {"meaning", part.meaning}, {"bytes", part.bytes}});
+    }
+    if (options_.trend) add_series(*options_.trend, page);
+
+    std::vector<std::string> threads = threads_of(query);
+    page["threadsLeftOut"] = threads.size() - std::min(threads.size(), most_threads);
+    threads.resize(threads.size() > 1 ? std::min(threads.size(), most_threads) : 0);
+    for (const Metric metric : all_metrics) {
+      if (!data_.has(metric)) continue;
+      query.metric = metric;
+      query.thread = options_.query.thread;
+      page["views"].push_back(view(query, "", metric == options_.query.metric ? detail_ : detail_ / 2));
+      for (const std::string& thread : threads) {
+        query.thread = thread;
+        page["views"].push_back(view(query, thread, detail_ / (2 * threads.size())));
+      }
+    }
+    for (const StringId id : names_.ids())
+      page["names"].push_back(std::string_view(names_[id].data(), names_[id].size()));
+    return page;
+  }
+
+ private:
+  std::size_t name(std::string_view text) {
+    const std::string shown = shortened(text, longest_name);
+    return index_of(interner_.intern(names_, std::span<const char>(shown)));
+  }
+
+  [[nodiscard]] Json facts() const {
+    Json list = Json::array();
+    const auto add = [&](const std::string& fact) { list.push_back(printable(fact)); };
+    if (data_.is_diff()) add("before: " + describe_inputs(data_.base) + ", " + describe_sampling(data_.base));
+    add((data_.is_diff() ? "after: " : "") + describe_inputs(data_.now) + ", " + describe_sampling(data_.now));
+    const Metadata& metadata = data_.metadata;
+    if (!metadata.source.empty()) add(std::string(file_name(metadata.source)));
+    if (!metadata.host.empty()) add("host " + metadata.host);
+    for (const auto& [key, value] : metadata.labels) add((key + ": ").append(value.substr(0, 80)));
+    if (!options_.query.thread.empty()) add("thread " + options_.query.thread + " only");
+    if (options_.query.focus || options_.query.ignore || options_.query.hide) add("filtered");
+    return list;
+  }
+
+  [[nodiscard]] std::vector<std::string> threads_of(Query query) const {
+    query.by = GroupBy::thread;
+    View view(data_, query);
+    const Rollup rollup(view, query.metric);
+    std::vector<RowId> rows;
+    for (const RowId row : rollup.rows.ids()) {
+      if (!rollup.rows[row].self.is_zero() && has_thread(data_, view.name(row))) rows.push_back(row);
+    }
+    std::ranges::stable_sort(rows, std::greater(), [&](RowId row) { return weight_of(rollup.rows[row].self); });
+    std::vector<std::string> names;
+    names.reserve(rows.size());
+    for (const RowId row : rows) names.emplace_back(view.name(row));
+    return names;
+  }
+
+  Json view(Query query, const std::string& thread, std::size_t detail) {
+    query.limit = detail / 4 + 1;
+    Json result = {{"metric", to_string(query.metric)},
+                   {"thread", printable(thread)},
+                   {"rows", Json::array()},
+                   {"edges", Json::array()}};
+    View frames(data_, query);
+    const Paths paths = collect_paths(frames, true);
+    if (data_.is_diff())
+      add_changes(query, result);
+    else
+      add_holders(query, frames, result);
+    result["down"] = tree(frames, build_tree(paths, false, detail + 1));
+    result["up"] = tree(frames, build_tree(paths, true, detail + 1));
+    const std::vector<Edge> edges = collect_edges(paths);
+    for (const Edge& edge : std::span(edges).first(std::min(edges.size(), detail))) {
+      result["edges"].push_back(
+          {name(frames.name(edge.caller)), name(frames.name(edge.callee)), number(edge.amount.net())});
+    }
+    result["edgesLeftOut"] = edges.size() - result["edges"].size();
+    return result;
+  }
+
+  template <typename Row>
+  Json row_start(const Row& row) {
+    Json result = {{"name", name(row.name)}};
+    if (!row.file.empty()) result["source"] = printable(row.file) + ':' + std::to_string(row.line);
+    for (std::size_t i = 0; i < row.callers.size() && i < 6 && row.caller_shares[i] >= 0.5; ++i)
+      result["path"].push_back(name(row.callers[i]));
+    return result;
+  }
+
+  void add_holders(const Query& query, View& frames, Json& result) {
+    const Top holders = top(profile_, query);
+    result["total"] = json_of(holders.total);
+    result["rowsLeftOut"] = holders.omitted;
+    const std::size_t drawn = frames.row_count();
+    for (const TopRow& row : holders) {
+      if (index_of(frames.intern(row.name)) >= drawn) continue;  // the standard library's, between the user's frames
+      Json& added = result["rows"].emplace_back(row_start(row));
+      added["self"] = json_of(row.self);
+      added["cumulative"] = json_of(row.cumulative);
+    }
+  }
+
+  void add_changes(const Query& query, Json& result) {
+    const Changes found = changes(profile_, query);
+    result.update({{"total", json_of(found.change)},
+                   {"before", number(found.before.value)},
+                   {"after", number(found.after.value)},
+                   {"verdict", to_string(found.verdict)},
+                   {"advice", advice_for(found)},
+                   {"rowsLeftOut", found.omitted}});
+    for (const ChangeRow& row : found.rows) {
+      result["rows"]
+          .emplace_back(row_start(row))
+          .update({{"self", json_of(row.change)},
+                   {"before", number(row.before.value)},
+                   {"after", number(row.after.value)},
+                   {"verdict", to_string(row.verdict)}});
+    }
+  }
+
+  Json tree(const View& frames, const std::vector<TreeNode>& nodes) {
+    const Metric metric = frames.query().metric;
+    const Estimator estimator(data_, metric);
+    std::vector<Comparison> comparisons;
+    for (std::size_t i = 0; data_.is_diff() && i < nodes.size(); ++i)
+      comparisons.push_back(weigh(data_, metric, nodes[i].amount));
+    judge(data_, comparisons);
+    Json list = Json::array();
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      const Estimate value = estimator.net(nodes[i].amount);
+      Json& node = list.emplace_back(
+          Json::array({nodes[i].parent, name(frames.name(nodes[i].row)), number(weight_of(nodes[i].amount)),
+                       number(weight_of(nodes[i].ending)), number(value.low), number(value.high)}));
+      if (data_.is_diff()) node.insert(node.end(), {number(value.value), index_of(comparisons[i].verdict)});
+    }
+    return list;
+  }
+
+  void add_series(const Trend& trend, Json& page) {
+    const auto row_of = [&](const TrendRow& row) {
+      Json values = Json::array();
+      for (const double value : row.values) values.push_back(number(value));
+      return Json{{"name", name(row.name)},
+                  {"values", values},
+                  {"perDump", number(row.per_dump)},
+                  {"verdict", to_string(row.verdict)}};
+    };
+    for (std::size_t i = 0; i < std::min(trend.processes.size(), most_threads); ++i) {
+      const TrendProcess& process = trend.processes[i];
+      Json series = {{"process", printable(describe(process))},
+                     {"metric", to_string(trend.metric)},
+                     {"total", row_of(process.total)},
+                     {"rows", Json::array()}};
+      for (const TrendRow& row : trend.rows) {
+        if (row.process == i && series["rows"].size() < std::min(most_trend_rows, detail_ / 100 + 1))
+          series["rows"].push_back(row_of(row));
+      }
+      page["series"].push_back(std::move(series));
+    }
+    if (trend.processes.size() > most_threads)
+      page["warnings"].push_back("the timeline shows only the first " + std::to_string(most_threads) + " processes.");
+    for (const std::string& warning : trend.warnings) {
+      if (contains(warning, "too short a series to tell")) page["warnings"].push_back(warning);
+    }
+  }
+
+  const Profile& profile_;
+  const ProfileData& data_;
+  const PageOptions& options_;
+  std::size_t detail_;
+  Sequences<StringId, char> names_;
+  Interner<StringId> interner_;
+};
+
+}  // namespace
+
+std::string page_data(const Profile& profile, const PageOptions& options, std::size_t detail) {
+  return PageBuilder(profile, options, detail).build().dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace jeheap::detail

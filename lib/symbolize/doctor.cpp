@@ -1,0 +1,184 @@
+#include <algorithm>
+#include <jeheap/doctor.hpp>
+
+#include "base/fail.hpp"
+#include "base/setup_problems.hpp"
+#include "base/text.hpp"
+#include "symbolize/debug_files.hpp"
+
+namespace jeheap::inline v1 {
+
+using namespace detail;
+namespace fs = std::filesystem;
+
+namespace {
+
+using Level = Finding::Level;
+
+struct Allocator {
+  ElfPtr file;
+  std::string_view prefix;
+};
+
+class Doctor {
+ public:
+  Doctor(const ProgramSetup& setup, const SymbolizerOptions& symbols) : setup_(setup), symbols_(symbols) {
+    const ElfFile::Opened opened = ElfFile::open(setup.program);
+    if (!opened.file) {
+      fail(ErrorCode::invalid_argument, "{} {}. Name the program itself; for a script, its interpreter.",
+           setup.program.string(), opened.problem.empty() ? "was not found" : opened.problem);
+    }
+    program_ = opened.file;
+    files_.push_back(program_);
+    for (const fs::path& path : setup.libraries) {
+      if (ElfPtr library = ElfFile::open(path).file) files_.push_back(std::move(library));
+    }
+  }
+
+  std::vector<Finding> run() && {
+    check_profiling();
+    check_symbols();
+    return std::move(findings_);
+  }
+
+ private:
+  void say(Level level, std::string_view message, std::optional<ErrorCode> code = {}) {
+    findings_.push_back({level, code, printable(message)});
+  }
+  void report(ErrorCode code, std::string_view prefix) { say(Level::problem, explain_setup(code, prefix), code); }
+
+  [[nodiscard]] std::string variable(const std::string& name) const {
+    const auto found = setup_.environment.find(name);
+    return found == setup_.environment.end() ? "" : found->second;
+  }
+
+  // The file whose `malloc` the loader finds first: the program's, a preloaded one's, or a direct dependency's.
+  [[nodiscard]] ElfPtr malloc_provider() const {
+    if (program_->defines("malloc")) return program_;
+    std::string names = variable("LD_PRELOAD");
+    std::ranges::replace(names, ':', ' ');
+    for (const std::string& name : program_->needed) names += ' ' + name;
+    for (std::string_view rest = names, name = take_word(rest); !name.empty(); name = take_word(rest)) {
+      for (const ElfPtr& file : files_) {
+        const bool named =
+            file->soname == file_name(name) || file->path.filename().native().starts_with(file_name(name));
+        if (named && file->defines("malloc")) return file;
+      }
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] Allocator find_allocator() const {
+    std::vector<ElfPtr> candidates = files_;
+    if (const ElfPtr provider = malloc_provider()) candidates.insert(candidates.begin(), provider);
+    for (const ElfPtr& file : candidates) {
+      for (const std::string_view prefix : {"", "je_", "_rjem_"}) {
+        if (file->defines(std::string(prefix) + "mallctl")) return {file, prefix};
+      }
+    }
+    // A stripped program with a static jemalloc still has its messages.
+    const std::string_view data = program_->read_only_data();
+    if (!contains(data, "<jemalloc>: Error in")) return {};
+    return {program_, contains(data, "_RJEM_MALLOC_CONF") ? "_rjem_" : contains(data, "JE_MALLOC_CONF") ? "je_" : ""};
+  }
+
+  // jemalloc takes the last value that it reads: from the program's `malloc_conf`, the system's link, the environment.
+  [[nodiscard]] std::string configuration(std::string_view prefix) const {
+    std::string text;
+    if (const std::string_view data = program_->read_only_data();
+        program_->defines(std::string(prefix) + "malloc_conf")) {
+      for (std::size_t at = data.find("prof:true"); at != std::string_view::npos; at = data.find("prof:true", at + 1)) {
+        const std::size_t start = data.rfind('\0', at) + 1;
+        const std::string_view candidate = data.substr(start, data.find('\0', at) - start);
+        if (!contains(candidate, " ")) text = candidate;
+      }
+    }
+    std::error_code absent;
+    return text + ',' + fs::read_symlink(fmt::format("/etc/{}malloc.conf", prefix), absent).string() + ',' +
+           variable(configuration_variable(prefix));
+  }
+
+  static std::string option(std::string_view configuration, std::string_view name, std::string_view otherwise = {}) {
+    while (!configuration.empty()) {
+      std::string_view pair = take_until(configuration, ',');
+      if (take_until(pair, ':') == name) otherwise = pair;
+    }
+    return std::string(otherwise);
+  }
+
+  void check_profiling() {
+    const auto [file, prefix] = find_allocator();
+    if (!file && program_->needed.empty()) {
+      return say(
+          Level::problem,
+          "there is no jemalloc in the program, and it is static, so none can be preloaded. Link it with -ljemalloc.",
+          ErrorCode::no_jemalloc);
+    }
+    if (!file) return report(ErrorCode::no_jemalloc, prefix);
+    say(Level::good, file == program_ ? "jemalloc is linked into the program."
+                                      : fmt::format("jemalloc is loaded from {}.", file->path.string()));
+    if (!prefix.empty()) say(Level::note, explain_prefix(prefix));
+    if (prefix.empty() && file != program_ && file != malloc_provider())
+      return report(ErrorCode::not_serving_malloc, prefix);
+    if (!contains(file->read_only_data(), "heap_v2/%")) return report(ErrorCode::built_without_profiling, prefix);
+    say(Level::good, "it was built with profiling.");
+
+    const std::string options = configuration(prefix);
+    if (option(options, "prof") != "true") return report(ErrorCode::profiling_off, prefix);
+    if (option(options, "prof_active") == "false" || option(options, "prof_thread_active_init") == "false") {
+      report(ErrorCode::sampling_inactive, prefix);
+    } else {
+      say(Level::good, "profiling is on from start-up.");
+    }
+    check_dumps(options, prefix);
+  }
+
+  void check_dumps(const std::string& options, std::string_view prefix) {
+    const fs::path path = setup_.working_directory / option(options, "prof_prefix", "jeprof");
+    try {
+      try_writing(path, 1U << 20U);
+      say(Level::good, fmt::format("dumps can be written as {}.*.heap.", path.lexically_normal().string()));
+    } catch (const Error& error) {
+      say(Level::problem, error.what(), error.code());
+    }
+    if (option(options, "prof_final") != "true" && option(options, "prof_gdump") != "true" &&
+        option(options, "lg_prof_interval", "-1") == "-1") {
+      say(Level::note,
+          fmt::format("nothing is dumped unless the program asks. For a dump at exit, add prof_final:true to {}.",
+                      configuration_variable(prefix)));
+    }
+  }
+
+  void check_symbols() {
+    std::string rejected;
+    std::error_code unresolved;
+    const std::vector<ElfPtr> given;
+    const ElfPtr debug =
+        DebugFiles(symbols_, given).debug_file(program_, fs::canonical(setup_.program, unresolved), rejected);
+    if (!rejected.empty()) say(Level::note, rejected + '.');
+    if (debug && debug->has_dwarf()) {
+      say(Level::good, debug == program_ ? "the program has debug information."
+                                         : fmt::format("its debug information is in {}.", debug->path.string()));
+    } else if (debug || program_->section(".gnu_debugdata") != nullptr) {
+      say(Level::note, "the program has function names, but no lines or inline frames. For those, build it with -g.");
+    } else {
+      say(Level::note,
+          "the program is stripped, so only its exported functions have names. Install its debug package, set "
+          "DEBUGINFOD_URLS, or pass its debug file with --binary or --debug-dir.");
+    }
+  }
+
+  const ProgramSetup& setup_;
+  const SymbolizerOptions& symbols_;
+  ElfPtr program_;
+  std::vector<ElfPtr> files_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::vector<Finding> diagnose(const ProgramSetup& setup, const SymbolizerOptions& symbols) {
+  return Doctor(setup, symbols).run();
+}
+
+}  // namespace jeheap::inline v1

@@ -1,0 +1,113 @@
+#include "testing/marks.hpp"
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <ctime>
+
+#include "base/unwinder.hpp"
+
+// This file is in a static library, so that these definitions land in the test program, where they win. Each is weak,
+// to give way to the program's own.
+#define JEHEAP_INTERPOSE extern "C" [[gnu::weak, gnu::visibility("default")]]
+
+// Only a rate set at start-up is exact for every thread, and only raw counts are whole numbers.
+extern "C" {
+[[gnu::weak, gnu::visibility("default")]] const char* malloc_conf =
+    "prof:true,prof_active:false,lg_prof_sample:0,prof_unbias:false";
+// A strong reference, so that --as-needed keeps jemalloc.
+int mallctl(const char*, void*, std::size_t*, void*, std::size_t);
+}
+
+namespace jeheap::detail {
+namespace {
+
+[[gnu::used, gnu::retain]] const auto needs_jemalloc = &mallctl;
+
+constinit std::atomic<Backtrace> backtrace = nullptr;
+constinit std::atomic<std::uint32_t> epoch = 0;
+constinit thread_local ThreadMarks marks;
+
+void marking_hook(void** frames, unsigned* count, unsigned most) {
+  Mark mark = scope_mark(0);
+  *count = 0;
+  if (marks.planting != 0) {
+    mark = marks.planting;
+    ++marks.planted;
+  } else if (marks.muted <= 0) {
+    mark = scope_mark(epoch.load(std::memory_order_relaxed));
+    *count = unwind_from_hook(backtrace.load(std::memory_order_acquire), frames, most);  // leaves room for one more
+  }
+  frames[(*count)++] = reinterpret_cast<void*>(mark);
+}
+
+// Calls the definition that ours hides. It keeps no static with a guard, since guards are among what is hidden.
+template <auto Hidden, typename... Arguments>
+auto call_next(const char* name, Arguments... arguments) {
+  static constinit std::atomic<void*> next = nullptr;
+  if (next.load(std::memory_order_relaxed) == nullptr) next = dlsym(RTLD_NEXT, name);
+  return reinterpret_cast<decltype(Hidden)>(next.load(std::memory_order_relaxed))(arguments...);
+}
+
+template <auto Hidden, typename... Arguments>
+auto call_muted(const char* name, Arguments... arguments) {
+  ++marks.muted;
+  const auto result = call_next<Hidden>(name, arguments...);
+  --marks.muted;
+  return result;
+}
+
+}  // namespace
+
+void install_marking_hook(const Jemalloc& jemalloc) {
+  if (backtrace == nullptr) backtrace = load_libunwind();
+  set_backtrace_hook(jemalloc, marking_hook);
+}
+
+std::uint32_t next_epoch() { return ++epoch; }
+
+ThreadMarks& thread_marks() { return marks; }
+
+}  // namespace jeheap::detail
+
+using jeheap::detail::call_muted;
+using jeheap::detail::call_next;
+using jeheap::detail::marks;
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
+
+// What a function-local static allocates when first reached is meant to last.
+JEHEAP_INTERPOSE int __cxa_guard_acquire(long long* guard) {
+  const int first = call_next<&__cxa_guard_acquire>("__cxa_guard_acquire", guard);
+  marks.muted += first != 0 ? 1 : 0;
+  return first;
+}
+
+JEHEAP_INTERPOSE void __cxa_guard_release(long long* guard) noexcept {
+  --marks.muted;
+  call_next<&__cxa_guard_release>("__cxa_guard_release", guard);
+}
+
+JEHEAP_INTERPOSE void __cxa_guard_abort(long long* guard) noexcept {
+  --marks.muted;
+  call_next<&__cxa_guard_abort>("__cxa_guard_abort", guard);
+}
+
+// These keep state in the C library, and jump straight to a function with no exported name, so no stack shows them.
+JEHEAP_INTERPOSE std::tm* localtime(const std::time_t* time) noexcept {
+  return call_muted<&localtime>("localtime", time);
+}
+JEHEAP_INTERPOSE std::tm* gmtime(const std::time_t* time) noexcept { return call_muted<&gmtime>("gmtime", time); }
+JEHEAP_INTERPOSE std::tm* localtime_r(const std::time_t* time, std::tm* result) noexcept {
+  return call_muted<&localtime_r>("localtime_r", time, result);
+}
+JEHEAP_INTERPOSE std::tm* gmtime_r(const std::time_t* time, std::tm* result) noexcept {
+  return call_muted<&gmtime_r>("gmtime_r", time, result);
+}
+JEHEAP_INTERPOSE int setenv(const char* name, const char* value, int replace) noexcept {
+  return call_muted<&setenv>("setenv", name, value, replace);
+}
+JEHEAP_INTERPOSE int putenv(char* entry) noexcept { return call_muted<&putenv>("putenv", entry); }
+
+// NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)

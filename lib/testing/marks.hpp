@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/jemalloc.hpp"
+
+// A backtrace hook ends every sampled stack with a made-up frame, its mark. Marks rise with each scope that opens, so a
+// dump alone tells which objects are a scope's. Nothing is reset or subtracted.
+namespace jeheap::detail {
+
+using Mark = std::uint64_t;
+
+/// Of objects allocated from when scope number `epoch` opened until the next did. Scopes count from 1.
+constexpr Mark scope_mark(std::uint32_t epoch) { return 0xee000000U + Mark{epoch} * (Mark{1} << 32U); }
+/// Of that scope's planted objects.
+constexpr Mark planted_mark(std::uint32_t epoch) { return scope_mark(epoch) + 1; }
+constexpr bool is_in_scope(Mark mark, std::uint32_t epoch) {
+  return mark % (Mark{1} << 32U) == scope_mark(0) && mark >= scope_mark(epoch);
+}
+
+/// Throws `Error` if there is no libunwind or no hook.
+void install_marking_hook(const Jemalloc& jemalloc);
+std::uint32_t next_epoch();
+
+/// The hook's state for the calling thread.
+struct ThreadMarks {
+  int muted = 0;         ///< Above 0, allocations get a mark that is in no scope.
+  Mark planting = 0;     ///< If set, allocations get this mark.
+  unsigned planted = 0;  ///< How many did.
+};
+ThreadMarks& thread_marks();
+
+}  // namespace jeheap::detail

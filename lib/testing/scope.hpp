@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "testing/marks.hpp"
+
+namespace jeheap::detail {
+
+/// Objects from one stack.
+struct Allocations {
+  std::vector<std::uint64_t> stack;
+  std::uint64_t objects = 0;
+  std::uint64_t bytes = 0;
+};
+
+/// Has jemalloc record every allocation while it lives, and proves that it did.
+class Scope {
+ public:
+  /// Throws `Error` if an allocation would go unseen. With `count_freed`, freed objects are recorded too.
+  explicit Scope(bool count_freed);
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope();
+
+  /// What has been allocated since the scope opened. Throws `Error` if some of it may have gone unseen.
+  [[nodiscard]] std::vector<Allocations> collect() const;
+
+ private:
+  class Recording;
+  class Planted;
+
+  void require_exact_rate(const char* setting) const;
+
+  Jemalloc jemalloc_;
+  bool count_freed_;
+  std::uint32_t epoch_ = 0;
+  std::unique_ptr<Recording> recording_;
+  std::unique_ptr<Planted> planted_;
+  int muted_before_ = 0;
+};
+
+}  // namespace jeheap::detail

@@ -1,0 +1,229 @@
+#include <catch2/catch.hpp>
+
+#include "support/builds.hpp"
+
+using namespace test;
+using jeheap::ErrorCode;
+
+namespace {
+
+std::string service() { return built_file("tests/service"); }
+
+Launch under(const std::string& allocator, const std::string& options = "prof:true") {
+  return {.env = {{"LD_PRELOAD", allocator}, {"MALLOC_CONF", options}}};
+}
+
+// Runs the service under each jemalloc.
+void with_each(const std::string& mode,
+               const std::function<void(const std::string& out, const std::string& path)>& check,
+               const std::string& options = "prof:true") {
+  for (const std::string& allocator : allocators()) {
+    CAPTURE(allocator);
+    const TempDir dir;
+    check(must_run({service(), mode, dir / "out"}, under(allocator, options)), dir / "out");
+  }
+}
+
+struct Server {
+  Process process;
+  std::string url;
+
+  explicit Server(const std::string& allocator, const std::string& options = "prof:true")
+      : process({built_file("examples/http_service")}, under(allocator, options)),
+        url(split(split(process.await_output("\n"), '\n')[0]).back()) {}
+
+  void work() const { must_run({"curl", "-sf", url + "/work"}); }
+};
+
+}  // namespace
+
+TEST_CASE("a service compares its own heap, and its dump has what jemalloc's lacks") {
+  with_each("grow", [](const std::string& out, const std::string& path) {
+    CHECK(out == "32\n");
+    const jeheap::Profile profile = jeheap::load(path);
+    const jeheap::Metadata& metadata = profile.metadata();
+    CHECK(profile.warnings().empty());
+    CHECK(metadata.pid.has_value());
+    CHECK(metadata.host + '\n' == must_run({"uname", "-n"}));
+    CHECK(contains(metadata.labels.at("release"), "a b\n0040"));
+    CHECK(metadata.labels.at("").empty());
+    CHECK(contains(must_run({"readelf", "-n", service()}),
+                   "Build ID: " + module_named(profile, "service").build_id + '\n'));
+    CHECK(std::abs(jeprof_total({service(), path}) - profile.total().value) <= 1);
+    CHECK(contains(must_run({"jeprof", "--text", service(), path}), " hold"));
+
+    const auto report = jeheap::top(jeheap::parse(jeheap::serialize(profile, jeheap::Format::pprof), "saved"));
+    const jeheap::RssBreakdown memory = report.memory.value_or(jeheap::RssBreakdown{});
+    CHECK(memory.rss > 32 * mib);
+    CHECK(memory.profiled + memory.unprofiled == Approx(32 * mib).epsilon(0.05));
+    CHECK(memory.profiled + memory.unprofiled + memory.fragmentation + memory.held + memory.outside ==
+          Approx(memory.rss));
+    CHECK(contains(jeheap::to_text(report), "fragmentation"));
+  });
+}
+
+TEST_CASE("a static or a prefixed jemalloc is found") {
+  const TempDir dir;
+  CHECK(must_run({built_file("tests/service_static"), "grow", dir / "out"}, under("")) == "32\n");
+  if (const std::string prefixed = jemalloc_variant("prefixed"); !prefixed.empty()) {
+    CHECK(must_run({service(), "grow", dir / "out"},
+                   {.env = {{"LD_PRELOAD", prefixed}, {"JE_MALLOC_CONF", "prof:true"}}}) == "32\n");
+    CHECK(contains(join(jeheap::load(dir / "out").warnings()), "only memory from je_malloc"));
+  }
+}
+
+TEST_CASE("the status, the error and the doctor tell each fault apart, in the same words") {
+  struct Fault {
+    ErrorCode code;
+    Launch launch;
+    std::string remedy;
+    std::string path = "now.heap";
+  };
+  std::vector<Fault> faults = {{ErrorCode::no_jemalloc, {}, "LD_PRELOAD"}};
+  for (const std::string& allocator : allocators()) {
+    faults.push_back({ErrorCode::not_serving_malloc, under("libc.so.6 " + allocator), "preload it first"});
+    faults.push_back({ErrorCode::profiling_off, under(allocator, ""), " MALLOC_CONF=prof:true"});
+    faults.push_back({ErrorCode::sampling_inactive, under(allocator, "prof:true,prof_active:false"), "prof_active"});
+    faults.push_back(
+        {ErrorCode::io, under(allocator, "prof:true,prof_prefix:absent/now.heap"), "is writable", "absent/now.heap"});
+  }
+  if (const std::string plain = jemalloc_variant("plain"); !plain.empty()) {
+    faults.push_back({ErrorCode::built_without_profiling, under(plain, ""), "--enable-prof"});
+    faults.push_back({ErrorCode::profiling_off, under(jemalloc_variant("prefixed")), " JE_MALLOC_CONF=prof:true"});
+  }
+  const TempDir dir;
+  for (Fault& fault : faults) {
+    CAPTURE(fault.remedy, fault.launch.env["LD_PRELOAD"]);
+    fault.launch.directory = dir.path();
+    const std::string status = must_run({service(), "status", fault.path}, fault.launch);
+    CHECK(std::stoi(status) == static_cast<int>(fault.code));
+    CHECK(contains(status, fault.remedy));
+    const Process running({service(), "idle"}, fault.launch);
+    static_cast<void>(running.await_output("ready"));
+    for (const Outcome& doctor : {jeheap_tool({"doctor", service()}, fault.launch),
+                                  jeheap_tool({"doctor", "--pid", std::to_string(running.pid())})}) {
+      CHECK(doctor.code == 2);
+      CHECK_THAT(doctor.out, Catch::Contains(status.substr(status.find(' ') + 1)));
+    }
+  }
+  CHECK(files_in(dir.path()).empty());
+
+  Launch launch = under(allocators()[0]);
+  launch.directory = dir.path();
+  CHECK(std::stoi(must_run({service(), "status", "limited"}, launch)) == static_cast<int>(ErrorCode::short_write));
+  CHECK(contains(run({"prlimit", "--fsize=100000", built_file("tools/jeheap"), "doctor", service()}, launch).out,
+                 "a short write"));
+  CHECK(contains(must_run({service(), "status", "now.heap"}, launch), "0 jemalloc 5."));
+  CHECK(jeheap_tool({"doctor", service()}, launch).code == 0);
+  CHECK(jeheap_tool({"doctor", built_file("tests/service_static")},
+                    {.env = {{"MALLOC_CONF", "prof:true"}}, .directory = dir.path()})
+            .code == 0);
+  CHECK(jeheap_tool({"doctor"}, {.directory = dir.path()}).code == 0);
+}
+
+TEST_CASE("sampling is switched for the process or a thread, and put back") {
+  with_each("switch", [](const std::string& out, const std::string&) {
+    CHECK_THAT(out, Catch::StartsWith("192 sampling is inactive"));
+  });
+}
+
+TEST_CASE("our memory stays out of the profile, and a symbolizer gives its own back") {
+  with_each(
+      "own-memory",
+      [](const std::string& out, const std::string&) {
+        const Words figures = split(out);
+        CHECK(std::stod(figures[0]) < 65536);
+        CHECK(std::stod(figures[2]) < std::max(4.0, std::stod(figures[1]) / 4));
+      },
+      "prof:true,lg_prof_sample:0,dirty_decay_ms:0");
+}
+
+TEST_CASE("names survive the binary's replacement on disk") {
+  for (const std::string& allocator : allocators()) {
+    const TempDir dir;
+    fs::copy(service(), dir / "service");
+    Launch launch = under(allocator);
+    launch.env["LD_LIBRARY_PATH"] = built_file("lib");
+    CHECK(must_run({dir / "service", "replaced", dir / "service"}, launch) == "16\n");
+  }
+}
+
+TEST_CASE("libunwind takes the stacks and leaves exceptions alone") {
+  with_each("unwinder", [](const std::string& out, const std::string&) {
+    CHECK_THAT(out, Catch::Matches("16 .* with libunwind.\n"));
+  });
+}
+
+TEST_CASE("snapshots survive allocation, exceptions, dlopen and fork") {
+  with_each(
+      "stress", [](const std::string& out, const std::string&) { CHECK(out.empty()); }, "prof:true,lg_prof_sample:14");
+}
+
+TEST_CASE("ten thousand snapshots leave memory and descriptors flat") {
+  with_each("many", [](const std::string& out, const std::string&) {
+    CHECK(std::stod(out) < 1);
+    CHECK(split(out)[1] == "0\n");
+  });
+}
+
+TEST_CASE("the monitor dumps once on each trigger") {
+  with_each("triggers", [](const std::string& out, const std::string& path) {
+    CHECK(out == "signal peak threshold threshold ");
+    CHECK(files_in(path).size() == 4);
+  });
+}
+
+TEST_CASE("the monitor keeps its limits, touches no other file, and outlives a short write") {
+  for (const std::string& allocator : allocators()) {
+    const TempDir dir;
+    const fs::path earlier = write_file(dir / "jeheap.1.0.i0.heap", read_file(data_file("forms/clean.heap")));
+    must_run({service(), "limits", dir.path()}, under(allocator));
+    CHECK(fs::exists(earlier));
+    CHECK(files_in(dir.path()).size() == 1 + 3 + 1);
+    for (const fs::path& file : files_in(dir.path())) CHECK_NOTHROW(jeheap::load(file));
+  }
+}
+
+TEST_CASE("the handler bounds requests, and changes nothing by default") {
+  with_each("bounds", [](const std::string& out, const std::string&) {
+    CHECK(out == "200 400 400 413 403 405 404 405 200 0\n");
+  });
+}
+
+TEST_CASE("jeprof, pprof and jeheap read the example service") {
+  for (const std::string& allocator : allocators()) {
+    const Server server(allocator, "prof:true,lg_prof_sample:4");
+    server.work();
+    const TempDir dir;
+    const Launch scratch{.env = {{"JEPROF_TMPDIR", dir.path()}, {"PPROF_TMPDIR", dir.path()}}};
+    const auto row = Catch::Matches(R"((.|\n)* 16(\.0|\.0.MB|MB) [^\n]* shop::remember_order(.|\n)*)");
+    const std::string jeprof = must_run({"jeprof", "--text", "--cum", server.url + "/pprof/heap"}, scratch);
+    CHECK_THAT(jeprof.substr(0, 4000), row);
+    CHECK(!contains(jeprof, "prof_backtrace"));
+    CHECK_THAT(
+        must_run({"go", "tool", "pprof", "-top", "-cum", server.url + "/debug/pprof/heap"}, scratch).substr(0, 4000),
+        row);
+    for (const char* path : {"", "/pprof/heap", "/debug/pprof/heap"}) {
+      CHECK_THAT(split(jeheap_tool({"top", server.url + path}).out, '\n').at(4),
+                 Catch::Contains("16.0 MiB  shop::remember_order"));
+    }
+
+    Process delta({"curl", "-sf", server.url + "/debug/pprof/heap?seconds=2"});
+    must_run({"sleep", "1"});
+    server.work();
+    CHECK(self_of(jeheap::parse(delta.wait().out, "delta"), "shop::remember_order") == Approx(16 * mib).epsilon(0.01));
+    CHECK_THAT(jeheap_tool({server.url + "/absent"}).err, Catch::Contains("answered 404"));
+  }
+}
+
+TEST_CASE("a service that cannot be profiled, or is gone, gives a clear error") {
+  std::string url;
+  {
+    const Server server(allocators()[0], "");
+    url = server.url;
+    CHECK_THAT(jeheap_tool({url}).err, Catch::Contains("answered 500") && Catch::Contains("MALLOC_CONF=prof:true"));
+  }
+  const Outcome gone = jeheap_tool({replaced(url, "//", "//user:secret@")});
+  CHECK(gone.code == 2);
+  CHECK_THAT(gone.err, Catch::Contains(url) && Catch::Contains("cannot fetch") && !Catch::Contains("secret"));
+}

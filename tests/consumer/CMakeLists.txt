@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.16)
+project(consumer CXX)
+find_package(jeheap 0.1 REQUIRED)
+
+add_executable(service service.cpp)
+target_link_libraries(service jeheap::jeheap)
+add_executable(offline offline.cpp)
+target_link_libraries(offline jeheap::symbolize)
+add_executable(leaks leaks.cpp)
+target_link_libraries(leaks jeheap::testing)

@@ -1,0 +1,93 @@
+#include "subprocess.hpp"
+
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "base/fail.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace jeheap::tool {
+namespace {
+
+using detail::fail;
+
+std::vector<char*> pointers_to(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::string content_of(const detail::Descriptor& file) {
+  lseek(file.get(), 0, SEEK_SET);
+  return std::string(detail::read_all(file.get(), "a program's output", std::size_t{1} << 31U).view());
+}
+
+}  // namespace
+
+Environment parse_environment(std::string_view block) {
+  Environment environment;
+  while (!block.empty()) {
+    std::string_view entry = detail::take_until(block, '\0');
+    const std::string_view name = detail::take_until(entry, '=');
+    environment.emplace(name, entry);
+  }
+  return environment;
+}
+
+Environment own_environment() {
+  std::string block;
+  for (char** entry = environ; *entry != nullptr; ++entry) (block += *entry) += '\0';
+  return parse_environment(block);
+}
+
+std::filesystem::path find_program(const std::string& name) {
+  if (detail::contains(name, "/")) return name;
+  const std::string search = own_environment()["PATH"];
+  for (std::string_view rest = search; !rest.empty();) {
+    std::filesystem::path path = std::filesystem::path(detail::take_until(rest, ':')) / name;
+    if (std::error_code absent; access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path, absent))
+      return path;
+  }
+  fail(ErrorCode::io, "{}: there is no such program on the PATH. Install it, or give its path.", name);
+}
+
+std::string filter_through(const std::vector<std::string>& command, const Environment& environment,
+                           std::string_view input) {
+  // Files in memory, unlike pipes, cannot fill up and stall either side.
+  std::array<detail::Descriptor, 3> streams;
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (std::size_t i = 0; i < streams.size(); ++i) {
+    streams[i] = detail::Descriptor(memfd_create("jeheap", MFD_CLOEXEC));
+    posix_spawn_file_actions_adddup2(&actions, streams[i].get(), static_cast<int>(i));
+  }
+  std::vector<std::string> entries;
+  for (const auto& [name, value] : environment) entries.push_back(fmt::format("{}={}", name, value));
+  pid_t child = 0;
+  const bool written = pwrite(streams[0].get(), input.data(), input.size(), 0) == std::ssize(input);
+  const int error = written ? posix_spawnp(&child, command[0].c_str(), &actions, nullptr, pointers_to(command).data(),
+                                           pointers_to(entries).data())
+                            : errno;
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0)
+    fail(ErrorCode::io, "cannot run {}: {}. Check that it is installed.", command[0], detail::errno_text(error));
+
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  if (status != 0) {
+    const std::string messages = content_of(streams[2]);
+    fail(ErrorCode::io, "{} failed: {}", command[0], messages.substr(0, messages.find('\n')));
+  }
+  return content_of(streams[1]);
+}
+
+}  // namespace jeheap::tool

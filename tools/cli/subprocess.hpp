@@ -1,0 +1,27 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Starts programs directly, never through a shell.
+namespace jeheap::tool {
+
+using Environment = std::map<std::string, std::string>;
+
+Environment own_environment();
+/// From `NAME=value` entries that each end in a NUL, as in /proc.
+Environment parse_environment(std::string_view block);
+
+/// As a shell would find it. Throws `Error` if there is none.
+std::filesystem::path find_program(const std::string& name);
+
+/// Runs a command on `input`, and returns its standard output. Throws `Error` if it cannot start or fails.
+std::string filter_through(const std::vector<std::string>& command, const Environment& environment,
+                           std::string_view input = {});
+
+}  // namespace jeheap::tool
