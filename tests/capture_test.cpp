@@ -10,7 +10,7 @@ namespace {
 std::string service() { return built_file("tests/service"); }
 
 Launch under(const std::string& allocator, const std::string& options = "prof:true") {
-  return {.env = {{"LD_PRELOAD", allocator}, {"MALLOC_CONF", options}}};
+  return {.env = {{"LD_PRELOAD", allocator}, {"MALLOC_CONF", options}, {"ASAN_OPTIONS", "detect_leaks=0"}}};
 }
 
 // Runs the service under each jemalloc.
@@ -81,7 +81,7 @@ TEST_CASE("the status, the error and the doctor tell each fault apart, in the sa
   };
   std::vector<Fault> faults = {{ErrorCode::no_jemalloc, {}, "LD_PRELOAD"}};
   for (const std::string& allocator : allocators()) {
-    faults.push_back({ErrorCode::not_serving_malloc, under("libc.so.6 " + allocator), "preload it first"});
+    faults.push_back({ErrorCode::not_serving_malloc, under("libasan.so.8 " + allocator), "preload it first"});
     faults.push_back({ErrorCode::profiling_off, under(allocator, ""), " MALLOC_CONF=prof:true"});
     faults.push_back({ErrorCode::sampling_inactive, under(allocator, "prof:true,prof_active:false"), "prof_active"});
     faults.push_back(
@@ -196,13 +196,15 @@ TEST_CASE("jeprof, pprof and jeheap read the example service") {
     server.work();
     const TempDir dir;
     const Launch scratch{.env = {{"JEPROF_TMPDIR", dir.path()}, {"PPROF_TMPDIR", dir.path()}}};
-    const auto row = Catch::Matches(R"((.|\n)* 16(\.0|\.0.MB|MB) [^\n]* shop::remember_order(.|\n)*)");
-    const std::string jeprof = must_run({"jeprof", "--text", "--cum", server.url + "/pprof/heap"}, scratch);
-    CHECK_THAT(jeprof.substr(0, 4000), row);
+    const auto row = [](const std::string& report) {
+      const std::size_t end = report.find(" shop::remember_order");
+      return report.substr(report.rfind('\n', end) + 1, end - report.rfind('\n', end));
+    };
+    const std::string jeprof = must_run({"jeprof", "--text", server.url + "/pprof/heap"}, scratch);
+    CHECK_THAT(row(jeprof), Catch::Contains(" 16.0 "));
     CHECK(!contains(jeprof, "prof_backtrace"));
-    CHECK_THAT(
-        must_run({"go", "tool", "pprof", "-top", "-cum", server.url + "/debug/pprof/heap"}, scratch).substr(0, 4000),
-        row);
+    CHECK_THAT(row(must_run({"go", "tool", "pprof", "-top", "-unit=MB", server.url + "/debug/pprof/heap"}, scratch)),
+               Catch::Contains(" 16MB "));
     for (const char* path : {"", "/pprof/heap", "/debug/pprof/heap"}) {
       CHECK_THAT(split(jeheap_tool({"top", server.url + path}).out, '\n').at(4),
                  Catch::Contains("16.0 MiB  shop::remember_order"));
@@ -212,6 +214,8 @@ TEST_CASE("jeprof, pprof and jeheap read the example service") {
     must_run({"sleep", "1"});
     server.work();
     CHECK(self_of(jeheap::parse(delta.wait().out, "delta"), "shop::remember_order") == Approx(16 * mib).epsilon(0.01));
+    CHECK(contains(must_run({"curl", "-sf", server.url + "/pprof/report"}), "shop::remember_order"));
+    CHECK_THAT(row(jeheap_tool({"jeprof", "--text", server.url.substr(7)}).out), Catch::Contains(" 32.0 "));
     CHECK_THAT(jeheap_tool({server.url + "/absent"}).err, Catch::Contains("answered 404"));
   }
 }

@@ -21,8 +21,8 @@ void check_catch2(const std::string& program, bool has_lines) {
     CAPTURE(program, allocator);
     const TempDir dir;
     const Launch launch = using_allocator(allocator, dir);
-    // Without lines, no pattern can match a file.
-    const Outcome clean = run({program, has_lines ? "~[leaks]" : "~[leaks]~suppressions"}, launch);
+    // Without debug information no pattern can match a file, and an inlined GENERATE looks like the test's own code.
+    const Outcome clean = run({program, has_lines ? "~[leaks]" : "~[leaks]~[needs-lines]"}, launch);
     INFO(clean.out << clean.err);
     CHECK(clean.code == 0);
     const Outcome leaky = run({program, "[leaks],after the leaks"}, launch);

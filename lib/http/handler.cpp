@@ -96,7 +96,9 @@ struct HttpHandler::State {
       return limited([&] { return text(200, dump_to_string(options.capture)); });
     }
     if (path.ends_with("/pprof/symbol")) return text(200, options.symbolize ? "num_symbols: 1\n" : "num_symbols: 0\n");
-    return text(200, read_if_present("/proc/thread-self/cmdline").value_or(""));
+    std::string command = read_if_present("/proc/thread-self/cmdline").value_or("");
+    if (command.ends_with('\0')) command.pop_back();  // jeprof would take it for part of the name
+    return text(200, std::move(command));
   }
 
   HttpResponse route(const HttpRequest& request) {

@@ -61,6 +61,21 @@ std::string node_line(const Selection& selection, const Options& options, RowId 
 
 }  // namespace
 
+std::string total_line(const Profile& profile, const Options& options) {
+  const Selection selection(profile, options);
+  if (selection.total() == 0) return {};
+  return fmt::format("Total{}: {} {}\n", options.thread ? fmt::format(" (t{})", *options.thread) : "",
+                     selection.figure(selection.total()), selection.unit());
+}
+
+std::string share_kept(const Profile& profile, const Options& options) {
+  const Selection selection(profile, options);
+  double kept = 0;
+  for (const Selection::Stack& stack : selection.stacks()) kept += stack.amount.net();
+  return fmt::format("{} {} of {} ({})", selection.figure(kept), selection.unit(), selection.figure(selection.total()),
+                     percent(kept, selection.total()));
+}
+
 std::string text(const Profile& profile, const Options& options, std::size_t row_limit) {
   Selection selection(profile, options);
   const Paths paths = selection.paths();
@@ -70,10 +85,6 @@ std::string text(const Profile& profile, const Options& options, std::size_t row
   if (row_limit != 0 && ranked.size() > row_limit) ranked.resize(row_limit);
 
   std::string result;
-  if (selection.total() != 0) {
-    result = fmt::format("Total{}: {} {}\n", options.thread ? fmt::format(" (t{})", *options.thread) : "",
-                         selection.figure(selection.total()), selection.unit());
-  }
   const double total = sum_of_self(rows);
   double running = 0;
   for (const RowId row : ranked) {

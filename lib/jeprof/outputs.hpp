@@ -43,7 +43,12 @@ std::vector<std::uint32_t> thread_numbers(const Profile& profile);
 std::vector<std::string> names_at(const std::vector<std::uint64_t>& addresses, std::string_view maps,
                                   SymbolizerOptions symbols);
 
-/// `rows` of 0 is all.
+/// The `Total:` line, which ignores the filters.
+std::string total_line(const Profile& profile, const Options& options);
+/// How much the filters keep, such as `11.9 MB of 14.6 (81.3%)`.
+std::string share_kept(const Profile& profile, const Options& options);
+
+/// The table below that line. `rows` of 0 is all.
 std::string text(const Profile& profile, const Options& options, std::size_t rows = 0);
 std::string collapsed(const Profile& profile, const Options& options);
 std::string callgrind(const Profile& profile, const Options& options);

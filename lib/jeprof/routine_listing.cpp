@@ -48,7 +48,7 @@ class Lister {
   [[nodiscard]] std::vector<LocationId> locations_in(const NamePredicate& wanted) const {
     std::vector<LocationId> locations;
     for (const auto& [location, cost] : costs_) {
-      if (wanted(selection_.labels(location).back().full_name)) locations.push_back(location);
+      if (cost.cumulative != 0 && wanted(selection_.labels(location).back().full_name)) locations.push_back(location);
     }
     return locations;
   }

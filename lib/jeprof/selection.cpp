@@ -66,9 +66,11 @@ Selection::Selection(const Profile& profile, const Options& options)
   const Query query{.thread = options.thread ? std::to_string(*options.thread) : ""};
   const View view(data_, query);
   const Table<StackId, Amount> amounts = amounts_by_stack(view, options.metric);
+  Table<StackId, bool> sampled(amounts.size());
+  for (const Sample& sample : data_.samples) sampled[sample.stack] = sampled[sample.stack] || view.keeps(sample.thread);
   label_locations();
   for (const StackId stack : amounts.ids()) {
-    if (amounts[stack].net() == 0 || (options.drop_negative && amounts[stack].net() < 0)) continue;
+    if (!sampled[stack] || (options.drop_negative && amounts[stack].net() < 0)) continue;
     total_ += amounts[stack].net();
     add_stack(view.sites().outside_allocator(stack), amounts[stack]);
   }

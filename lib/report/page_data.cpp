@@ -82,8 +82,13 @@ class PageBuilder {
   [[nodiscard]] Json facts() const {
     Json list = Json::array();
     const auto add = [&](const std::string& fact) { list.push_back(printable(fact)); };
-    if (data_.is_diff()) add("before: " + describe_inputs(data_.base) + ", " + describe_sampling(data_.base));
-    add((data_.is_diff() ? "after: " : "") + describe_inputs(data_.now) + ", " + describe_sampling(data_.now));
+    if (data_.is_diff()) {
+      add("before: " + describe_inputs(data_.base) + ", " + describe_sampling(data_.base));
+      add("after: " + describe_inputs(data_.now) + ", " + describe_sampling(data_.now));
+    } else {
+      add(describe_inputs(data_.now));
+      add(describe_sampling(data_.now));
+    }
     const Metadata& metadata = data_.metadata;
     if (!metadata.source.empty()) add(std::string(file_name(metadata.source)));
     if (!metadata.host.empty()) add("host " + metadata.host);

@@ -20,6 +20,13 @@ struct Allocator {
   std::string_view prefix;
 };
 
+// A build that is not optimised keeps the profiler's text regardless, but only the profiler needs logarithms.
+bool has_profiler(const ElfFile& file) {
+  const ElfFile::Section* imports = file.section(".dynstr");
+  const bool needs_logarithm = imports == nullptr || contains(imports->bytes, std::string_view("log\0", 4));
+  return contains(file.read_only_data(), "heap_v2/%") && needs_logarithm;
+}
+
 class Doctor {
  public:
   Doctor(const ProgramSetup& setup, const SymbolizerOptions& symbols) : setup_(setup), symbols_(symbols) {
@@ -120,7 +127,7 @@ class Doctor {
     if (!prefix.empty()) say(Level::note, explain_prefix(prefix));
     if (prefix.empty() && file != program_ && file != malloc_provider())
       return report(ErrorCode::not_serving_malloc, prefix);
-    if (!contains(file->read_only_data(), "heap_v2/%")) return report(ErrorCode::built_without_profiling, prefix);
+    if (!has_profiler(*file)) return report(ErrorCode::built_without_profiling, prefix);
     say(Level::good, "it was built with profiling.");
 
     const std::string options = configuration(prefix);

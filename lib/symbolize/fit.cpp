@@ -71,7 +71,8 @@ Fit assess_fit(const Module& module, const std::vector<Probe>& probes, const Elf
   Tally tally;
   for (const Probe& probe : probes) {
     const std::uint64_t address = to_address(module, *file, page == 0 ? 4096 : page, probe.offset);
-    const bool no_call = probe.interrupted || is_signal_return(*file, address);
+    const bool no_call = (probe.interrupted && can_check_calls(*file) && !follows_call(*file, address)) ||
+                         is_signal_return(*file, address);
     const bool outside = module.path.empty() && file->code_before(address).empty();  // with no map, in some library
     const bool passes = !check_calls || no_call || follows_call(*file, address);
     if (check_calls && !no_call && !outside && (passes || !probe.outermost)) ++(passes ? tally.passed : tally.failed);

@@ -13,7 +13,7 @@ namespace jeheap::detail {
 struct Probe {
   LocationId location = {};
   std::uint64_t offset = 0;
-  bool interrupted = false;  ///< A signal stopped the code here, so no call precedes it.
+  bool interrupted = false;  ///< A signal may have stopped the code here, and then no call precedes it.
   bool outermost = false;    ///< It only ends stacks, where coroutines and the like put addresses that no call made.
 };
 

@@ -12,6 +12,12 @@
 namespace jeheap::detail {
 namespace {
 
+// Build systems that compile out of tree leave paths such as /src/build/../lib/a.cpp.
+std::string tidied(std::string_view path) {
+  return path.starts_with('/') && contains(path, "/../") ? std::filesystem::path(path).lexically_normal().string()
+                                                         : std::string(path);
+}
+
 // Returns the best kind of name that any probe got.
 SymbolStatus copy_names(const ModuleJob& job, const std::vector<Probe>& probes, Builder& builder) {
   const Answers& answers = job.source->answers();
@@ -36,7 +42,7 @@ SymbolStatus copy_names(const ModuleJob& job, const std::vector<Probe>& probes, 
     for (const RawFrame& raw : answers[address]) {
       if (raw.symbol == StringId{}) continue;
       const auto [file, added] = files.try_emplace(index_of(raw.file));
-      if (added) file.value() = builder.string(answers.text(raw.file));
+      if (added) file.value() = builder.string(tidied(answers.text(raw.file)));
       frames.push_back({function_of(raw), file->second, raw.line});
       status = std::max(status, raw.file == StringId{} ? SymbolStatus::symbols : SymbolStatus::dwarf);
     }

@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "base/parallel.hpp"
+#include "base/text.hpp"
 #include "model/known_names.hpp"
 #include "symbolize/call_check.hpp"
 #include "symbolize/demangle.hpp"
@@ -104,8 +105,10 @@ struct Symbolizer::State {
     add_jobs(true);
     Table<LocationId, bool> signal_returns(data.locations.size());
     bool any = false;
+    const bool arm =
+        std::ranges::any_of(data.modules, [](const Module& module) { return contains(module.path, "aarch64"); });
     for (const Probe& probe : probes[ModuleId{}])
-      any = signal_returns[probe.location] = true;  // on Arm it is in the vDSO
+      any = signal_returns[probe.location] = arm;  // on Arm it is in the vDSO
     for (const ModuleJob& job : jobs) {
       for (std::size_t i = 0; job.choice.fit.file && i < probes[job.module].size(); ++i) {
         if (is_signal_return(*job.choice.fit.file, job.choice.fit.addresses[i]))

@@ -38,6 +38,24 @@ bool is_runtime_file(const char* path) {
 
 bool is_framework(std::string_view name) { return name.starts_with("Catch::") || name.starts_with("testing::"); }
 
+// Without lines, what was inlined into a template cannot be seen. It can be the user's only if one of its types is.
+bool could_inline_user_code(std::string_view full_name) {
+  constexpr std::string_view familiar =
+      " Catch testing std __gnu_cxx void bool char short int long unsigned signed float double const clone abi ";
+  if (!contains(full_name, "<")) return false;
+  const auto in_framework_namespace = [&](std::size_t at) {
+    return full_name.substr(0, at).ends_with("::(") || full_name.substr(0, at).ends_with("::(anonymous ");
+  };
+  for (std::size_t at = 0, end = 0; at < full_name.size(); at = end + 1) {
+    for (end = at; end < full_name.size() && (is_alnum(full_name[end]) || full_name[end] == '_');) ++end;
+    const bool starts_name = end > at && !is_digit(full_name[at]) &&
+                             (at == 0 || (full_name[at - 1] != ':' && full_name[at - 1] != '.')) &&
+                             !in_framework_namespace(at);
+    if (starts_name && !contains(familiar, ' ' + std::string(full_name.substr(at, end - at)) + ' ')) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 bool is_runtime_state(std::span<const std::uint64_t> stack) {
@@ -58,9 +76,11 @@ bool is_runtime_state(std::span<const std::uint64_t> stack) {
 bool runs_user_code(std::string_view name) {
   if (name.starts_with("jeheap::v1::check_")) return true;
   if (!is_framework(name)) return false;
-  constexpr std::array marks = {"nvoke"sv,        "::run"sv,     "::Run"sv,  "ExceptionsInMethodIfSupported"sv,
-                                "::CreateTest"sv, "::Perform"sv, "::Call"sv, "Action"sv};
-  return std::ranges::any_of(marks, [&](std::string_view mark) { return contains(name, mark); });
+  const std::string_view function = name.substr(name.rfind("::") + 2);
+  constexpr std::array starts = {"invoke"sv,     "Invoke"sv,  "UntypedInvoke"sv, "run"sv,       "Run"sv,
+                                 "CreateTest"sv, "Perform"sv, "Call"sv,          "operator()"sv};
+  return contains(function, "ExceptionsInMethodIfSupported") ||
+         std::ranges::any_of(starts, [&](std::string_view start) { return function.starts_with(start); });
 }
 
 bool is_framework_state(const ProfileData& data, const Sites& sites, std::span<const SiteId> frames) {
@@ -76,14 +96,21 @@ bool is_framework_state(const ProfileData& data, const Sites& sites, std::span<c
 
   // Every test has the framework further out, so only the frame that is charged counts.
   const auto charged = std::ranges::find_if(frames, [&](SiteId site) { return !sites[site].standard; });
-  if (charged == frames.end() || !is_framework(name_of(*charged))) return false;
-  // A test that ends in a tail call has no frame, and its leak would seem to be its runner's.
-  if (runs_user_code(name_of(*charged))) return false;
-  // Without lines, a template may have the user's code inlined in it, unless it is the framework's own container.
+  if (charged == frames.end()) return false;
+  const std::string_view module = file_name(data.modules[data.locations[sites[*charged].location].module].path);
+  if (sites[*charged].frame == nullptr)
+    return module.starts_with("libCatch2") || module.starts_with("libgtest") || module.starts_with("libgmock");
+  if (!is_framework(name_of(*charged))) return false;
+  // A test that ends in a tail call has no frame, and its leak would seem to be its runner's. Only the runner's copies
+  // of names pass: no test can end in making a string without keeping the string itself somewhere.
+  if (runs_user_code(name_of(*charged))) {
+    return charged != frames.begin() &&
+           (name_of(*std::prev(charged)).ends_with("basic_string::_M_construct") ||
+            name_of(*std::prev(charged)).ends_with("basic_string::basic_string")) &&
+           name_of(*charged).starts_with("Catch::RunContext::");
+  }
   const Frame& frame = *sites[*charged].frame;
-  const std::string_view full_name = data.text(data.functions[frame.function].full_name);
-  return frame.line != 0 || !contains(full_name.substr(0, full_name.find('(')), "<") ||
-         full_name.starts_with("testing::internal::ThreadLocal<");
+  return frame.line != 0 || !could_inline_user_code(data.text(data.functions[frame.function].full_name));
 }
 
 }  // namespace jeheap::detail

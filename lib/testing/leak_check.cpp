@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <jeheap/leak_check.hpp>
 #include <jeheap/symbolize.hpp>
@@ -133,8 +134,15 @@ LeakReport LeakCheck::finish() {
   return {state->sift(std::move(all)), state->options, state->blind};
 }
 
-IgnoreLeaks::IgnoreLeaks() { ++thread_marks().muted; }
+// The fences keep link-time optimisation from moving an allocation across the count, or dropping both changes.
+IgnoreLeaks::IgnoreLeaks() {
+  ++thread_marks().muted;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
 
-IgnoreLeaks::~IgnoreLeaks() { --thread_marks().muted; }
+IgnoreLeaks::~IgnoreLeaks() {
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  --thread_marks().muted;
+}
 
 }  // namespace jeheap::inline v1

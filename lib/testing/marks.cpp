@@ -110,4 +110,12 @@ JEHEAP_INTERPOSE int setenv(const char* name, const char* value, int replace) no
 }
 JEHEAP_INTERPOSE int putenv(char* entry) noexcept { return call_muted<&putenv>("putenv", entry); }
 
+JEHEAP_INTERPOSE char* gettext(const char* text) noexcept { return call_muted<&gettext>("gettext", text); }
+JEHEAP_INTERPOSE char* dgettext(const char* domain, const char* text) noexcept {
+  return call_muted<&dgettext>("dgettext", domain, text);
+}
+JEHEAP_INTERPOSE char* dcgettext(const char* domain, const char* text, int kind) noexcept {
+  return call_muted<&dcgettext>("dcgettext", domain, text, kind);
+}
+
 // NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)

@@ -116,11 +116,14 @@ class Scope::Planted {
 
   explicit Planted(Mark mark) {
     ThreadMarks& marks = thread_marks();
+    // Through pointers, since a compiler takes it that these two touch no other variable.
+    void* (*volatile const plain)(std::size_t) = std::malloc;
+    void* (*volatile const replaceable)(std::size_t) = ::operator new;
     marks.planting = mark;
     marks.planted = 0;
-    from_malloc_ = std::malloc(1);
+    from_malloc_ = plain(1);
     malloc_seen_ = std::exchange(marks.planted, 0) != 0;
-    from_new_ = ::operator new(1);
+    from_new_ = replaceable(1);
     new_seen_ = marks.planted != 0;
     marks.planting = 0;
   }
@@ -148,8 +151,8 @@ class Scope::Planted {
   }
 
  private:
-  void* volatile from_malloc_;
-  void* volatile from_new_;
+  void* from_malloc_;
+  void* from_new_;
   bool malloc_seen_;
   bool new_seen_;
 };

@@ -88,7 +88,7 @@ TEST_CASE("budgets", "[no-leak-check]") {
   CHECK(jeheap::check_leaks([] { leak(); }, {.budget = {.objects = 1}}).clean());
 }
 
-TEST_CASE("suppressions", "[no-leak-check]") {
+TEST_CASE("suppressions", "[no-leak-check][needs-lines]") {
   const auto hidden_by = [](const char* pattern) {
     return jeheap::check_leaks([] { leak(); }, {.suppressions = jeheap::Suppressions().add(pattern)}).clean();
   };
@@ -167,9 +167,14 @@ TEST_CASE("the runtime's own memory is no leak, and a leak beside it is", "[no-l
   }
 }
 
-TEST_CASE("the framework's own memory is no leak") {
+TEST_CASE("a generator's values are no leak", "[needs-lines]") {
   const std::string word = GENERATE(std::string(100, 'a'), std::string(100, 'b'));
-  const int number = GENERATE(1, 2);
+  CHECK(word.size() > GENERATE(1U, 2U));
+}
+
+TEST_CASE("the framework's own memory is no leak") {
+  const std::string word(100, 'a');
+  const int number = 1;
   INFO("a message that is too long to fit inside a string: " << word);
   UNSCOPED_INFO("another message that is too long to fit inside a string");
   CAPTURE(number);

@@ -37,50 +37,70 @@ std::optional<std::string> read_command() {
   return std::getline(std::cin, line) ? std::optional(line) : std::nullopt;
 }
 
-// Applies a command's flags and `-ignore` patterns, and returns its one other word.
-std::string apply_words(std::string_view words, Options& options) {
+struct Request {
+  std::string operand;
+  std::string ignore;
+};
+
+// Applies a command's flags, and returns its `-ignore` patterns and its one other word.
+Request read_words(std::string_view words, Options& options) {
   const std::map<std::string_view, Grain> grains = {{"--functions", Grain::functions},
                                                     {"--lines", Grain::lines},
                                                     {"--addresses", Grain::addresses},
                                                     {"--files", Grain::files}};
-  std::string operand;
+  Request request;
   for (std::string_view word = take_word(words); !word.empty(); word = take_word(words)) {
     if (word == "--cum" || word == "-cum")
       options.cumulative = true;
     else if (grains.contains(word))
       options.grain = grains.at(word);
     else if (consume(word, "-"))
-      options.ignore = tool::either(options.ignore, tool::compile_pattern(word));
+      (request.ignore += request.ignore.empty() ? "" : "|") += word;
     else
-      operand = word;
+      request.operand = word;
   }
-  return operand;
+  return request;
+}
+
+void narrow(Session& session, const std::string& focus, const std::string& ignore) {
+  tool::print(total_line(session.profile, session.options));
+  if (!focus.empty()) {
+    session.options.focus = tool::compile_pattern(focus);
+    tool::print("After focusing on '" + printable(focus) + "': " + share_kept(session.profile, session.options) + '\n');
+  }
+  if (!ignore.empty()) {
+    session.options.ignore = tool::either(session.options.ignore, tool::compile_pattern(ignore));
+    tool::print("After ignoring '" + printable(ignore) + "': " + share_kept(session.profile, session.options) + '\n');
+  }
 }
 
 void obey(Session session, std::string_view command, std::string_view words) {
-  const std::string operand = apply_words(words, session.options);
-  if (command == "list" || command == "disasm") {
+  const auto [operand, ignore] = read_words(words, session.options);
+  std::string_view count = command;
+  if (command == "text" || (consume(count, "top") && (count.empty() || to_number(count)))) {
+    narrow(session, operand, ignore);
+    tool::print(text(session.profile, session.options, command == "text" ? 0 : to_number(count).value_or(10)));
+  } else if (command == "gv" || command == "evince" || command == "web") {
+    narrow(session, operand, ignore);
+    show(session, command, {});
+  } else if (command == "list" || command == "disasm") {
+    narrow(session, {}, ignore);
     show(session, command, operand);
   } else if (command == "weblist") {
+    narrow(session, {}, ignore);
     std::vector<std::string> warnings;
     open_in_viewer(
         {}, routines(session.profile, session.options, tool::compile_pattern(operand), true, session.symbols, warnings),
         ".txt");
     tool::print_warnings(warnings);
   } else if (command == "callgrind") {
+    const std::string content = callgrind(session.profile, session.options);
     if (operand.empty())
-      open_in_viewer({"kcachegrind"}, callgrind(session.profile, session.options), ".callgrind");
+      open_in_viewer({"kcachegrind"}, content, ".callgrind");
     else
-      write_atomically(operand, callgrind(session.profile, session.options));
+      write_atomically(operand, content);
   } else {
-    if (!operand.empty()) session.options.focus = tool::compile_pattern(operand);
-    if (std::string_view count = command; consume(count, "top") && (count.empty() || to_number(count))) {
-      tool::print(text(session.profile, session.options, to_number(count).value_or(10)));
-    } else if (command == "text" || command == "gv" || command == "evince" || command == "web") {
-      show(session, command, {});
-    } else {
-      tool::print_plain_error(command == "help" ? help : "Unknown command: try 'help'.\n");
-    }
+    tool::print_plain_error(command == "help" ? help : "Unknown command: try 'help'.\n");
   }
 }
 

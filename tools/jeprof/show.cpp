@@ -99,7 +99,7 @@ void open_in_viewer(std::vector<std::string> command, std::string_view content, 
 
 bool show(const Session& session, std::string_view mode, const std::string& pattern) {
   if (mode == "text") {
-    tool::print(text(session.profile, session.options));
+    tool::print(total_line(session.profile, session.options) + text(session.profile, session.options));
   } else if (mode == "collapsed") {
     tool::print(collapsed(session.profile, session.options));
   } else if (mode == "callgrind") {

@@ -84,11 +84,12 @@ function frameBox(classes, depth, left, width) {
  */
 function frameFor(node, left, width, pixels) {
   const name = frameName(node);
-  const box = frameBox(node.verdict, node.depth, left, width);
+  const box = frameBox(node.verdict || 'warm', node.depth, left, width);
   // The hue only parts neighbours. It stays the same for a name, wherever that appears.
   const hash = [...name.slice(-40)].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 0);
-  box.style.setProperty('--hue', String(40 + hash % 55));
-  if (width * pixels > 28) box.textContent = name;
+  box.style.setProperty('--hue', String(42 + hash % 44));
+  // Where there is no room for all of a name, its scope says least.
+  if (width * pixels > 28) box.textContent = name.length * 7.3 < width * pixels - 6 ? name : name.replace(/^.*::(?=.)/, '');
   box.classList.toggle('match', matchesSearch(node.name));
   box.classList.toggle('picked', name === state.select);
   box.onclick = () => zoomTo(node);
