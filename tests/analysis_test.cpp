@@ -50,7 +50,7 @@ std::vector<Profile> fleet(Random& random) {
   return dumps;
 }
 
-jeheap::NamePredicate named(const std::string& name) {
+jeheap::NamePredicate called(const std::string& name) {
   return [name](std::string_view other) { return other == name; };
 }
 
@@ -140,13 +140,13 @@ TEST_CASE("sum, mean and divisor") {
 TEST_CASE("filters keep stacks, drop stacks and drop frames") {
   const Profile profile = exact_stacks({{"leaf", "walk", "walk", "main"}, {"leaf", "load", "main"}, {"load", "main"}});
   CHECK(row_named(jeheap::top(profile), "walk").cumulative.value == 1024);
-  CHECK(jeheap::top(profile, {.focus = named("load")}).total.value == 2048);
-  CHECK(jeheap::top(profile, {.ignore = named("load")}).total.value == 1024);
-  CHECK(self_of(profile, "load", {.hide = named("leaf")}) == 2048);
+  CHECK(jeheap::top(profile, {.focus = called("load")}).total.value == 2048);
+  CHECK(jeheap::top(profile, {.ignore = called("load")}).total.value == 1024);
+  CHECK(self_of(profile, "load", {.hide = called("leaf")}) == 2048);
   CHECK(jeheap::top(profile, {.limit = 1, .cumulative = true})[0].name == "main");
   CHECK(jeheap::top(profile, {.limit = 1}).omitted == 3);
-  CHECK(contains(join(jeheap::top(profile, {.focus = named("nothing")}).warnings), "no stack passes"));
-  CHECK(jeheap::serialize(jeheap::filter(profile, {.hide = named("leaf")}), jeheap::Format::folded) ==
+  CHECK(contains(join(jeheap::top(profile, {.focus = called("nothing")}).warnings), "no stack passes"));
+  CHECK(jeheap::serialize(jeheap::filter(profile, {.hide = called("leaf")}), jeheap::Format::folded) ==
         "main;load 2048\nmain;walk;walk 1024\n");
 }
 

@@ -53,7 +53,11 @@ Outcome ours(const Words& arguments, const Launch& launch = {}) {
 }
 
 // Lines that come in hash order are sorted, and the addresses that jeprof adds to names go.
-std::string canonical(const std::string& text, bool sorted) {
+// jeprof lists the routines once for each mapping of the program.
+std::string canonical(std::string text, bool sorted) {
+  if (const std::size_t first = text.find("ROUTINE ="); first != std::string::npos) {
+    text = text.substr(0, text.find(text.substr(first, text.find('\n', first) - first), first + 1));
+  }
   Words lines = split(std::regex_replace(text, std::regex(R"(<[0-9a-f]{16}>)"), ""), '\n');
   if (sorted) std::ranges::sort(lines);
   return join(lines);

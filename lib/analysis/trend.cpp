@@ -75,7 +75,7 @@ TrendRow make_row(std::string_view name, std::size_t process, const std::vector<
   return row;
 }
 
-std::string describe(const Process& process) {
+std::string process_label(const Process& process) {
   const Metadata& first = process.dumps.front().metadata;
   return first.pid ? fmt::format("process {}", *first.pid)
                    : "the process behind " + (first.source.empty() ? "one series" : first.source);
@@ -141,7 +141,7 @@ Trend Series::trend() const {
     const std::size_t count = process.dumps.size();
     if (count < enough_dumps) {
       add_warning(trend.warnings,
-                  fmt::format("{} has only {}, too short a series to {}. Take at least {}.", describe(process),
+                  fmt::format("{} has only {}, too short a series to {}. Take at least {}.", process_label(process),
                               plural(count, "dump"),
                               count < 2 ? "show a trend, so it is left out" : "tell a leak from a step or from noise",
                               enough_dumps));

@@ -2,13 +2,11 @@
 
 #include <sys/utsname.h>
 
-#include <jeheap/io.hpp>
-#include <limits>
-
 #include "base/setup_problems.hpp"
 #include "capture/process_facts.hpp"
 #include "capture/status.hpp"
 #include "formats/dump_notes.hpp"
+#include "formats/heap_reader.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -60,8 +58,11 @@ std::string describe_address_space() {
 namespace jeheap::inline v1 {
 
 Profile snapshot(const CaptureOptions& options) {
-  return parse(detail::capture_dump(options).view(), "snapshot",
-               {.max_bytes = std::numeric_limits<std::size_t>::max()});
+  const detail::Buffer text = detail::capture_dump(options);
+  const detail::Unprofiled unprofiled;
+  Metadata origin;
+  origin.source = "snapshot";
+  return detail::to_profile(detail::read_fresh_dump(text.view(), origin));
 }
 
 void dump(const std::filesystem::path& path, const CaptureOptions& options) {

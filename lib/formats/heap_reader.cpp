@@ -310,6 +310,10 @@ class HeapReader {
 
 }  // namespace
 
+ProfileData read_fresh_dump(std::string_view text, const Metadata& origin) {
+  return HeapReader(text, origin, false).read();
+}
+
 ProfileData read_heap_dump(std::string_view text, const Metadata& origin, bool allow_truncated) {
   const std::optional<std::string> repaired = repair_text(text);
   return HeapReader(repaired ? *repaired : text, origin, allow_truncated).read();

@@ -10,6 +10,9 @@ namespace jeheap::detail {
 /// `origin` holds what is known from outside the text. Throws `Error`.
 ProfileData read_heap_dump(std::string_view text, const Metadata& origin, bool allow_truncated);
 
+/// The same for text straight from jemalloc, which needs no repair.
+ProfileData read_fresh_dump(std::string_view text, const Metadata& origin);
+
 /// What to tell the user after saying how a file is cut.
 constexpr std::string_view truncation_remedy =
     "Take the dump again, with room on the disk, or pass --allow-truncated to read what there is.";

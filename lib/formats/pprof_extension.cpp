@@ -16,7 +16,7 @@ using Tag = protozero::pbf_tag_type;
 
 constexpr std::uint32_t format_version = 1;
 
-enum class Root : Tag {
+enum class Extension : Tag {
   version = 1,
   now = 2,
   base = 3,
@@ -128,22 +128,22 @@ void read_module(const Message& in, Module& module) {
 std::string write_pprof_extension(const ProfileData& data, const std::vector<ModuleId>& modules,
                                   const std::vector<SampleId>& samples) {
   std::string bytes;
-  pbf_builder<Root> out(bytes);
-  out.add_uint32(Root::version, format_version);
-  write_side({out, Root::now}, data, data.now, samples);
-  if (data.is_diff()) write_side({out, Root::base}, data, data.base, samples);
-  for (const ModuleId id : modules) write_module({out, Root::module}, data.modules[id]);
-  for (const std::string& warning : data.warnings) out.add_string(Root::warning, warning);
-  out.add_uint64(Root::layout, data.layout);
-  if (data.metadata.pid) out.add_uint64(Root::pid, *data.metadata.pid);
-  if (data.metadata.sequence) out.add_uint64(Root::sequence, *data.metadata.sequence);
-  out.add_string(Root::host, data.metadata.host);
+  pbf_builder<Extension> out(bytes);
+  out.add_uint32(Extension::version, format_version);
+  write_side({out, Extension::now}, data, data.now, samples);
+  if (data.is_diff()) write_side({out, Extension::base}, data, data.base, samples);
+  for (const ModuleId id : modules) write_module({out, Extension::module}, data.modules[id]);
+  for (const std::string& warning : data.warnings) out.add_string(Extension::warning, warning);
+  out.add_uint64(Extension::layout, data.layout);
+  if (data.metadata.pid) out.add_uint64(Extension::pid, *data.metadata.pid);
+  if (data.metadata.sequence) out.add_uint64(Extension::sequence, *data.metadata.sequence);
+  out.add_string(Extension::host, data.metadata.host);
   if (const auto& use = data.metadata.memory) {
     const std::array figures = {use->allocated, use->active, use->resident, use->rss};
-    out.add_packed_uint64(Root::memory, figures.begin(), figures.end());
+    out.add_packed_uint64(Extension::memory, figures.begin(), figures.end());
   }
   for (const auto& [key, value] : data.metadata.labels) {
-    pbf_builder<LabelField> label(out, Root::label);
+    pbf_builder<LabelField> label(out, Extension::label);
     label.add_string(LabelField::key, key);
     label.add_string(LabelField::value, value);
   }
@@ -152,29 +152,29 @@ std::string write_pprof_extension(const ProfileData& data, const std::vector<Mod
 
 void read_pprof_extension(std::string_view bytes, ProfileData& data) {
   const Message root(bytes);
-  if (root.number(Root::version) > format_version) {
+  if (root.number(Extension::version) > format_version) {
     fail(ErrorCode::unsupported, "{}: a later jeheap wrote this file. Upgrade jeheap to read it.",
          data.metadata.source);
   }
-  read_side(Message(root.bytes(Root::now)), data.now, data);
-  if (root.has(Root::base)) read_side(Message(root.bytes(Root::base)), data.base, data);
+  read_side(Message(root.bytes(Extension::now)), data.now, data);
+  if (root.has(Extension::base)) read_side(Message(root.bytes(Extension::base)), data.base, data);
   std::size_t module = 0;
-  root.each(Root::module, [&](std::string_view one) {
+  root.each(Extension::module, [&](std::string_view one) {
     require(++module < data.modules.size());
     read_module(Message(one), data.modules[static_cast<ModuleId>(module)]);
   });
-  root.each(Root::warning, [&](std::string_view warning) { data.warn(warning); });
-  root.each(Root::label, [&](std::string_view one) {
+  root.each(Extension::warning, [&](std::string_view warning) { data.warn(warning); });
+  root.each(Extension::label, [&](std::string_view one) {
     const Message label(one);
     data.metadata.labels[std::string(label.bytes(LabelField::key))] = label.bytes(LabelField::value);
   });
   std::vector<std::uint64_t> figures;
-  root.each_number(Root::memory, [&](std::uint64_t figure) { figures.push_back(figure); });
+  root.each_number(Extension::memory, [&](std::uint64_t figure) { figures.push_back(figure); });
   if (figures.size() >= 4) data.metadata.memory = MemoryUse{figures[0], figures[1], figures[2], figures[3]};
-  data.layout = root.number(Root::layout);
-  data.metadata.host = root.bytes(Root::host);
-  if (root.has(Root::pid)) data.metadata.pid = root.number(Root::pid);
-  if (root.has(Root::sequence)) data.metadata.sequence = root.number(Root::sequence);
+  data.layout = root.number(Extension::layout);
+  data.metadata.host = root.bytes(Extension::host);
+  if (root.has(Extension::pid)) data.metadata.pid = root.number(Extension::pid);
+  if (root.has(Extension::sequence)) data.metadata.sequence = root.number(Extension::sequence);
 }
 
 }  // namespace jeheap::detail

@@ -48,7 +48,7 @@ std::string shorten(std::string_view full_name) {
 }
 
 std::string percent(double part, double whole) {
-  if (whole != 0) return fmt::format("{:.1f}%", part * 100 / whole + 0.0);
+  if (whole != 0) return fmt::format("{:.1f}%", part * 100 / whole);
   return part == 0 ? "nan" : part > 0 ? "+inf" : "-inf";
 }
 

@@ -2,18 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "analysis/call_graph.hpp"
 #include "analysis/verdicts.hpp"
 #include "base/text.hpp"
+#include "report/json.hpp"
 #include "report/table.hpp"
 #include "report/wording.hpp"
 
 namespace jeheap::detail {
 namespace {
-
-using Json = nlohmann::json;
 
 constexpr std::size_t most_threads = 16;
 constexpr std::size_t longest_name = 400;
@@ -26,7 +24,7 @@ Json number(double value) {
                                                              : Json(std::round(value * 100) / 100);
 }
 
-Json json_of(const Estimate& estimate) {
+Json triple(const Estimate& estimate) {
   return Json::array({number(estimate.value), number(estimate.low), number(estimate.high)});
 }
 
@@ -147,20 +145,20 @@ class PageBuilder {
 
   void add_holders(const Query& query, View& frames, Json& result) {
     const Top holders = top(profile_, query);
-    result["total"] = json_of(holders.total);
+    result["total"] = triple(holders.total);
     result["rowsLeftOut"] = holders.omitted;
     const std::size_t drawn = frames.row_count();
     for (const TopRow& row : holders) {
       if (index_of(frames.intern(row.name)) >= drawn) continue;  // the standard library's, between the user's frames
       Json& added = result["rows"].emplace_back(row_start(row));
-      added["self"] = json_of(row.self);
-      added["cumulative"] = json_of(row.cumulative);
+      added["self"] = triple(row.self);
+      added["cumulative"] = triple(row.cumulative);
     }
   }
 
   void add_changes(const Query& query, Json& result) {
     const Changes found = changes(profile_, query);
-    result.update({{"total", json_of(found.change)},
+    result.update({{"total", triple(found.change)},
                    {"before", number(found.before.value)},
                    {"after", number(found.after.value)},
                    {"verdict", to_string(found.verdict)},
@@ -169,7 +167,7 @@ class PageBuilder {
     for (const ChangeRow& row : found.rows) {
       result["rows"]
           .emplace_back(row_start(row))
-          .update({{"self", json_of(row.change)},
+          .update({{"self", triple(row.change)},
                    {"before", number(row.before.value)},
                    {"after", number(row.after.value)},
                    {"verdict", to_string(row.verdict)}});

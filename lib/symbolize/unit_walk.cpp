@@ -9,7 +9,7 @@
 namespace jeheap::detail {
 namespace {
 
-constexpr int deepest = 500;
+constexpr int deepest_nesting = 500;
 
 // Where a split unit's list starts. libdw takes that, with a base address, as an iteration to go on with.
 std::ptrdiff_t split_list_offset(Dwarf_Die& die, const RangeReader& ranges) {
@@ -41,7 +41,7 @@ class Walker {
  private:
   void find_functions(Dwarf_Die& parent, bool everywhere, int depth) {
     Dwarf_Die die;
-    if (wanted_ == 0 || depth > deepest) return;
+    if (wanted_ == 0 || depth > deepest_nesting) return;
     for (int end = dwarf_child(&parent, &die); end == 0 && wanted_ > 0; end = dwarf_siblingof(&die, &die)) {
       const int tag = dwarf_tag(&die);
       if (tag == DW_TAG_subprogram) visit_function(die);
@@ -69,7 +69,7 @@ class Walker {
 
   void find_inlines(Dwarf_Die& parent, int depth) {
     Dwarf_Die die;
-    if (depth > deepest) return;
+    if (depth > deepest_nesting) return;
     for (int end = dwarf_child(&parent, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
       const int tag = dwarf_tag(&die);
       if (tag == DW_TAG_inlined_subroutine) {

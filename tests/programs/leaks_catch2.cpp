@@ -5,6 +5,8 @@
 #include <malloc.h>
 #include <pwd.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <clocale>
 #include <cstring>

@@ -2,6 +2,8 @@
 # How the benchmarks measure and report. Sourced by `run`.
 
 missed=0
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
 
 # Usage: measure RUNS COMMAND...    Sets cpu, wall (seconds) and memory (MiB) from the quickest run.
 # Standard input is the file $input, and standard output goes to $work/out.
@@ -9,7 +11,7 @@ measure() {
   local runs=$1 TIMEFORMAT='%3U %3S %3R' best
   shift
   best=$(for ((i = 0; i < runs; i++)); do
-    { time /usr/bin/time -f %M -o "${work:?}/memory" "$@" <"${input:-/dev/null}" >"$work/out" 2>"$work/err"; } 2>"$work/time" ||
+    { time /usr/bin/time -f %M -o "$work/memory" "$@" <"${input:-/dev/null}" >"$work/out" 2>"$work/err"; } 2>"$work/time" ||
       { cat "$work/err" >&2 && exit 1; }
     awk -v kib="$(cat "$work/memory")" '{ print $1 + $2, $3, kib / 1024 }' "$work/time"
   done | sort -g | sed -n 1p)

@@ -14,10 +14,10 @@
  * @typedef {{process: string, metric: string, total: TrendRow, rows: TrendRow[]}} Series
  * @typedef {{title: string, facts: string[], isDiff: boolean, metric: string, warnings: string[], names: string[],
  *            views: View[], threadsLeftOut: number, series: Series[],
- *            memory: {name: string, meaning: string, bytes: number}[]}} Report
+ *            memory: {name: string, meaning: string, bytes: number}[]}} PageData
  */
 
-/** @type {Report} */
+/** @type {PageData} */
 const report = JSON.parse(document.getElementById('data')?.textContent ?? '');
 
 const defaults = {metric: report.metric, thread: '', view: 'down', zoom: '0', search: '', select: '', sort: '', theme: ''};

@@ -1,4 +1,5 @@
 import {createRequire} from 'node:module';
+import {URL} from 'node:url';
 
 // tools/dev installs the linters under build/node.
 const recommended = createRequire(new URL('../../../build/node/', import.meta.url))('@eslint/js').configs.recommended;
