@@ -79,9 +79,8 @@ void require_names_across_builds(const ProfileData& data, Metric metric) {
     const ModuleSums& sums = rollup.modules[id];
     const bool mostly_unnamed =
         sums.unnamed.now.value > rollup.total.now.value / 2 || sums.unnamed.base.value > rollup.total.base.value / 2;
-    if (!(mostly_unnamed && !is_standard_module(module)) &&
-        !(module.main && !has_names(module) && !sums.unnamed.is_zero()))
-      continue;
+    const bool nameless_program = module.main && !has_names(module) && !sums.unnamed.is_zero();
+    if (!nameless_program && (!mostly_unnamed || is_standard_module(module))) continue;
     fail(ErrorCode::different_builds,
          "{}: the two sides come from different builds, which can be matched only by function name, and one has no "
          "names{}. Pass each side's binary, with --base-binary for the earlier and --binary for the later.",

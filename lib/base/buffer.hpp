@@ -19,10 +19,10 @@ class Buffer {
   /// Room for at least `wanted` more bytes. `commit` then says how many were written.
   std::span<char> spare(std::size_t wanted) {
     if (capacity_ - size_ < wanted) {
-      void* grown = std::realloc(data_.get(), size_ + wanted);
+      char* const old = data_.release();
+      void* const grown = std::realloc(old, size_ + wanted);
+      data_.reset(grown != nullptr ? static_cast<char*>(grown) : old);
       if (grown == nullptr) throw std::bad_alloc();
-      static_cast<void>(data_.release());
-      data_.reset(static_cast<char*>(grown));
       capacity_ = size_ + wanted;
     }
     return {data_.get() + size_, capacity_ - size_};

@@ -48,8 +48,8 @@ std::string total_line(const Profile& profile, const Options& options);
 /// How much the filters keep, such as `11.9 MB of 14.6 (81.3%)`.
 std::string share_kept(const Profile& profile, const Options& options);
 
-/// The table below that line. `rows` of 0 is all.
-std::string text(const Profile& profile, const Options& options, std::size_t rows = 0);
+/// The table below that line. A limit of 0 is all rows.
+std::string text(const Profile& profile, const Options& options, std::size_t row_limit = 0);
 std::string collapsed(const Profile& profile, const Options& options);
 std::string callgrind(const Profile& profile, const Options& options);
 

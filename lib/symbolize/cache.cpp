@@ -108,7 +108,8 @@ void AnswerCache::evict() const {
   std::uint64_t kept = 0;
   for (const auto& [time, file] : files) {
     const std::uintmax_t size = fs::file_size(file, error);
-    if (!error && (kept += size) > max_bytes_) fs::remove(file, error);
+    kept += error ? 0 : size;
+    if (kept > max_bytes_) fs::remove(file, error);
   }
 }
 
