@@ -34,6 +34,7 @@ inline __attribute__((always_inline)) void* take_step(std::size_t index, std::ui
                       TEN(F, n##5) TEN(F, n##6) TEN(F, n##7) TEN(F, n##8) TEN(F, n##9)
 #define THOUSAND(F, n) HUNDRED(F, n##0) HUNDRED(F, n##1) HUNDRED(F, n##2) HUNDRED(F, n##3) HUNDRED(F, n##4) \
                        HUNDRED(F, n##5) HUNDRED(F, n##6) HUNDRED(F, n##7) HUNDRED(F, n##8) HUNDRED(F, n##9)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a definition, not an expression
 #define DEFINE(n) void* step##n(std::uint64_t path, std::uint64_t depth) { return take_step((n) - 1000, path, depth); }
 #define LIST(n) maze::step##n,
 

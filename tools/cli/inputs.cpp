@@ -12,8 +12,8 @@ namespace {
 namespace fs = std::filesystem;
 
 SymbolizerOptions with_progress(SymbolizerOptions options, Progress& progress) {
-  options.on_progress = [&progress](std::string_view module, std::size_t done, std::size_t total) {
-    progress.set(fmt::format("naming frames, {} of {} modules done: {}", done, total, detail::file_name(module)));
+  options.on_progress = [&progress](std::string_view /*module*/, std::size_t done, std::size_t total) {
+    progress.set(fmt::format("naming frames, {} of {} modules done", done, total));
   };
   return options;
 }
