@@ -189,6 +189,7 @@ if have_testing
     dependencies: fmt,
     pic: true,
     install: true,
+    override_options: ['unity=off'],  # marks.cpp defines functions that the compiler declares for the other files
     kwargs: library_options,
   )
   # Not jemalloc's own flags: those of a libunwind build would put libunwind on the user's link line.

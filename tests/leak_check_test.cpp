@@ -42,7 +42,7 @@ TEST_CASE("Catch2 2: each leak fails its own test, and nothing else fails") {
 TEST_CASE("Catch2 3: the same") {
   const fs::path conda = built_file("../conda");
   if (!fs::exists(conda / "include/catch2")) {
-    std::cerr << "skipping Catch2 3: it comes from conda-forge, and micromamba is not installed\n";
+    std::cerr << "skipping Catch2 3: tools/dev could not fetch it from conda-forge, which needs micromamba\n";
     return;
   }
   const TempDir dir;
