@@ -21,14 +21,10 @@ double seconds(clockid_t clock) {
 }
 
 template <typename Work>
-double best_of_five(Work work) {
-  double best = 1e9;
-  for (int i = 0; i < 5; ++i) {
-    const double start = seconds(CLOCK_THREAD_CPUTIME_ID);
-    work();
-    best = std::min(best, seconds(CLOCK_THREAD_CPUTIME_ID) - start);
-  }
-  return best;
+double time_of(Work work) {
+  const double start = seconds(CLOCK_THREAD_CPUTIME_ID);
+  work();
+  return seconds(CLOCK_THREAD_CPUTIME_ID) - start;
 }
 
 // Each bit of `path` picks one of two calls, so each path has its own stack.
@@ -46,14 +42,21 @@ double best_of_five(Work work) {
 
 void snapshot_cost() {
   for (unsigned path = 0; path < 100'000; ++path) descend(path, 17);
-  const double bare = best_of_five([] {
+  const auto bare_dump = [] {
     const int file = memfd_create("bare", 0);
     const std::string path = "/proc/self/fd/" + std::to_string(file);
     const char* name = path.c_str();
     if (mallctl("prof.dump", nullptr, nullptr, static_cast<void*>(&name), sizeof name) != 0) std::abort();
     close(file);
-  });
-  std::cout << bare << ' ' << best_of_five([] { jeheap::snapshot(); }) << '\n';
+  };
+  // In turns, so that a busy spell on the machine falls on both.
+  double bare = 1e9;
+  double ours = 1e9;
+  for (int round = 0; round < 8; ++round) {
+    bare = std::min(bare, time_of(bare_dump));
+    ours = std::min(ours, time_of([] { jeheap::snapshot(); }));
+  }
+  std::cout << bare << ' ' << ours << '\n';
 }
 
 // Run-to-run noise in throughput is above 1%, so this counts the monitor's own time instead.
