@@ -179,6 +179,7 @@ if have_testing
   # Always static: jemalloc finds its options only in the program itself, whatever the order on the link line.
   testing_library = static_library(
     'jeheap-testing',
+    'testing/aliases.cpp',
     'testing/false_alarms.cpp',
     'testing/leak_check.cpp',
     'testing/leak_text.cpp',

@@ -62,6 +62,39 @@ TEST_CASE("a service compares its own heap, and its dump has what jemalloc's lac
   });
 }
 
+TEST_CASE("a snapshot needs no writable file system") {
+  if (!has_namespaces("a read-only file system")) return;
+  const std::string script =
+      R"(awk '$2 !~ "^/proc" { print $2 }' /proc/mounts | xargs -n 1 mount -o remount,bind,ro; exec "$@")";
+  for (const std::string& allocator : allocators()) {
+    const TempDir dir;
+    const Outcome outcome = run({"unshare", "-rm", "sh", "-c", script, "sh", "env", "LD_PRELOAD=" + allocator,
+                                 "MALLOC_CONF=prof:true", service(), "grow", dir / "out"});
+    CHECK(outcome.out == "32\n");
+    CHECK_THAT(outcome.err, Catch::Contains("cannot write: Read-only file system"));
+  }
+}
+
+TEST_CASE("the threshold follows the fullest cgroup, in both versions, and leaves out reclaimable pages") {
+  if (!has_namespaces("cgroup limits")) return;
+  const bool unified = GENERATE(true, false);
+  if (!contains(read_file("/proc/self/cgroup"), unified ? "0::/" : ":memory:")) return;
+  for (const int reclaimable : {0, 200}) {
+    const TempDir groups;
+    const TempDir dir;
+    const fs::path top = unified ? groups.path() : groups.path() / "memory";
+    fs::create_directories(top);
+    write_file(top / (unified ? "memory.max" : "memory.limit_in_bytes"), "1000\n");
+    write_file(top / (unified ? "memory.current" : "memory.usage_in_bytes"), "950\n");
+    write_file(top / "memory.stat",
+               (unified ? "inactive_file " : "total_inactive_file ") + std::to_string(reclaimable));
+    must_run({"unshare", "-rm", "sh", "-c", R"(mount --bind "$0" /sys/fs/cgroup && exec "$@")", groups.path(),
+              service(), "share", dir.path()},
+             under(allocators()[0]));
+    CHECK(files_in(dir.path()).size() == (reclaimable == 0 ? 1 : 0));
+  }
+}
+
 TEST_CASE("a static or a prefixed jemalloc is found") {
   const TempDir dir;
   CHECK(must_run({built_file("tests/service_static"), "grow", dir / "out"}, under("")) == "32\n");

@@ -30,9 +30,10 @@ fs::path DumpFolder::write(char kind, std::string_view trigger) {
   const std::lock_guard lock(mutex_);
   CaptureOptions capture = options_.capture;
   capture.labels.emplace("trigger", trigger);
-  const Buffer text = capture_dump(capture);
+  const MemoryFile dump = capture_dump(capture);
+  const std::string_view text = dump.text();
   fs::path path = directory_ / fmt::format("{0}.{1}.{2}.{3}{2}.heap", options_.prefix, getpid(), sequence_, kind);
-  write_atomically(path, text.view());
+  write_atomically(path, text);
   ++sequence_;
 
   files_.push_back({path, text.size()});

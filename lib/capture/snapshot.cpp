@@ -23,7 +23,7 @@ DumpNotes basic_notes() {
 
 }  // namespace
 
-Buffer capture_dump(const CaptureOptions& options) {
+MemoryFile capture_dump(const CaptureOptions& options) {
   const bool sampling =
       find_jemalloc().profiling && is_sampling(find_jemalloc());  // before this thread's is turned off
   const Unprofiled unprofiled;
@@ -32,18 +32,18 @@ Buffer capture_dump(const CaptureOptions& options) {
   notes.metadata.labels = options.labels;
   notes.metadata.memory = read_memory_use(jemalloc);
 
-  const MemoryFile file;
-  Buffer text = file.dump(jemalloc);
+  MemoryFile file;
+  const std::string_view text = file.dump(jemalloc);
   if (!sampling) {
     // Samples from a time when it was active are still worth having. With none, the profile would read as "no leaks".
     const std::string inactive = explain_setup(ErrorCode::sampling_inactive, jemalloc.prefix);
-    if (!contains(text.view(), "\n@")) throw Error(ErrorCode::sampling_inactive, inactive);
+    if (!contains(text, "\n@")) throw Error(ErrorCode::sampling_inactive, inactive);
     notes.warnings.push_back(inactive);
   }
   if (!jemalloc.prefix.empty() && !serves_malloc(jemalloc)) notes.warnings.push_back(explain_prefix(jemalloc.prefix));
-  notes.build_ids = read_build_ids(text.view().substr(text.view().rfind(maps_heading)), file);
-  text.append(format_notes(notes));
-  return text;
+  notes.build_ids = read_build_ids(text.substr(text.rfind(maps_heading)), file);
+  file.append(format_notes(notes));
+  return file;
 }
 
 std::string describe_address_space() {
@@ -58,21 +58,21 @@ std::string describe_address_space() {
 namespace jeheap::inline v1 {
 
 Profile snapshot(const CaptureOptions& options) {
-  const detail::Buffer text = detail::capture_dump(options);
+  const detail::MemoryFile file = detail::capture_dump(options);
   const detail::Unprofiled unprofiled;
   Metadata origin;
   origin.source = "snapshot";
-  return detail::to_profile(detail::read_fresh_dump(text.view(), origin));
+  return detail::to_profile(detail::read_fresh_dump(file.text(), origin));
 }
 
 void dump(const std::filesystem::path& path, const CaptureOptions& options) {
-  detail::write_atomically(path, detail::capture_dump(options).view());
+  detail::write_atomically(path, detail::capture_dump(options).text());
 }
 
 std::string dump_to_string(const CaptureOptions& options) {
-  const detail::Buffer text = detail::capture_dump(options);
+  const detail::MemoryFile file = detail::capture_dump(options);
   const detail::Unprofiled unprofiled;
-  return std::string(text.view());
+  return std::string(file.text());
 }
 
 }  // namespace jeheap::inline v1

@@ -3,12 +3,12 @@
 #include <jeheap/capture.hpp>
 #include <string>
 
-#include "base/buffer.hpp"
+#include "base/heap_dump.hpp"
 
 namespace jeheap::detail {
 
 /// jemalloc's dump with our notes after it. Throws `Error`.
-Buffer capture_dump(const CaptureOptions& options);
+MemoryFile capture_dump(const CaptureOptions& options);
 
 /// The end of a dump of this process, for stacks from elsewhere: its memory map and our notes. It needs no jemalloc.
 std::string describe_address_space();

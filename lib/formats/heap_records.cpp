@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstring>
 
 #include "base/text.hpp"
 
@@ -47,10 +48,26 @@ Scan scan_counts(std::string_view& text, Counts& counts) {
   return result;
 }
 
+// jemalloc sorts its stacks, so each mostly starts as the last did. Returns how much of the text that covers.
+std::size_t StackRecorder::take_shared_frames(std::string_view text) {
+  std::size_t same = 0;
+  const std::size_t most = std::min(text.size(), last_line_.size());
+  while (same + 8 <= most && std::memcmp(&text[same], &last_line_[same], 8) == 0) same += 8;
+  // The blank after an address must be shared too, or the address could go on.
+  const auto frames = std::min(last_ends_.end() - last_ends_.begin(), std::ssize(locations_));
+  const auto shared = std::lower_bound(last_ends_.begin(), last_ends_.begin() + (same > 0 ? frames : 0), same);
+  ends_.assign(last_ends_.begin(), shared);
+  locations_.resize(ends_.size());
+  return ends_.empty() ? 0 : ends_.back();
+}
+
 Scan StackRecorder::add_addresses(std::string_view text) {
+  const bool first_line = ends_.empty();
+  const std::size_t shared = first_line ? take_shared_frames(text) : 0;
+  last_line_ = first_line ? text : std::string_view();
   // Most of a dump's bytes pass through this loop.
-  const char* at = text.data();
-  const char* const end = at + text.size();
+  const char* at = text.data() + shared;
+  const char* const end = text.data() + text.size();
   while (at != end) {
     if (is_blank(*at)) {
       ++at;
@@ -67,6 +84,7 @@ Scan StackRecorder::add_addresses(std::string_view text) {
     if (at == digits || (at != end && !is_blank(*at))) return Scan::malformed;
     if (at - digits > 16) return Scan::overflow;
     addresses_.push_back(address);
+    ends_.push_back(static_cast<std::size_t>(at - text.data()));
   }
   return Scan::ok;
 }
@@ -105,7 +123,7 @@ void StackRecorder::record(Metric space, RawPair Counts::* pair, const Counts& t
 void StackRecorder::finish(const Counts& total) {
   ProfileData& data = builder_.data;
   if (!addresses_.empty() && is_end_mark(addresses_.back())) addresses_.pop_back();
-  locations_.clear();
+  if (ends_.empty()) locations_.clear();
   for (const std::uint64_t address : addresses_) {
     auto found = location_ids_.find(address);
     if (found == location_ids_.end())
@@ -124,6 +142,8 @@ void StackRecorder::finish(const Counts& total) {
   record(Metric::inuse_space, &Counts::live, total, first_sample);
   if (total.allocated.objects != 0) record(Metric::alloc_space, &Counts::allocated, total, first_sample);
   addresses_.clear();
+  std::swap(ends_, last_ends_);
+  ends_.clear();
   threads_.clear();
 }
 

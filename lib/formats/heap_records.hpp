@@ -27,7 +27,7 @@ class StackRecorder {
 
   /// An interval of 0 means that the counts are not samples.
   void set_interval(double interval) { interval_ = interval; }
-  /// Appends blank-separated hexadecimal addresses to the current stack.
+  /// Appends blank-separated hexadecimal addresses to the current stack. The text must outlive the recorder.
   Scan add_addresses(std::string_view text);
   void add_thread(ThreadId thread, const Counts& counts) { threads_.push_back({thread, counts}); }
   /// Records the current stack with these totals, and starts another.
@@ -39,6 +39,7 @@ class StackRecorder {
     Counts counts;
   };
 
+  std::size_t take_shared_frames(std::string_view text);
   [[nodiscard]] Usage unsampled(RawPair pair) const;
   void record(Metric space, RawPair Counts::* pair, const Counts& total, std::size_t first_sample);
   void add_usage(Metric space, std::size_t sample, const Usage& usage);
@@ -46,8 +47,11 @@ class StackRecorder {
   Builder& builder_;
   double interval_ = 0;
   NumberMap<LocationId> location_ids_;
-  std::vector<std::uint64_t> addresses_;
-  std::vector<LocationId> locations_;
+  std::vector<LocationId> locations_;     ///< The frames taken over from the last stack; then, until the next, all.
+  std::vector<std::uint64_t> addresses_;  ///< The current stack's other frames.
+  std::vector<std::size_t> ends_;         ///< Where each of its frames ends in its line.
+  std::vector<std::size_t> last_ends_;
+  std::string_view last_line_;  ///< Empty if the last stack took several lines.
   std::vector<ThreadCounts> threads_;
   std::vector<Usage> shares_;
 };

@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "base/unwinder.hpp"
+#include "testing/aliases.hpp"
 
 // This file is in a static library, so that these definitions land in the test program, where they win. Each is weak,
 // to give way to the program's own.
@@ -35,9 +36,17 @@ void marking_hook(void** frames, unsigned* count, unsigned most) {
   if (marks.planting != 0) {
     mark = marks.planting;
     ++marks.planted;
+    if (marks.planting_frame != 0) frames[(*count)++] = reinterpret_cast<void*>(marks.planting_frame);
   } else if (marks.muted <= 0) {
-    mark = scope_mark(epoch.load(std::memory_order_relaxed));
+    const std::uint32_t now = epoch.load(std::memory_order_relaxed);
+    mark = scope_mark(now);
     *count = unwind_from_hook(backtrace.load(std::memory_order_acquire), frames, most);  // leaves room for one more
+    if (marks.aliases != nullptr && marks.aliases->epoch() == now) {
+      if (const std::uint64_t alias = marks.aliases->find({frames, *count})) {
+        frames[0] = reinterpret_cast<void*>(alias);
+        *count = 1;
+      }
+    }
   }
   frames[(*count)++] = reinterpret_cast<void*>(mark);
 }

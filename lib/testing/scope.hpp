@@ -30,6 +30,7 @@ class Scope {
  private:
   class Recording;
   class Planted;
+  class Pins;
 
   void require_exact_rate(const char* setting) const;
 
@@ -38,6 +39,7 @@ class Scope {
   std::uint32_t epoch_ = 0;
   std::unique_ptr<Recording> recording_;
   std::unique_ptr<Planted> planted_;
+  std::unique_ptr<Pins> pins_;
   int muted_before_ = 0;
 };
 

@@ -74,6 +74,28 @@ TEST_CASE("scopes nest, and a thread that is older than the scope counts", "[no-
   CHECK_THROWS_AS(outer.finish(), jeheap::Error);
 }
 
+TEST_CASE("busy call sites keep their own counts and names, in nested scopes too", "[no-leak-check]") {
+  const auto busy = [](int leaks) {
+    for (int i = 0; i < 5000; ++i) {
+      leak(48);
+      if (i < 5000 - leaks) std::free(kept);
+      kept = new char[80];
+      if (i != 0 && i != 4000) delete[] static_cast<char*>(kept.load());
+    }
+  };
+  jeheap::LeakCheck outer;
+  busy(3);
+  check_counts(jeheap::check_leaks([&] { busy(0); }), 2, 160);
+  CHECK(jeheap::check_allocations([&] { check_counts(jeheap::check_leaks([&] { busy(1); }), 3, 208); }).objects() >=
+        10'000);
+  const jeheap::LeakReport report = outer.finish();
+  check_counts(report, 10, 4 * 48 + 6 * 80);
+  const jeheap::Top rows = jeheap::top(report.profile());
+  CHECK(rows.unnamed == 0);
+  CHECK(rows[1].name == "leak");
+  CHECK(rows[1].self.value == 4 * 48);
+}
+
 TEST_CASE("a check inside a static's initialiser still sees", "[no-leak-check]") {
   static const std::size_t objects = jeheap::check_leaks([] { leak(); }).objects();
   CHECK(objects == 1);

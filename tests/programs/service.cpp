@@ -220,6 +220,10 @@ void monitor_triggers(const std::string& directory) {
   expect(4);
 }
 
+void monitor_share(const std::string& directory) {
+  const jeheap::Monitor monitor({.directory = directory, .threshold_share = 0.9});  // it looks once before it stops
+}
+
 void monitor_limits(const std::string& directory) {
   std::atomic<int> dumps = 0;
   std::atomic<int> errors = 0;
@@ -283,6 +287,7 @@ int main(int argc, char** argv) try {
                                                                      {"many", many_snapshots},
                                                                      {"triggers", monitor_triggers},
                                                                      {"limits", monitor_limits},
+                                                                     {"share", monitor_share},
                                                                      {"bounds", handler_bounds},
                                                                      {"idle", idle}};
   modes.at(argv[1])(argc > 2 ? argv[2] : "");

@@ -33,6 +33,12 @@ std::string take_dump(const TempDir& directory, const Words& command, const std:
   return files_in(folder, ".f.heap").at(0);
 }
 
+bool has_namespaces(std::string_view what) {
+  const bool allowed = run({"unshare", "-rm", "true"}).code == 0;
+  if (!allowed) std::cerr << "skipping " << what << ": this machine allows no user namespaces\n";
+  return allowed;
+}
+
 Outcome jeheap_tool(const Words& arguments, const Launch& launch) {
   return run(Words{built_file("tools/jeheap")} + arguments, launch);
 }

@@ -25,6 +25,9 @@ std::string jemalloc_variant(const std::string& name);
 std::string take_dump(const TempDir& directory, const Words& command, const std::string& allocator,
                       const std::string& options = "lg_prof_sample:0");
 
+/// Whether `unshare -rm` works here. If not, it says that `what` is skipped.
+bool has_namespaces(std::string_view what);
+
 Outcome jeheap_tool(const Words& arguments, const Launch& launch = {});
 /// jeprof's total, from the figure that it prints to the byte.
 double jeprof_total(const Words& arguments);

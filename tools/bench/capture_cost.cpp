@@ -1,7 +1,9 @@
 // Usage: capture_cost snapshot    CPU seconds of a bare prof.dump and of snapshot(), at 100,000 stacks
 //        capture_cost monitor     an idle monitor's CPU seconds, and those of the work beside it
+//        capture_cost throughput  work done in a second without and with an idle monitor, on one core
 
 #include <jemalloc/jemalloc.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -59,28 +61,50 @@ void snapshot_cost() {
   std::cout << bare << ' ' << ours << '\n';
 }
 
-// Run-to-run noise in throughput is above 1%, so this counts the monitor's own time instead.
-void monitor_cost() {
-  const jeheap::Monitor monitor({.directory = ".", .signal = SIGUSR2, .peak_step = 1U << 30U, .threshold_share = 0.99});
-  const double others = seconds(CLOCK_PROCESS_CPUTIME_ID) - seconds(CLOCK_THREAD_CPUTIME_ID);
-  const double start = seconds(CLOCK_THREAD_CPUTIME_ID);
-  while (seconds(CLOCK_THREAD_CPUTIME_ID) < start + 5) {
-    for (std::size_t i = 0; i < 100'000; ++i) {
+jeheap::MonitorOptions idle() { return {.signal = SIGUSR2, .peak_step = 1U << 30U, .threshold_share = 0.99}; }
+
+// Returns the batches done in each second.
+double serve(double duration) {
+  const double start = seconds(CLOCK_MONOTONIC);
+  double batches = 0;
+  for (; seconds(CLOCK_MONOTONIC) < start + duration; ++batches) {
+    for (std::size_t i = 0; i < 10'000; ++i) {
       kept = std::malloc(16 + i % 1000);
       std::free(kept);
     }
   }
-  const double work = seconds(CLOCK_THREAD_CPUTIME_ID);
-  std::cout << work - start << ' ' << seconds(CLOCK_PROCESS_CPUTIME_ID) - work - others << '\n';
+  return batches / (seconds(CLOCK_MONOTONIC) - start);
+}
+
+void monitor_cost() {
+  const jeheap::Monitor monitor(idle());
+  const double others = seconds(CLOCK_PROCESS_CPUTIME_ID) - seconds(CLOCK_THREAD_CPUTIME_ID);
+  const double work = time_of([] { serve(5); });
+  std::cout << work << ' ' << seconds(CLOCK_PROCESS_CPUTIME_ID) - seconds(CLOCK_THREAD_CPUTIME_ID) - others << '\n';
+}
+
+// On one core, so that the monitor's time is the service's loss. A shared machine's speed drifts by far more than 1%,
+// so this takes the median of many short pairs. Each spell with a monitor holds exactly one of its polls.
+void throughput_cost() {
+  cpu_set_t one = {};
+  CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
+  if (sched_setaffinity(0, sizeof one, &one) != 0) std::abort();
+  std::vector<std::pair<double, double>> pairs(151);
+  for (auto& [without, with] : pairs) {
+    without = serve(0.1);
+    const jeheap::Monitor monitor(idle());
+    serve(0.05);
+    with = serve(0.1);
+  }
+  std::ranges::sort(pairs, {}, [](const auto& pair) { return pair.second / pair.first; });
+  std::cout << pairs[pairs.size() / 2].first << ' ' << pairs[pairs.size() / 2].second << '\n';
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc > 1 && std::string(argv[1]) == "snapshot")
-    snapshot_cost();
-  else
-    monitor_cost();
+  const std::string mode = argc > 1 ? argv[1] : "";
+  (mode == "snapshot" ? snapshot_cost : mode == "monitor" ? monitor_cost : throughput_cost)();
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -19,6 +19,18 @@ measure() {
   read -r cpu wall memory <<<"$best"
 }
 
+# Usage: in_turns RUNS COMMAND... -- COMMAND...    Sets first and second to the least figure that each prints.
+# Taking turns makes a busy spell on the machine fall on both.
+in_turns() {
+  local runs=$1 one=() i
+  shift
+  while [ "$1" != -- ]; do one+=("$1") && shift; done
+  shift
+  for ((i = 0; i < runs; i++)); do echo "$("${one[@]}") $("$@")"; done >"$work/turns"
+  # shellcheck disable=SC2034  # the callers read them
+  read -r first second < <(awk 'NR == 1 || $1 < a { a = $1 } NR == 1 || $2 < b { b = $2 } END { print a, b }' "$work/turns")
+}
+
 # Usage: check WHAT NUMERATOR DENOMINATOR UNIT '>='|'<=' TARGET    Prints the ratio beside its target.
 check() {
   awk -v what="$1" -v a="$2" -v b="$3" -v unit="$4" -v test="$5" -v target="$6" 'BEGIN {
