@@ -24,6 +24,7 @@ internals = static_library(
   'base/files.cpp',
   'base/heap_dump.cpp',
   'base/jemalloc.cpp',
+  'base/perf_map_files.cpp',
   'base/setup_problems.cpp',
   'base/text.cpp',
   'base/unwinder.cpp',
@@ -32,6 +33,7 @@ internals = static_library(
   'model/data.cpp',
   'model/known_names.cpp',
   'model/measure.cpp',
+  'model/script_names.cpp',
   'model/short_name.cpp',
   'model/sites.cpp',
   'report/callgrind.cpp',
@@ -62,7 +64,9 @@ core_sources = files(
   'analysis/changes.cpp',
   'analysis/diff.cpp',
   'analysis/filter.cpp',
+  'analysis/lifetimes.cpp',
   'analysis/merge.cpp',
+  'analysis/series.cpp',
   'analysis/shape.cpp',
   'analysis/significance.cpp',
   'analysis/top.cpp',
@@ -70,6 +74,7 @@ core_sources = files(
   'analysis/verdicts.cpp',
   'base/error.cpp',
   'capture/dump_folder.cpp',
+  'capture/dump_text.cpp',
   'capture/monitor.cpp',
   'capture/process_facts.cpp',
   'capture/signal_watch.cpp',
@@ -81,7 +86,10 @@ core_sources = files(
   'formats/gzip.cpp',
   'formats/heap_reader.cpp',
   'formats/heap_records.cpp',
+  'formats/json_stream.cpp',
   'formats/load.cpp',
+  'formats/load_log.cpp',
+  'formats/log_reader.cpp',
   'formats/pprof_extension.cpp',
   'formats/pprof_reader.cpp',
   'formats/pprof_writer.cpp',
@@ -91,13 +99,17 @@ core_sources = files(
   'formats/text_repair.cpp',
   'http/handler.cpp',
   'http/symbol_page.cpp',
+  'model/log_data.cpp',
   'model/profile.cpp',
   'report/flame_graph.cpp',
   'report/graphs.cpp',
   'report/json_report.cpp',
+  'report/lifetime_report.cpp',
   'report/page.cpp',
   'report/page_data.cpp',
   'report/text_report.cpp',
+  'report/trace.cpp',
+  'report/trace_writers.cpp',
 )
 
 core_library = library(
@@ -149,6 +161,7 @@ if have_symbolize
     'symbolize/line_table.cpp',
     'symbolize/name_source.cpp',
     'symbolize/naming.cpp',
+    'symbolize/perf_map.cpp',
     'symbolize/probes.cpp',
     'symbolize/split_units.cpp',
     'symbolize/symbolizer.cpp',
@@ -200,6 +213,39 @@ if have_testing
     dependencies: [jeheap_symbolize_dep, jemalloc_library, fmt, threads, dl],
   )
   meson.override_dependency('jeheap-testing', jeheap_testing_dep)
+endif
+
+# All that it takes to write a dump, for the preload library.
+dump_sources = files(
+  'base/error.cpp',
+  'base/files.cpp',
+  'base/heap_dump.cpp',
+  'base/jemalloc.cpp',
+  'base/perf_map_files.cpp',
+  'base/setup_problems.cpp',
+  'base/text.cpp',
+  'capture/dump_folder.cpp',
+  'capture/dump_text.cpp',
+  'capture/process_facts.cpp',
+  'capture/status.cpp',
+  'formats/dump_notes.cpp',
+  'formats/memory_map.cpp',
+)
+
+want_tool = want_tool.require(have_symbolize, error_message: 'the tool needs the symbolize library')
+tool_deps = [
+  dependency('CLI11', required: want_tool),
+  dependency('libedit', required: want_tool),
+  dependency('libpcre2-8', required: want_tool),
+  # Only its header: the library is loaded when an input is a URL.
+  dependency('libcurl', version: '>=7.85', required: want_tool).partial_dependency(compile_args: true),
+]
+have_tool = true
+foreach dep : tool_deps
+  have_tool = have_tool and dep.found()
+endforeach
+if have_tool
+  subdir('preload')
 endif
 
 subdir('packaging')

@@ -20,6 +20,7 @@ const std::map<std::string, Words>& uses() {
       {"jeprof", {"annotate", "formats"}},
       {"capture", {"formats"}},
       {"http", {"capture", "report"}},
+      {"preload", {"capture"}},
       {"testing", {"capture", "symbolize", "report"}},
   };
   return table;
@@ -28,9 +29,10 @@ const std::map<std::string, Words>& uses() {
 // The module that implements each public header.
 std::string owner_of(const std::string& header) {
   static const std::map<std::string, std::string> owners = {
-      {"error", "base"},     {"export", "base"},     {"profile", "model"},    {"io", "formats"},
-      {"query", "analysis"}, {"top", "analysis"},    {"diff", "analysis"},    {"merge", "analysis"},
-      {"trend", "analysis"}, {"monitor", "capture"}, {"doctor", "symbolize"}, {"leak_check", "testing"}};
+      {"error", "base"},      {"allocation_log", "model"}, {"lifetimes", "analysis"}, {"trace", "report"},
+      {"export", "base"},     {"profile", "model"},        {"io", "formats"},         {"query", "analysis"},
+      {"top", "analysis"},    {"diff", "analysis"},        {"merge", "analysis"},     {"trend", "analysis"},
+      {"monitor", "capture"}, {"doctor", "symbolize"},     {"leak_check", "testing"}};
   const auto found = owners.find(header);
   return found == owners.end() ? header : found->second;
 }

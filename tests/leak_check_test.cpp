@@ -1,7 +1,6 @@
 // Runs the suites in tests/programs, which check their own counts, and checks which of their tests fail and how.
 
 #include <catch2/catch.hpp>
-#include <iostream>
 
 #include "support/fixtures.hpp"
 
@@ -40,11 +39,8 @@ TEST_CASE("Catch2 2: each leak fails its own test, and nothing else fails") {
 }
 
 TEST_CASE("Catch2 3: the same") {
-  const fs::path conda = built_file("../conda");
-  if (!fs::exists(conda / "include/catch2")) {
-    std::cerr << "skipping Catch2 3: tools/dev could not fetch it from conda-forge, which needs micromamba\n";
-    return;
-  }
+  if (conda_file("conda/include/catch2").empty()) return;
+  const fs::path conda = conda_file("conda");
   const TempDir dir;
   const std::string libraries = built_file("lib");
   must_run({"g++",

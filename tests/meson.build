@@ -26,6 +26,7 @@ support = static_library(
 
 program_options = {'build_by_default': false, 'cpp_args': ['-g', '-fno-optimize-sibling-calls']}
 test_programs = [
+  executable('guest_host', 'programs/guest_host.cpp', dependencies: [threads, dl], kwargs: program_options),
   executable('service', 'programs/service.cpp', dependencies: [jeheap_symbolize_dep, threads], kwargs: program_options),
   executable(
     'service_static',
@@ -62,6 +63,10 @@ foreach name, suite : {
   'page': 'live',
   'peers': 'live',
   'reading': 'offline',
+  'run': 'live',
+  'runtimes': 'live',
+  'timeline': 'live',
+  'log': 'offline',
   'statistics': 'offline',
 }
   test(
@@ -75,7 +80,7 @@ foreach name, suite : {
       kwargs: test_options,
     ),
     suite: suite,
-    depends: [jeheap_tool, example_programs, test_programs],
+    depends: [jeheap_tool, preload_library, example_programs, test_programs],
     timeout: 900,
   )
 endforeach

@@ -1,15 +1,3 @@
-want_tool = want_tool.require(have_symbolize, error_message: 'the tool needs the symbolize library')
-tool_deps = [
-  dependency('CLI11', required: want_tool),
-  dependency('libedit', required: want_tool),
-  dependency('libpcre2-8', required: want_tool),
-  # Only its header: the library is loaded when an input is a URL.
-  dependency('libcurl', version: '>=7.85', required: want_tool).partial_dependency(compile_args: true),
-]
-have_tool = true
-foreach dep : tool_deps
-  have_tool = have_tool and dep.found()
-endforeach
 if not have_tool
   subdir_done()
 endif
@@ -22,9 +10,13 @@ jeheap_tool = executable(
   'cli/doctor.cpp',
   'cli/fetch.cpp',
   'cli/inputs.cpp',
+  'cli/launch.cpp',
   'cli/main.cpp',
   'cli/pattern.cpp',
   'cli/program_setup.cpp',
+  'cli/run.cpp',
+  'cli/run_summary.cpp',
+  'cli/runtimes.cpp',
   'cli/subprocess.cpp',
   'cli/terminal.cpp',
   'cli/units.cpp',
@@ -33,7 +25,7 @@ jeheap_tool = executable(
   'jeprof/prompt.cpp',
   'jeprof/show.cpp',
   jeprof_sources,
-  cpp_args: '-DJEHEAP_VERSION="@0@"'.format(meson.project_version()),
+  cpp_args: ['-DJEHEAP_VERSION="@0@"'.format(meson.project_version()), '-DJEHEAP_PRELOAD_DIR="../@0@"'.format(preload_dir)],
   include_directories: private_headers,
   link_with: internals,
   dependencies: [jeheap_symbolize_dep, tool_deps, fmt, threads, dl],

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <jeheap/allocation_log.hpp>
 #include <jeheap/error.hpp>
 #include <jeheap/profile.hpp>
 #include <string>
@@ -16,6 +17,12 @@ struct LoadOptions {
   bool allow_truncated = false;
   /// The most that one input may hold, once unpacked.
   std::size_t max_bytes = std::size_t{2} << 30U;
+  /// The longest line of a dump, or value in a log.
+  std::size_t max_line_bytes = std::size_t{16} << 20U;
+  /// The most frames in one stack, inline frames included.
+  std::size_t max_depth = 16'384;
+  /// How deep a log's JSON may nest.
+  std::size_t max_nesting = 64;
 };
 
 /// Reads a jemalloc or gperftools dump, a symbolized dump or a pprof file, plain or gzipped. The content decides which.
@@ -41,6 +48,20 @@ struct BatchOptions {
 /// error.
 JEHEAP_API void load_each(const std::vector<std::filesystem::path>& inputs,
                           const std::function<void(const Profile&)>& use, const BatchOptions& options = {});
+
+struct LogOptions {
+  LoadOptions load = {};
+  /// A dump of the same process, as a log has no memory map. By default, the latest beside the log that has its pid.
+  std::filesystem::path maps_from = {};
+  /// Names frames, usually by calling `Symbolizer::symbolize`.
+  std::function<Profile(const Profile&)> symbolize = {};
+  /// Keep each object, as `to_trace` needs. Otherwise memory follows the number of stacks, not the log's size.
+  bool keep_objects = false;
+};
+
+/// Reads the JSON of jemalloc's `prof_log` or `prof_recent`, plain or gzipped. The path `-` is standard input. Throws
+/// `Error` unless the whole file was understood.
+JEHEAP_API AllocationLog load_log(const std::filesystem::path& path, const LogOptions& options = {});
 
 enum class Format {
   pprof,       ///< Gzipped `profile.proto`. Read back, it gives the same figures and intervals.

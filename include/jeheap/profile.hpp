@@ -81,6 +81,8 @@ class JEHEAP_API Profile {
   [[nodiscard]] std::size_t inputs() const;
   /// The mean number of bytes between samples: the largest, if inputs differ. 1 means exact, and 0 unknown.
   [[nodiscard]] std::uint64_t sample_interval() const;
+  /// The main program's path; empty if unknown.
+  [[nodiscard]] std::string program() const;
   [[nodiscard]] std::vector<ModuleInfo> modules() const;
   [[nodiscard]] const Metadata& metadata() const;
   /// What went wrong without making the profile useless. Each is safe to print on a terminal.

@@ -22,7 +22,8 @@ struct Query {
   std::size_t limit = 0;
   /// Have `top` sort by cumulative value instead of self.
   bool cumulative = false;
-  /// Charge memory to the standard library's frames, instead of to the code that called the library.
+  /// Charge memory to the standard library's frames, instead of to the code that called the library. Where a stack has
+  /// Python, JavaScript or Java functions, also keep the interpreter's frames and the native code that they call.
   bool keep_std = false;
   /// Keep template and call arguments in names, which also tells overloads apart.
   bool full_names = false;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <jeheap/diff.hpp>
+#include <jeheap/lifetimes.hpp>
 #include <jeheap/top.hpp>
 #include <jeheap/trend.hpp>
 #include <optional>
@@ -20,11 +21,15 @@ struct TextOptions {
 JEHEAP_API std::string to_text(const Top& top, const TextOptions& options = {});
 JEHEAP_API std::string to_text(const Changes& changes, const TextOptions& options = {});
 JEHEAP_API std::string to_text(const Trend& trend, const TextOptions& options = {});
+JEHEAP_API std::string to_text(const Lifetimes& lifetimes, const TextOptions& options = {});
 
 /// One JSON object and a newline, as `jeheap --json` prints it. Later versions may add fields.
 JEHEAP_API std::string to_json(const Top& top);
 JEHEAP_API std::string to_json(const Changes& changes);
 JEHEAP_API std::string to_json(const Trend& trend);
+JEHEAP_API std::string to_json(const Lifetimes& lifetimes);
+/// For several programs: the first's object, with every one's in its field `programs`. There must be at least one.
+JEHEAP_API std::string to_json(const std::vector<Top>& programs);
 
 struct PageOptions {
   /// Its filters apply throughout, and the page opens on its metric. Rows are always functions.

@@ -20,6 +20,9 @@ struct SymbolizerOptions {
   std::vector<std::filesystem::path> debug_dirs = {};
   /// The root of the file system that the profiled process saw, such as an unpacked container.
   std::filesystem::path sysroot = {};
+  /// Maps of generated code, as CPython, Node and the JVM write them for perf. If there are none, `perf-PID.map` is
+  /// looked for beside the dump and in /tmp. A merge has no pid, so name such dumps before merging them.
+  std::vector<std::filesystem::path> perf_maps = {};
   /// Where to keep answers between runs; empty means nowhere. A damaged or unwritable cache costs only time.
   std::filesystem::path cache_dir = {};
   /// The cache drops its least recently used files beyond this size.

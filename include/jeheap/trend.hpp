@@ -7,6 +7,11 @@
 #include <string_view>
 #include <vector>
 
+namespace jeheap::detail {
+struct SeriesData;
+struct SeriesAccess;
+}  // namespace jeheap::detail
+
 namespace jeheap::inline v1 {
 
 enum class TrendVerdict {
@@ -57,8 +62,8 @@ class JEHEAP_API Series {
   [[nodiscard]] Trend trend() const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  friend struct detail::SeriesAccess;
+  std::unique_ptr<detail::SeriesData> state_;
 };
 
 JEHEAP_API std::string_view to_string(TrendVerdict verdict);

@@ -32,7 +32,8 @@ void regroup_by_thread(View& view, Metric metric, Rollup& rollup) {
 std::string why_unnamed(const Module& module) {
   if (!module.problem.empty()) return module.problem;
   if (module.path.empty())
-    return "the addresses lie in no mapped file, as in generated code or a library that was unloaded.";
+    return "the addresses lie in no mapped file, as in a library that was unloaded, or in generated code. For that, "
+           "pass the runtime's perf map with --perf-map, or use `jeheap run`.";
   if (module.status == SymbolStatus::missing)
     return "its symbols were not looked up. Pass the profile through a Symbolizer.";
   return "the profile has no names for these addresses. Pass the module, with its symbols, to --binary.";
@@ -68,7 +69,9 @@ Rollup::Rollup(View& view, Metric metric) : modules(view.data().modules.size()),
       continue;
     }
     leaf.module = module_of(frames.front());
-    if (view.sites()[frames.front()].frame == nullptr) modules[leaf.module].unnamed += amount;
+    const Site& charged_site = view.sites()[frames.front()];
+    if (charged_site.frame == nullptr && (!charged_site.interpreter || view.query().keep_std))
+      modules[leaf.module].unnamed += amount;
     for (const SiteId site : frames) {
       if (view.sites()[site].frame == nullptr) modules[module_of(site)].has_unnamed = true;
       const RowId row = view.row(site);

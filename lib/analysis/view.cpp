@@ -67,6 +67,7 @@ bool View::frames(StackId stack, std::vector<SiteId>& frames) const {
   if (query_.ignore && std::ranges::any_of(frames, [&](SiteId site) { return matches_[site].ignore; })) return false;
   if (query_.hide) std::erase_if(frames, [&](SiteId site) { return matches_[site].hide; });
   if (query_.keep_std) return true;
+  sites_.hide_interpreter(frames);
   // What the runtime allocates for itself stays with the runtime.
   const auto charged = std::ranges::find_if(frames, [&](SiteId site) { return !sites_[site].standard; });
   if (charged != frames.end()) frames.erase(frames.begin(), charged);
@@ -81,7 +82,7 @@ RowId View::function_row(SiteId site) {
 std::string View::line_label(SiteId site) const {
   const Frame* frame = sites_[site].frame;
   std::string label = sites_.label(site, query_.full_names);
-  if (frame == nullptr || frame->file == StringId{}) return label;
+  if (frame == nullptr || frame->file == StringId{} || sites_[site].script) return label;
   return fmt::format("{} {}:{}", label, data_.text(frame->file), frame->line);
 }
 
@@ -105,6 +106,7 @@ std::string View::row_label(SiteId site) const {
   const LocationId location = sites_[site].location;
   const std::string& module = data_.modules[data_.locations[location].module].path;
   if (query_.by == GroupBy::module) return module.empty() ? "(no module)" : module;
+  if (sites_[site].interpreter && !query_.keep_std && !module.empty()) return "(the interpreter itself)";
   if (frame == nullptr) return sites_.address_label(location);
   switch (query_.by) {
     case GroupBy::line: return line_label(site);

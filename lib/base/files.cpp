@@ -53,11 +53,21 @@ Descriptor open_regular(const std::filesystem::path& path) {
   return file;
 }
 
-bool is_elf_file(const std::filesystem::path& path) {
-  std::string start(elf_magic.size(), '\0');
-  const Descriptor file = open_regular(path);
-  return file && ::read(file.get(), start.data(), start.size()) > 0 && start == elf_magic;
+Descriptor open_input(const std::filesystem::path& path) {
+  Descriptor file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                              : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  if (!file) fail(ErrorCode::io, "{}: cannot open: {}. Check the path.", input_name(path), errno_text(errno));
+  return file;
 }
+
+std::optional<std::string> read_start(const std::filesystem::path& path, std::size_t bytes) {
+  std::string start(bytes, '\0');
+  const Descriptor file = open_regular(path);
+  const ssize_t size = file ? ::read(file.get(), start.data(), start.size()) : -1;
+  return size < 0 ? std::nullopt : std::optional(start.substr(0, static_cast<std::size_t>(size)));
+}
+
+bool is_elf_file(const std::filesystem::path& path) { return read_start(path, elf_magic.size()) == elf_magic; }
 
 std::optional<Time> modification_time(int descriptor) {
   struct stat status = {};

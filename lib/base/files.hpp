@@ -17,7 +17,8 @@ namespace jeheap::detail {
 
 class Descriptor {
  public:
-  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor() = default;
+  explicit Descriptor(int number) : number_(number) {}
   Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
   Descriptor& operator=(Descriptor&& other) noexcept {
     std::swap(number_, other.number_);
@@ -32,11 +33,20 @@ class Descriptor {
   int release() { return std::exchange(number_, -1); }
 
  private:
-  int number_;
+  int number_ = -1;
 };
 
 /// Opens a regular file for reading. Anything else, which might block or have side effects, gives no descriptor.
 Descriptor open_regular(const std::filesystem::path& path);
+
+/// Opens anything for reading; `-` is standard input. Throws `Error`.
+Descriptor open_input(const std::filesystem::path& path);
+inline std::string input_name(const std::filesystem::path& path) {
+  return path == "-" ? "standard input" : path.string();
+}
+
+/// Up to that many bytes of a regular file, or nothing if it cannot be read.
+std::optional<std::string> read_start(const std::filesystem::path& path, std::size_t bytes);
 
 constexpr std::string_view elf_magic = "\177ELF";
 bool is_elf_file(const std::filesystem::path& path);

@@ -65,7 +65,10 @@ std::string format_count(double count) {
 }
 
 std::string plural(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", format_count(static_cast<double>(count)), noun, count == 1 ? "" : "s");
+  return fmt::format("{} {}{}", format_count(static_cast<double>(count)), noun,
+                     count == 1            ? ""
+                     : noun.ends_with('s') ? "es"
+                                           : "s");
 }
 
 }  // namespace jeheap::detail

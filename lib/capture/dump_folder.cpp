@@ -4,7 +4,7 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
-#include "capture/snapshot.hpp"
+#include "capture/dump_text.hpp"
 #include "formats/dump_notes.hpp"
 
 namespace jeheap::detail {
@@ -28,16 +28,21 @@ DumpFolder::DumpFolder(const MonitorOptions& options) : options_(options) {
 
 fs::path DumpFolder::write(char kind, std::string_view trigger) {
   const std::lock_guard lock(mutex_);
-  CaptureOptions capture = options_.capture;
-  capture.labels.emplace("trigger", trigger);
-  const MemoryFile dump = capture_dump(capture);
-  const std::string_view text = dump.text();
-  fs::path path = directory_ / fmt::format("{0}.{1}.{2}.{3}{2}.heap", options_.prefix, getpid(), sequence_, kind);
-  write_atomically(path, text);
-  ++sequence_;
+  return store(capture_triggered(options_.capture, trigger).text(), kind, Keep::within_limits);
+}
 
-  files_.push_back({path, text.size()});
-  bytes_ += text.size();
+fs::path DumpFolder::store(std::string_view dump, char kind, Keep keep) {
+  const std::string cause = kind == 'f' ? "f" : kind + std::to_string(sequence_);
+  fs::path path = directory_ / fmt::format("{}.{}.{}.{}.heap", options_.prefix, getpid(), sequence_, cause);
+  write_atomically(path, dump);
+  ++sequence_;
+  if (std::error_code gone; keep == Keep::latest_only) {
+    fs::remove(std::exchange(latest_, path), gone);
+    return path;
+  }
+
+  files_.push_back({path, dump.size()});
+  bytes_ += dump.size();
   const auto too_much = [&] {
     return (options_.keep_files != 0 && files_.size() > options_.keep_files) ||
            (options_.keep_bytes != 0 && bytes_ > options_.keep_bytes);

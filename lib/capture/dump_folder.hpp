@@ -15,8 +15,13 @@ class DumpFolder {
   /// Throws `Error` if the directory cannot be written. The options must outlive it.
   explicit DumpFolder(const MonitorOptions& options);
 
-  /// `kind` is jemalloc's letter for the cause. From any thread.
+  /// Takes a dump and stores it. `kind` is jemalloc's letter for the cause. From any thread.
   std::filesystem::path write(char kind, std::string_view trigger);
+
+  /// A dump that is kept as the latest replaces the last such one, and the limits leave it alone.
+  enum class Keep : std::uint8_t { within_limits, latest_only };
+  /// From one thread at a time.
+  std::filesystem::path store(std::string_view dump, char kind, Keep keep);
 
  private:
   struct File {
@@ -29,6 +34,7 @@ class DumpFolder {
   std::mutex mutex_;
   std::uint64_t sequence_ = 0;
   std::deque<File> files_;
+  std::filesystem::path latest_;
   std::uint64_t bytes_ = 0;
 };
 

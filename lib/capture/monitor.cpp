@@ -68,15 +68,10 @@ struct Monitor::State {
   Clock::time_point next_timer = Clock::now() + options.every;
   Clock::time_point next_dump;
   Clock::time_point next_threshold;
-  std::uint64_t peak = options.peak_step != 0 ? allocated() : 0;
+  std::uint64_t peak = options.peak_step != 0 ? allocated_bytes() : 0;
   bool threshold_armed = true;
 
   explicit State(MonitorOptions chosen) : options(checked(std::move(chosen))) {}
-
-  static std::uint64_t allocated() {
-    const auto use = read_memory_use(find_jemalloc());
-    return use ? use->allocated : resident_bytes();
-  }
 
   // 1 at the threshold.
   [[nodiscard]] double threshold_level() const {
@@ -104,7 +99,7 @@ struct Monitor::State {
     }
     if (now < next_dump) return;
     if (signal && signal->take()) return write('m', "signal");
-    if (const std::uint64_t bytes = options.peak_step != 0 ? allocated() : 0;
+    if (const std::uint64_t bytes = options.peak_step != 0 ? allocated_bytes() : 0;
         bytes > peak && bytes - peak >= options.peak_step) {
       peak = bytes;
       return write('u', "peak");

@@ -76,6 +76,11 @@ std::optional<MemoryUse> read_memory_use(const Jemalloc& jemalloc) {
   return MemoryUse{*allocated, *active, *resident, resident_bytes()};
 }
 
+std::uint64_t allocated_bytes() {
+  const auto use = read_memory_use(find_jemalloc());
+  return use ? use->allocated : resident_bytes();
+}
+
 std::map<std::uint64_t, std::string> read_build_ids(std::string_view maps, const MemoryFile& scratch) {
   MemoryMap map;
   while (!maps.empty()) map.add_line(take_until(maps, '\n'));

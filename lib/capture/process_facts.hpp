@@ -17,6 +17,9 @@ std::uint64_t resident_bytes();
 /// Fresh figures; nothing if this jemalloc keeps no statistics.
 std::optional<MemoryUse> read_memory_use(const Jemalloc& jemalloc);
 
+/// By jemalloc's count; if it keeps none, the resident set.
+std::uint64_t allocated_bytes();
+
 /// The loaded modules' build ids, by the address of their code. They are read from memory, so they are those of the
 /// running code whatever is on disk, and without the loader's lock, which a forked child may never get.
 std::map<std::uint64_t, std::string> read_build_ids(std::string_view maps, const MemoryFile& scratch);

@@ -8,7 +8,7 @@
 namespace jeheap::detail {
 namespace {
 
-constexpr std::uint64_t version = 1;
+constexpr std::uint64_t notes_version = 1;
 
 // No value can then look like a mapping to jeprof, or like a line of its own.
 std::string encode(std::string_view text) {
@@ -55,7 +55,7 @@ void read_note(std::string_view key, std::string_view rest, DumpNotes& notes) {
 
 std::string format_notes(const DumpNotes& notes) {
   const Metadata& metadata = notes.metadata;
-  std::string text = fmt::format("\n{} {}\n", notes_heading, version);
+  std::string text = fmt::format("\n{} {}\n", notes_heading, notes_version);
   if (metadata.time) text += fmt::format("time_ns {}\n", to_nanoseconds(*metadata.time));
   if (metadata.pid) text += fmt::format("pid {}\n", *metadata.pid);
   if (metadata.sequence) text += fmt::format("sequence {}\n", *metadata.sequence);
@@ -70,7 +70,7 @@ std::string format_notes(const DumpNotes& notes) {
 }
 
 bool read_notes(Lines& lines, DumpNotes& notes) {
-  if (to_number(trim(lines.line().substr(notes_heading.size()))).value_or(0) > version) {
+  if (to_number(trim(lines.line().substr(notes_heading.size()))).value_or(0) > notes_version) {
     lines.fail_here(ErrorCode::unsupported, "a later jeheap wrote this dump. Upgrade jeheap to read it.");
   }
   while (lines.next()) {

@@ -1,7 +1,4 @@
-#include <fcntl.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <condition_variable>
 #include <jeheap/io.hpp>
 #include <optional>
@@ -9,10 +6,12 @@
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/parallel.hpp"
+#include "base/perf_map_files.hpp"
 #include "base/text.hpp"
 #include "formats/dump_notes.hpp"
 #include "formats/gzip.hpp"
 #include "formats/heap_reader.hpp"
+#include "formats/log_reader.hpp"
 #include "formats/pprof.hpp"
 
 namespace jeheap::detail {
@@ -25,6 +24,10 @@ ProfileData read_unpacked(std::string_view bytes, const Metadata& origin, const 
     fail(ErrorCode::not_a_profile,
          "{}: this is a program, not a heap dump. A dump names its own programs; to use a copy, "
          "pass it with --binary.",
+         origin.source);
+  }
+  if (looks_like_log(bytes)) {
+    fail(ErrorCode::not_a_profile, "{}: this is an allocation log, not a heap dump. Read it with `jeheap lifetimes`.",
          origin.source);
   }
   if (looks_like_pprof(bytes)) return read_pprof(bytes, origin);
@@ -60,6 +63,13 @@ bool is_named_like_profile(const fs::path& path) {
   return name.ends_with(".heap") || name.ends_with(".pb") || name.ends_with(".pprof") || name.ends_with(".prof");
 }
 
+// These often sit beside dumps, and deserve no remark.
+bool is_companion(const fs::path& path) {
+  const std::optional<std::string> start = read_start(path, 400);
+  return start &&
+         (start->empty() || start->starts_with(elf_magic) || looks_like_log(*start) || is_named_like_perf_map(path));
+}
+
 std::vector<Input> list_inputs(const std::vector<fs::path>& arguments) {
   std::vector<Input> inputs;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -80,8 +90,7 @@ std::vector<Input> list_inputs(const std::vector<fs::path>& arguments) {
     std::ranges::sort(files);
     for (const fs::path& file : files) {
       const bool optional = !is_named_like_profile(file);
-      // The program and empty marker files often sit beside dumps, and deserve no remark.
-      if (!optional || !(is_elf_file(file) || fs::is_empty(file, error))) inputs.push_back({file, optional, i});
+      if (!optional || !is_companion(file)) inputs.push_back({file, optional, i});
     }
   }
   return inputs;
@@ -124,17 +133,13 @@ Profile parse(std::string_view bytes, std::string_view name, const LoadOptions& 
 
 Profile load(const std::filesystem::path& path, const LoadOptions& options) {
   const detail::Unprofiled unprofiled;
-  const bool standard_input = path == "-";
   Metadata origin;
-  origin.source = standard_input ? "standard input" : path.string();
-  if (std::error_code ignored; !standard_input && std::filesystem::is_directory(path, ignored)) {
+  origin.source = detail::input_name(path);
+  if (std::error_code ignored; path != "-" && std::filesystem::is_directory(path, ignored)) {
     detail::fail(ErrorCode::invalid_argument, "{}: this is a directory. Read it with load_each and a Merger.",
                  origin.source);
   }
-  const detail::Descriptor file(standard_input ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                               : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
-  if (!file)
-    detail::fail(ErrorCode::io, "{}: cannot open: {}. Check the path.", origin.source, detail::errno_text(errno));
+  const detail::Descriptor file = detail::open_input(path);
   origin.time = detail::modification_time(file.get());
   const detail::Buffer bytes = detail::read_all(file.get(), origin.source, options.max_bytes);
   return detail::read_profile(bytes.view(), std::move(origin), options);

@@ -147,6 +147,21 @@ bool MemoryMap::randomized() const {
   return has_stack() && (stack_end_ + 0x10000) % round > 0x10000;
 }
 
+void place_in_modules_of(const ProfileData& dump, ProfileData& addresses) {
+  addresses.modules = dump.modules;
+  std::map<std::uint64_t, ModuleId> by_start;
+  for (const ModuleId id : dump.modules.ids()) {
+    by_start[dump.modules[id].code_address] = id;
+    addresses.modules[id].status = SymbolStatus::missing;
+  }
+  for (Location& location : addresses.locations) {
+    const ModuleId id = std::prev(by_start.upper_bound(location.offset - 1))->second;
+    const Module& module = dump.modules[id];
+    if (location.offset - 1 - module.code_address >= module.code_size) continue;
+    location = {location.offset - module.code_address + module.code_offset, id, {}};
+  }
+}
+
 std::string dump_of_addresses(const std::vector<std::uint64_t>& addresses) {
   std::string dump = fmt::format("heap profile: {0}: {0} [0: 0] @ heapprofile\n", addresses.size());
   for (const std::uint64_t address : addresses)

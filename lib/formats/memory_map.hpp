@@ -48,6 +48,9 @@ class MemoryMap {
   std::uint64_t stack_end_ = 0;
 };
 
+/// Gives `addresses`, whose locations are in no module, the modules that `dump` had at those addresses.
+void place_in_modules_of(const ProfileData& dump, ProfileData& addresses);
+
 /// The start of a dump in which each address is a stack, to have it named. Its memory map must follow.
 std::string dump_of_addresses(const std::vector<std::uint64_t>& addresses);
 

@@ -6,7 +6,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "capture/snapshot.hpp"
+#include "capture/dump_text.hpp"
 #include "formats/memory_map.hpp"
 #include "model/sites.hpp"
 

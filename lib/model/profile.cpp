@@ -28,6 +28,8 @@ std::size_t Profile::inputs() const { return data_->now.inputs(); }
 
 std::uint64_t Profile::sample_interval() const { return static_cast<std::uint64_t>(data_->now.interval); }
 
+std::string Profile::program() const { return std::string(data_->program()); }
+
 std::vector<ModuleInfo> Profile::modules() const {
   detail::Table<detail::ModuleId, bool> used(data_->modules.size());
   for (const detail::Location& location : data_->locations) used[location.module] = true;

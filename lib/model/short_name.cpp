@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "model/script_names.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -195,6 +196,10 @@ std::string_view without_clone_suffix(std::string_view name) {
 }  // namespace
 
 std::string short_name(std::string_view demangled) {
+  if (is_script_function(demangled)) {
+    const bool has_parameters = demangled.starts_with("java::") && !demangled.starts_with("java::(");
+    return std::string(demangled.substr(0, has_parameters ? demangled.find('(') : npos));
+  }
   std::string_view name = without_clone_suffix(demangled);
   if (name.size() > 19 && name.substr(name.size() - 19, 3) == "::h" && is_rust_hash(name.substr(name.size() - 16))) {
     name.remove_suffix(19);

@@ -9,6 +9,7 @@
 #include "base/intern.hpp"
 #include "base/text.hpp"
 #include "model/known_names.hpp"
+#include "model/script_names.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -31,6 +32,7 @@ Table<ModuleId, std::string> label_modules(const ProfileData& data) {
 struct Kind {
   bool allocator;
   bool standard;
+  bool script;  // for a module, that it runs scripts
 };
 
 }  // namespace
@@ -42,7 +44,8 @@ std::string build_key(const Module& module) {
 
 Sites::Sites(const ProfileData& data) : data_(data), module_labels_(label_modules(data)) {
   Table<ModuleId, Kind> modules;
-  for (const Module& module : data.modules) modules.add({is_allocator_module(module), is_standard_module(module)});
+  for (const Module& module : data.modules)
+    modules.add({is_allocator_module(module), is_standard_module(module), is_interpreter_module(module)});
   NumberMap<Kind> known;
   const auto classify = [&](const Frame& frame) {
     const auto [entry, added] = known.try_emplace(pair_key(frame.function, frame.file));
@@ -50,8 +53,11 @@ Sites::Sites(const ProfileData& data) : data_(data), module_labels_(label_module
       const Function& function = data.functions[frame.function];
       const std::string_view name = data.text(function.name);
       const std::string_view file = data.text(frame.file);
+      const bool script = is_script_function(name);
       entry.value() = {is_allocator_function(name, file),
-                       is_standard_function(name, data.text(function.system_name), file)};
+                       script ? is_standard_script_function(name)
+                              : is_standard_function(name, data.text(function.system_name), file),
+                       script};
     }
     return entry->second;
   };
@@ -62,12 +68,15 @@ Sites::Sites(const ProfileData& data) : data_(data), module_labels_(label_module
     Span span{.first = static_cast<std::uint32_t>(sites_.size())};
     for (const Frame& frame : chain) {
       const Kind kind = classify(frame);
-      sites_.add({id, &frame, module.standard || kind.standard});
+      const bool generated = data.locations[id].module == ModuleId{};
+      const bool script = kind.script && generated;
+      sites_.add({id, &frame, module.standard || kind.standard, script, !script && (generated || module.script)});
+      has_scripts_ = has_scripts_ || script;
       ++span.count;
       if (kind.allocator) span.allocator_count = span.count;
     }
     if (chain.empty()) {
-      sites_.add({id, nullptr, module.standard});
+      sites_.add({id, nullptr, module.standard, false, module.script});
       span.count = 1;
     } else {
       const std::string_view name = data.text(data.functions[chain.back().function].name);
@@ -78,6 +87,7 @@ Sites::Sites(const ProfileData& data) : data_(data), module_labels_(label_module
     if (module.allocator) span.allocator_count = span.count;
     spans_.add(span);
   }
+  for (Site& site : sites_) site.interpreter = site.interpreter && has_scripts_;
 }
 
 // Whether the frames from `from` up to the allocator's frame at `to` are part of the allocation too.
@@ -111,6 +121,31 @@ void Sites::expand(StackId stack, std::vector<SiteId>& sites) const {
       sites.push_back(static_cast<SiteId>(span.first + i));
     }
   }
+}
+
+void Sites::hide_interpreter(std::vector<SiteId>& sites) const {
+  if (!has_scripts_) return;
+  const auto is_runtime = [&](SiteId id) {
+    return sites_[id].interpreter || (sites_[id].standard && !sites_[id].script);
+  };
+  const auto is_native_interpreter = [&](SiteId id) {
+    return sites_[id].interpreter && data_.locations[sites_[id].location].module != ModuleId{};
+  };
+  if (std::ranges::none_of(sites, [&](SiteId id) { return sites_[id].script; })) {
+    const auto outermost = std::find_if(sites.rbegin(), sites.rend(), is_native_interpreter);
+    if (outermost != sites.rend() && std::ranges::all_of(sites, is_runtime))
+      sites = {*outermost};
+    else if (outermost != sites.rend())
+      std::erase_if(sites, is_native_interpreter);
+    return;
+  }
+  // Generated code that has no name may be a script's too.
+  const auto may_be_script = [&](SiteId id) {
+    const Site& site = sites_[id];
+    return site.script || (site.frame == nullptr && data_.locations[site.location].module == ModuleId{});
+  };
+  sites.erase(sites.begin(), std::ranges::find_if(sites, may_be_script));
+  std::erase_if(sites, is_runtime);
 }
 
 std::string Sites::label(SiteId id, bool full_name) const {

@@ -17,8 +17,10 @@ constexpr std::string_view unknown_stack = "(unknown stack)";
 /// A frame as reports see it: one function of a location's inline chain, or a location with no name.
 struct Site {
   LocationId location;
-  const Frame* frame;  ///< Null if it has no name.
-  bool standard;       ///< In the language's standard library.
+  const Frame* frame;        ///< Null if it has no name.
+  bool standard;             ///< In the language's standard library.
+  bool script = false;       ///< A Python, JavaScript or Java function.
+  bool interpreter = false;  ///< Part of what runs such functions, if the profile has any.
 };
 
 /// Expands stacks into sites, and knows which of them are the allocator's. The profile must outlive it.
@@ -30,6 +32,10 @@ class Sites {
   void expand(StackId stack, std::vector<SiteId>& sites) const;
   /// The stack without the locations that are wholly the allocator's.
   [[nodiscard]] std::span<const LocationId> outside_allocator(StackId stack) const;
+
+  /// Drops the interpreter's frames, and all that the innermost script function called. Where the interpreter works for
+  /// itself, its outermost frame stays.
+  void hide_interpreter(std::vector<SiteId>& sites) const;
 
   const Site& operator[](SiteId id) const { return sites_[id]; }
   [[nodiscard]] const Table<SiteId, Site>& all() const { return sites_; }
@@ -56,6 +62,7 @@ class Sites {
   Table<SiteId, Site> sites_;
   Table<LocationId, Span> spans_;
   Table<ModuleId, std::string> module_labels_;
+  bool has_scripts_ = false;
 };
 
 /// Equal for two modules that are, as far as is known, one build.

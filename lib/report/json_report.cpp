@@ -1,3 +1,4 @@
+#include <jeheap/error.hpp>
 #include <jeheap/report.hpp>
 
 #include "report/json.hpp"
@@ -44,23 +45,33 @@ Json json_of(const TrendRow& row) {
           {"process", row.process}};
 }
 
-}  // namespace
-
-std::string to_json(const Top& top) {
+Json json_of(const Top& top) {
   Json rows = Json::array();
   for (const TopRow& row : top) {
     rows.push_back({{"name", row.name}, {"self", json_of(row.self)}, {"cumulative", json_of(row.cumulative)}});
   }
-  return print_json({{"schema", json_schema},
-                     {"metric", to_string(top.metric)},
-                     {"inputs", top.profile.inputs()},
-                     {"total", json_of(top.total)},
-                     {"unnamed", json_number(top.unnamed)},
-                     {"memory", top.memory ? json_of(*top.memory) : Json()},
-                     {"metadata", json_of(top.profile.metadata())},
-                     {"rows", std::move(rows)},
-                     {"modules", json_of(top.profile.modules())},
-                     {"warnings", top.warnings}});
+  return {{"schema", json_schema},
+          {"metric", to_string(top.metric)},
+          {"program", top.profile.program()},
+          {"inputs", top.profile.inputs()},
+          {"total", json_of(top.total)},
+          {"unnamed", json_number(top.unnamed)},
+          {"memory", top.memory ? json_of(*top.memory) : Json()},
+          {"metadata", json_of(top.profile.metadata())},
+          {"rows", std::move(rows)},
+          {"modules", json_of(top.profile.modules())},
+          {"warnings", top.warnings}};
+}
+
+}  // namespace
+
+std::string to_json(const Top& top) { return print_json(json_of(top)); }
+
+std::string to_json(const std::vector<Top>& programs) {
+  if (programs.empty()) throw Error(ErrorCode::invalid_argument, "there is no program to describe. Pass at least one.");
+  Json all = json_of(programs[0]);
+  for (const Top& top : programs) all["programs"].push_back(json_of(top));
+  return print_json(all);
 }
 
 std::string to_json(const Changes& changes) {

@@ -131,4 +131,10 @@ std::string paragraph(std::string_view text, const TextOptions& options, Style s
   return result;
 }
 
+std::string omitted_rows(std::size_t count, const TextOptions& options) {
+  return count == 0
+             ? ""
+             : paragraph(fmt::format("… and {}; --limit 0 shows all.", plural(count, "more row")), options, Style::dim);
+}
+
 }  // namespace jeheap::detail

@@ -56,4 +56,7 @@ class TextTable {
 /// The text, wrapped at blanks, with a newline.
 std::string paragraph(std::string_view text, const TextOptions& options, Style style = Style::plain);
 
+/// The line under a table that was cut to a limit, or nothing.
+std::string omitted_rows(std::size_t count, const TextOptions& options);
+
 }  // namespace jeheap::detail

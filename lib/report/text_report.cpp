@@ -38,12 +38,6 @@ std::string call_path(const Row& row) {
   return text;
 }
 
-std::string omitted_rows(std::size_t count, const TextOptions& options) {
-  return count == 0
-             ? ""
-             : paragraph(fmt::format("… and {}; --limit 0 shows all.", plural(count, "more row")), options, Style::dim);
-}
-
 // Both kinds of verdict run from a rise and a fall to a doubt and nothing.
 template <typename AnyVerdict>
 Style style_of(AnyVerdict verdict) {

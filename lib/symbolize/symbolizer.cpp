@@ -12,6 +12,7 @@
 #include "symbolize/call_check.hpp"
 #include "symbolize/demangle.hpp"
 #include "symbolize/naming.hpp"
+#include "symbolize/perf_map.hpp"
 #include "symbolize/probes.hpp"
 
 namespace jeheap::inline v1 {
@@ -170,6 +171,7 @@ Symbolizer::Symbolizer() : Symbolizer(SymbolizerOptions{}) {}
 Symbolizer::Symbolizer(SymbolizerOptions options) {
   const Unprofiled unprofiled;
   for (const fs::path& path : options.binaries) require_exists(path, "file");
+  for (const fs::path& path : options.perf_maps) require_exists(path, "file");
   for (const fs::path& path : options.debug_dirs) require_exists(path, "directory");
   if (!options.sysroot.empty()) require_exists(options.sysroot, "directory");
   state_ = std::make_unique<State>(std::move(options));
@@ -189,6 +191,7 @@ Profile Symbolizer::symbolize(const Profile& profile, const std::vector<fs::path
     // A library that is open stays usable after a deployment has replaced it on disk.
     for (const Module& module : data.modules) state_->open_files.open(module.path);
   }
+  name_generated_code(state_->options.perf_maps, builder);
   auto probes = collect_probes(data);
   const std::vector<ModuleJob> jobs = state_->plan(data, probes);
   state_->resolve(jobs, data);

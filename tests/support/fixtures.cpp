@@ -33,6 +33,13 @@ std::string take_dump(const TempDir& directory, const Words& command, const std:
   return files_in(folder, ".f.heap").at(0);
 }
 
+std::string conda_file(const fs::path& relative) {
+  const fs::path path = source_file("build" / relative);
+  if (fs::exists(path)) return path;
+  std::cerr << "skipping what needs " << relative << ": tools/dev fetches it from conda-forge, with micromamba\n";
+  return {};
+}
+
 bool has_namespaces(std::string_view what) {
   const bool allowed = run({"unshare", "-rm", "true"}).code == 0;
   if (!allowed) std::cerr << "skipping " << what << ": this machine allows no user namespaces\n";

@@ -25,6 +25,10 @@ std::string jemalloc_variant(const std::string& name);
 std::string take_dump(const TempDir& directory, const Words& command, const std::string& allocator,
                       const std::string& options = "lg_prof_sample:0");
 
+/// A file that tools/dev fetches from conda-forge. If it is not there, it says that its tests are skipped, and is
+/// empty.
+std::string conda_file(const fs::path& relative);
+
 /// Whether `unshare -rm` works here. If not, it says that `what` is skipped.
 bool has_namespaces(std::string_view what);
 

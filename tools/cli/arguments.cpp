@@ -21,8 +21,8 @@ constexpr const char* footer =
     R"(An INPUT is a dump (plain or gzipped), a symbolized dump, a pprof file, a directory of these,
 a URL, or - for standard input. Several inputs are averaged. `jeheap INPUT...` means `jeheap top INPUT...`.
 
-To get a dump:
-  LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=prof:true,prof_final:true ./program
+To profile a program:
+  jeheap run -- ./program
 
 Exit codes: 0 success, 1 a --fail-above limit was passed, 2 bad usage or input.)";
 
@@ -96,6 +96,14 @@ class Flags {
     return reading();
   }
 
+  Flags& log() {
+    command_.add_option("LOG", arguments_.inputs, "jemalloc's allocation log, as `run --log` records it")
+        ->required()
+        ->expected(1)
+        ->allow_extra_args(false);
+    return reading();
+  }
+
   Flags& two_inputs() {
     command_.add_option("BEFORE", arguments_.base, "The earlier input; a directory stands for its mean")->required();
     command_.add_option("AFTER", arguments_.inputs, "The later input")
@@ -142,7 +150,8 @@ class Flags {
           pattern("--hide", "Drop matching frames, and charge their callers", query.hide),
           value("--thread", "ID|NAME", "Keep one thread",
                 [&query](const std::string& thread) { query.thread = thread; }),
-          toggle("--keep-std", "Charge the standard library's frames, not their callers", query.keep_std),
+          toggle("--keep-std", "Charge the standard library's and the interpreter's frames, not their callers",
+                 query.keep_std),
           toggle("--full-names", "Keep template and call arguments in names", query.full_names)}) {
       option->group("Selection");
     }
@@ -192,10 +201,16 @@ class Flags {
     for (CLI::Option* option :
          {toggle("--allow-truncated", "Read what there is of a cut file", to.load.allow_truncated),
           toggle("--skip-unreadable", "Leave out inputs that cannot be read, and say so", to.skip_unreadable),
+          value("--program", "NAME", "Of a directory's dumps, take only this program's",
+                [&to](const std::string& name) { to.program = name; }),
           value("--max-input", "SIZE", "The most that one input may hold, unpacked; 2G by default",
-                [&to](const std::string& text) {
-                  to.load.max_bytes = static_cast<std::size_t>(std::min(parse_size(text), 0x1p62));
-                }),
+                [&to](const std::string& text) { to.load.max_bytes = parse_bytes(text); }),
+          value("--max-line", "SIZE", "The longest line; 16M by default",
+                [&to](const std::string& text) { to.load.max_line_bytes = parse_bytes(text); }),
+          value("--max-depth", "N", "The most frames in a stack; 16384 by default",
+                [&to](const std::string& text) { to.load.max_depth = parse_count(text); }),
+          value("--max-nesting", "N", "How deep a log's JSON may nest; 64 by default",
+                [&to](const std::string& text) { to.load.max_nesting = parse_count(text); }),
           value("-j,--jobs", "N", "How many threads to use", [&to](const std::string& text) {
             to.jobs = static_cast<unsigned>(std::clamp<std::size_t>(parse_count(text), 1, 256));
           })}) {
@@ -204,6 +219,8 @@ class Flags {
     for (CLI::Option* option :
          {paths("--binary", "FILE", "A copy of the program or a library, or its debug file; repeatable",
                 to.symbols.binaries),
+          paths("--perf-map", "FILE", "A map of generated code; by default the one with the dump's pid",
+                to.symbols.perf_maps),
           toggle("--ignore-mismatch", "Take names even from a file that is another build", to.symbols.ignore_mismatch),
           toggle("--no-symbolize", "Look up no names", to.no_symbolize)}) {
       option->group("Symbols");
@@ -215,7 +232,45 @@ class Flags {
   Arguments& arguments_;
 };
 
+void add_run(CLI::App& app, Arguments& to, std::optional<std::size_t>& limit) {
+  Flags run(app, to, "run", "Profile any program", run_program);
+  RunArguments& how = to.run;
+  run.value("--out", "DIR", "Where the dumps go; jeheap-NAME-PID by default",
+            [&how](const std::string& path) { how.directory = path; });
+  run.value("--every", "TIME", "How often to dump; 10s by default, and 0 is never",
+            [&how](const std::string& text) { how.settings.every_ms = parse_milliseconds(text); });
+  run.value("--sample", "SIZE", "The mean bytes between samples, to the nearest power of two; 512K by default",
+            [&how](const std::string& text) { how.sample = std::clamp(parse_size(text), 1.0, 0x1p40); });
+  run.value("--signal", "NAME", "Dump on this signal; USR2 by default, and USR1 for Java",
+            [&how](const std::string& text) { how.signal = parse_signal(text); });
+  run.value("--keep-files", "N", "Keep each process's latest dumps, and its peak; 100 by default, and 0 is all",
+            [&how](const std::string& text) { how.settings.keep_files = parse_count(text); });
+  run.value("--keep-bytes", "SIZE", "The same by size",
+            [&how](const std::string& text) { how.settings.keep_bytes = parse_bytes(text); });
+  run.value("--jemalloc", "FILE", "The jemalloc to preload", [&how](const std::string& path) { how.jemalloc = path; });
+  run.choice("--runtime", "Whose frames to name; by default, judged by the command", how.runtime,
+             {{"python", Runtime::python}, {"node", Runtime::node}, {"java", Runtime::java}, {"none", Runtime::none}});
+  run.toggle("--log", "Also record the allocation log, for lifetimes and trace", how.log);
+  run.value("--report", "FILE", "Also write the report page", [&to](const std::string& path) { to.output = path; });
+  run.grouping().limit(limit, "How many rows in the summary; 10 by default").selection().symbol_places();
+  run.app().add_option("COMMAND", to.inputs, "The program and its arguments")->required();
+}
+
+// CLI11 would take the command's flags for ours, and split a word such as [a,b].
+std::vector<std::string> take_command(std::vector<std::string>& words, const CLI::App& run) {
+  auto word = words.begin() + 1;
+  for (; word != words.end() && word->starts_with('-') && *word != "--"; ++word) {
+    const CLI::Option* const option = run.get_option_no_throw(*word);
+    if (option != nullptr && option->get_expected_min() > 0 && word + 1 != words.end()) ++word;
+  }
+  std::vector<std::string> command(word != words.end() && *word == "--" ? word + 1 : word, words.end());
+  words.erase(word, words.end());
+  if (!command.empty()) words.emplace_back("COMMAND");
+  return command;
+}
+
 void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limit) {
+  add_run(app, to, limit);
   Flags(app, to, "top", "Who holds the memory", run_top)
       .rows(limit)
       .gate("Exit 1 if the total is above SIZE beyond sampling error")
@@ -278,6 +333,22 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
       .inputs()
       .toggle("--json", "Print JSON", to.json);
 
+  const auto maps_from = [&to](Flags& flags) {
+    flags.value("--maps-from", "DUMP", "A dump of the log's process, to name it by; by default one beside the log",
+                [&to](const std::string& path) { to.maps_from = path; });
+  };
+  Flags trace(app, to, "trace", "Write a series of dumps, or an allocation log, as a timeline for Perfetto", run_trace);
+  trace.grouping().limit(limit, "How many sites get a counter; 10 by default").selection().inputs();
+  trace.output("The file to write")->required();
+  trace.choice("--format", "The format to write; json by default", to.format,
+               {{"json", "json"}, {"fuchsia", "fuchsia"}});
+  maps_from(trace);
+
+  Flags lifetimes(app, to, "lifetimes", "How long objects live, and how large they are", run_lifetimes);
+  lifetimes.grouping().limit(limit, "How many rows; 0 is all. By default 20, or all in JSON").selection().log();
+  lifetimes.toggle("--json", "Print JSON", to.json);
+  maps_from(lifetimes);
+
   Flags doctor(app, to, "doctor", "Why profiling or symbols do not work, and the remedy", run_doctor);
   doctor.symbol_places()
       .value("--pid", "PID", "Check a running process", [&to](const std::string& text) { to.pid = parse_count(text); })
@@ -329,6 +400,8 @@ std::variant<Arguments, int> parse_arguments(std::vector<std::string> words) {
     words.insert(words.begin(), "top");
 
   const std::string command = words[0];
+  const std::vector<std::string> to_run =
+      command == "run" ? take_command(words, *commands[0]) : std::vector<std::string>();
   try {
     std::ranges::reverse(words);
     app.parse(words);
@@ -339,8 +412,9 @@ std::variant<Arguments, int> parse_arguments(std::vector<std::string> words) {
     print_error(message + (message.ends_with('.') ? "" : ".") + " See `jeheap " + command + " --help`.");
     return exit_bad_input;
   }
-  arguments.query.limit =
-      limit.value_or(arguments.json || command == "export" || arguments.instructions ? 0 : default_text_rows);
+  if (command == "run") arguments.inputs = to_run;
+  const std::size_t rows = command == "run" || command == "trace" ? default_text_rows / 2 : default_text_rows;
+  arguments.query.limit = limit.value_or(arguments.json || command == "export" || arguments.instructions ? 0 : rows);
   arguments.symbols.threads = arguments.jobs;
   return arguments;
 }

@@ -8,16 +8,34 @@
 #include <variant>
 #include <vector>
 
+#include "base/run_settings.hpp"
+
 namespace jeheap::tool {
 
 constexpr int exit_limit_passed = 1;
 constexpr int exit_bad_input = 2;
+// As a shell has them.
+constexpr int exit_cannot_run = 126;
+constexpr int exit_not_found = 127;
+
+enum class Runtime { none, python, node, java };
+
+struct RunArguments {
+  std::string directory;
+  detail::RunSettings settings;
+  std::optional<int> signal;
+  std::optional<double> sample;
+  std::filesystem::path jemalloc;
+  std::optional<Runtime> runtime;
+  bool log = false;
+};
 
 /// The command line, checked. Each command reads the part that it has flags for.
 struct Arguments {
   int (*command)(const Arguments&) = nullptr;
   std::vector<std::string> inputs;
   std::string base;
+  std::string program;
   std::string output;
 
   LoadOptions load;
@@ -37,6 +55,9 @@ struct Arguments {
   bool normalize = false;
   std::string format;
   std::string title;
+
+  RunArguments run;
+  std::filesystem::path maps_from;
 
   AnnotateOptions annotation;
   bool instructions = false;

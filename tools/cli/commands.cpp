@@ -7,6 +7,7 @@
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "fetch.hpp"
 #include "inputs.hpp"
 
 namespace jeheap::tool {
@@ -33,9 +34,9 @@ int gate(const Estimate& estimate, std::string_view what, const Arguments& argum
 
 void write_output(std::string_view content, const Arguments& arguments) {
   if (!arguments.output.empty() && arguments.output != "-") return detail::write_atomically(arguments.output, content);
-  if (content.starts_with("\x1f\x8b") && isatty(STDOUT_FILENO) != 0) {
+  if ((content.starts_with("\x1f\x8b") || arguments.format == "fuchsia") && isatty(STDOUT_FILENO) != 0) {
     detail::fail(ErrorCode::invalid_argument,
-                 "a pprof file is binary, and standard output is a terminal. Name a file with -o.");
+                 "the output is binary, and standard output is a terminal. Name a file with -o.");
   }
   print(content);
 }
@@ -69,13 +70,65 @@ std::string exported(const Profile& profile, const Arguments& arguments) {
                    {.metric = query.metric});
 }
 
+// A thread or a metric need not be every program's.
+std::vector<Top> top_of_each(const std::vector<Profile>& programs, const Query& query) {
+  std::vector<Top> results;
+  for (const Profile& program : programs) {
+    try {
+      results.push_back(top(program, query));
+    } catch (const Error& error) {
+      if (results.empty() && &program == &programs.back()) throw;
+      print_warnings({fmt::format("{} is left out: {}", program_name(program), error.what())});
+    }
+  }
+  return results;
+}
+
+// Returns warnings about inputs that were left out.
+std::vector<std::string> fill(Series& series, const Arguments& arguments) {
+  Inputs inputs(arguments);
+  return inputs.for_each(arguments.inputs, [&](const Profile& dump) { series.add(inputs.named(dump)); });
+}
+
+std::optional<AllocationLog> log_if_any(const Arguments& arguments) {
+  std::error_code unknown;
+  const std::string& first = arguments.inputs[0];
+  if (arguments.inputs.size() > 1 || is_url(first) || std::filesystem::is_directory(first, unknown))
+    return std::nullopt;
+  try {
+    return Inputs(arguments).log(true);
+  } catch (const Error& error) {
+    // Only a regular file can be read a second time, as a dump.
+    if (error.code() != ErrorCode::not_a_profile || !std::filesystem::is_regular_file(first, unknown) ||
+        !arguments.maps_from.empty())
+      throw;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 int run_top(const Arguments& arguments) {
-  const Profile profile = Inputs(arguments).subject();
-  const Top result = top(profile, arguments.query);
-  show(result, arguments);
-  return gate(result.total, "total", arguments);
+  const std::vector<Profile> profiles = Inputs(arguments).each_program();
+  std::vector<Top> results = top_of_each(profiles, arguments.query);
+  if (results.size() == 1) {
+    show(results[0], arguments);
+  } else if (arguments.json) {
+    results[0].warnings.push_back(detail::printable(
+        fmt::format("the dumps come from {} programs. The outer fields are those of {}; \"programs\" has each.",
+                    results.size(), program_name(results[0].profile))));
+    print(to_json(results));
+    for (const Top& result : results) print_warnings(result.warnings);
+  } else {
+    for (const Top& result : results) {
+      print(fmt::format("{}== {} ==\n", &result == results.data() ? "" : "\n",
+                        detail::printable(program_name(result.profile))));
+      show(result, arguments);
+    }
+  }
+  int code = 0;
+  for (const Top& result : results) code = std::max(code, gate(result.total, "total", arguments));
+  return code;
 }
 
 int run_diff(const Arguments& arguments) {
@@ -90,10 +143,7 @@ int run_diff(const Arguments& arguments) {
 
 int run_trend(const Arguments& arguments) {
   Series series(arguments.query);
-  const std::vector<std::string> omissions = [&] {
-    Inputs inputs(arguments);
-    return inputs.for_each(arguments.inputs, [&](const Profile& dump) { series.add(inputs.named(dump)); });
-  }();
+  const std::vector<std::string> omissions = fill(series, arguments);
   Trend result = series.trend();
   result.warnings.insert(result.warnings.end(), omissions.begin(), omissions.end());
   show(result, arguments);
@@ -134,6 +184,23 @@ int run_report(const Arguments& arguments) {
   if (series.has_trend()) options.trend = series.trend();
   print_remarks(profile, arguments);
   write_output(to_html(profile, options), arguments);
+  return 0;
+}
+
+int run_trace(const Arguments& arguments) {
+  const TraceFormat format = arguments.format == "fuchsia" ? TraceFormat::fuchsia : TraceFormat::json;
+  const std::optional<AllocationLog> log = log_if_any(arguments);
+  Series series(arguments.query);
+  if (!log) print_warnings(fill(series, arguments));
+  const Trace trace = log ? to_trace(*log, format, arguments.query) : to_trace(series, format);
+  print_warnings(trace.warnings);
+  write_output(trace.content, arguments);
+  return 0;
+}
+
+int run_lifetimes(const Arguments& arguments) {
+  const AllocationLog log = Inputs(arguments).log(false);
+  show(lifetimes(log, arguments.query), arguments);
   return 0;
 }
 

@@ -12,6 +12,9 @@ int run_merge(const Arguments& arguments);
 int run_export(const Arguments& arguments);
 int run_report(const Arguments& arguments);
 int run_annotate(const Arguments& arguments);
+int run_trace(const Arguments& arguments);
+int run_lifetimes(const Arguments& arguments);
+int run_program(const Arguments& arguments);
 int run_doctor(const Arguments& arguments);
 int run_addr2line(const Arguments& arguments);
 

@@ -2,7 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
+
 #include "base/fail.hpp"
+#include "base/perf_map_files.hpp"
 #include "base/text.hpp"
 #include "fetch.hpp"
 
@@ -34,7 +38,27 @@ class Omissions {
   std::vector<std::string> examples_;
 };
 
+void refuse_to_overwrite(const fs::path& input, const std::string& output) {
+  if (std::error_code absent;
+      output.empty() ||
+      !fs::equivalent(input == "standard input" || input == "-" ? "/dev/stdin" : input, output, absent))
+    return;
+  detail::fail(ErrorCode::invalid_argument,
+               "{}: the output would overwrite an input. Choose another name or directory.", output);
+}
+
+bool is_directory(const std::string& input) {
+  std::error_code unknown;
+  return fs::is_directory(input, unknown);
+}
+
+double size_of(const Profile& profile) { return profile.has(Metric::inuse_space) ? profile.total().value : 0; }
+
 }  // namespace
+
+std::string program_name(const Profile& profile) {
+  return profile.program().empty() ? "(unknown program)" : std::string(detail::file_name(profile.program()));
+}
 
 Inputs::Inputs(const Arguments& arguments)
     : arguments_(arguments), symbolizer_(with_progress(arguments.symbols, progress_)) {}
@@ -42,12 +66,12 @@ Inputs::Inputs(const Arguments& arguments)
 std::vector<std::string> Inputs::for_each(const std::vector<std::string>& inputs,
                                           const std::function<void(const Profile&)>& use) {
   std::size_t used = 0;
+  std::set<std::string> other_programs;
   const auto checked_use = [&](const Profile& profile) {
-    if (std::error_code absent;
-        !arguments_.output.empty() && fs::equivalent(profile.metadata().source, arguments_.output, absent)) {
-      detail::fail(ErrorCode::invalid_argument,
-                   "{}: the output would overwrite an input. Choose another name or directory.", arguments_.output);
-    }
+    refuse_to_overwrite(profile.metadata().source, arguments_.output);
+    if (!arguments_.program.empty() && program_name(profile) != arguments_.program &&
+        profile.program() != arguments_.program)
+      return void(other_programs.insert(program_name(profile)));
     ++used;
     use(profile);
   };
@@ -76,6 +100,10 @@ std::vector<std::string> Inputs::for_each(const std::vector<std::string>& inputs
   }
   load_each(paths, checked_use, options);
 
+  if (used == 0 && !other_programs.empty()) {
+    detail::fail(ErrorCode::invalid_argument, "no input is of the program {}. Choose from: {}.", arguments_.program,
+                 fmt::join(other_programs, ", "));
+  }
   if (used == 0) detail::fail(ErrorCode::io, "no input could be read. {}", unreadable.examples(" "));
   std::vector<std::string> warnings;
   if (unreadable.count() > 0) {
@@ -90,14 +118,31 @@ std::vector<std::string> Inputs::for_each(const std::vector<std::string>& inputs
   return warnings;
 }
 
-Merger Inputs::merged(const std::vector<std::string>& inputs, Series* series) {
+// Generated code's addresses mean nothing outside their process.
+Profile Inputs::ready_to_merge(const Profile& profile) {
+  const Metadata& dump = profile.metadata();
+  std::error_code absent;
+  const bool has_map =
+      dump.pid && (fs::exists(detail::perf_map_path(*dump.pid), absent) ||
+                   fs::exists(detail::perf_map_path(*dump.pid, fs::path(dump.source).parent_path()), absent));
+  return has_map ? named(profile) : profile;
+}
+
+Merger Inputs::merged(const std::vector<std::string>& inputs) {
   Merger merger;
-  const auto add = [&](const Profile& profile) {
-    merger.add(profile);
-    if (series != nullptr) series->add(named(profile));
-  };
-  for (const std::string& warning : for_each(inputs, add)) merger.warn(warning);
+  for (const std::string& warning :
+       for_each(inputs, [&](const Profile& profile) { merger.add(ready_to_merge(profile)); }))
+    merger.warn(warning);
   return merger;
+}
+
+AllocationLog Inputs::log(bool keep_objects) {
+  refuse_to_overwrite(arguments_.inputs[0], arguments_.output);
+  refuse_to_overwrite(arguments_.maps_from, arguments_.output);
+  return load_log(arguments_.inputs[0], {.load = arguments_.load,
+                                         .maps_from = arguments_.maps_from,
+                                         .symbolize = [this](const Profile& stacks) { return named(stacks); },
+                                         .keep_objects = keep_objects});
 }
 
 Profile Inputs::named(const Profile& profile, const std::vector<fs::path>& binaries) {
@@ -105,20 +150,57 @@ Profile Inputs::named(const Profile& profile, const std::vector<fs::path>& binar
 }
 
 Profile Inputs::subject(Series* series) {
-  if (arguments_.base.empty()) return named(mean(arguments_.inputs, series));
   // Both are read before either is named, and in order, since a URL gives the heap as it is at that moment.
-  const Profile before = mean({arguments_.base}, nullptr);
-  const Profile after = named(mean(arguments_.inputs, series));
-  return diff(named(before, arguments_.base_binaries), after, {.normalize = arguments_.normalize});
+  const std::vector<Profile> earlier = arguments_.base.empty() ? std::vector<Profile>() : means({arguments_.base});
+  const std::vector<Profile> later = means(arguments_.inputs, series);
+  Profile after = named(one_of(later, earlier.size() == 1 ? program_name(earlier[0]) : ""));
+  if (earlier.empty()) return after;
+  return diff(named(one_of(earlier, program_name(after)), arguments_.base_binaries), after,
+              {.normalize = arguments_.normalize});
 }
 
-Profile Inputs::mean(const std::vector<std::string>& inputs, Series* series) {
-  // A lone input is shown as it is, even if it is a saved sum.
-  std::error_code unknown;
-  if (inputs.size() > 1 || fs::is_directory(inputs[0], unknown)) return merged(inputs, series).mean();
-  std::vector<Profile> only;
-  for_each(inputs, [&](const Profile& profile) { only.push_back(profile); });
-  return only.at(0);
+std::vector<Profile> Inputs::each_program() {
+  std::vector<Profile> programs = means(arguments_.inputs);
+  for (Profile& program : programs) program = named(program);
+  return programs;
+}
+
+Profile Inputs::one_of(const std::vector<Profile>& programs, const std::string& preferred) {
+  auto chosen = std::ranges::find(programs, preferred, program_name);
+  if (chosen == programs.end()) chosen = programs.begin();
+  if (programs.size() == 1) return *chosen;
+  std::vector<std::string> names;
+  std::ranges::transform(programs, std::back_inserter(names), program_name);
+  Merger with_warning;
+  with_warning.add(*chosen);
+  with_warning.warn(fmt::format("the dumps come from {} programs ({}), and this is {} alone. Choose with --program.",
+                                programs.size(), fmt::join(names, ", "), program_name(*chosen)));
+  return with_warning.mean();
+}
+
+std::vector<Profile> Inputs::means(const std::vector<std::string>& inputs, Series* series) {
+  std::vector<Profile> result;
+  const bool by_program = std::ranges::any_of(inputs, is_directory);
+  if (inputs.size() == 1 && !by_program) {  // a lone input is shown as it is, even if it is a saved sum
+    for_each(inputs, [&](const Profile& profile) { result.push_back(profile); });
+    return result;
+  }
+  std::map<std::string, Merger> programs;
+  const std::vector<std::string> warnings = for_each(inputs, [&](const Profile& profile) {
+    programs[by_program ? std::string(detail::file_name(profile.program())) : ""].add(ready_to_merge(profile));
+    if (series != nullptr) series->add(named(profile));
+  });
+  // Beside one program's, a dump with no memory map is presumably that program's too.
+  if (programs.size() == 2 && programs.contains("")) {
+    programs.rbegin()->second.add(programs[""].sum());
+    programs.erase("");
+  }
+  for (auto& [name, merger] : programs) {
+    for (const std::string& warning : warnings) merger.warn(warning);
+    result.push_back(merger.mean());
+  }
+  std::ranges::stable_sort(result, std::greater(), size_of);
+  return result;
 }
 
 }  // namespace jeheap::tool

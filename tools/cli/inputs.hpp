@@ -9,6 +9,9 @@
 
 namespace jeheap::tool {
 
+/// The file name of the profile's program, or a phrase that says that it is unknown.
+std::string program_name(const Profile& profile);
+
 /// Turns a command's inputs into named profiles, and shows progress while it lives.
 class Inputs {
  public:
@@ -17,15 +20,21 @@ class Inputs {
   /// Hands over each profile as it was read. Returns warnings about inputs that were left out.
   std::vector<std::string> for_each(const std::vector<std::string>& inputs,
                                     const std::function<void(const Profile&)>& use);
-  Merger merged(const std::vector<std::string>& inputs, Series* series = nullptr);
+  Merger merged(const std::vector<std::string>& inputs);
   Profile named(const Profile& profile, const std::vector<std::filesystem::path>& binaries = {});
 
+  AllocationLog log(bool keep_objects);
+
   /// What the command is about, named: the one input or the mean of several, less the base if there is one. Several
-  /// inputs are also added to `series`.
+  /// inputs are also added to `series`. Of a directory with several programs' dumps, it is the largest program.
   Profile subject(Series* series = nullptr);
+  /// The same for each of those programs, largest first, and with no base.
+  std::vector<Profile> each_program();
 
  private:
-  Profile mean(const std::vector<std::string>& inputs, Series* series);
+  std::vector<Profile> means(const std::vector<std::string>& inputs, Series* series = nullptr);
+  static Profile one_of(const std::vector<Profile>& programs, const std::string& preferred);
+  Profile ready_to_merge(const Profile& profile);
 
   const Arguments& arguments_;
   Progress progress_;

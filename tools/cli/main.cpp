@@ -1,3 +1,4 @@
+#include <csignal>
 #include <exception>
 #include <new>
 
@@ -7,6 +8,7 @@
 
 int main(int argc, char** argv) {
   using namespace jeheap::tool;
+  std::signal(SIGCHLD, SIG_DFL);  // if it came ignored, no child's status could be had
   try {
     const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
     if (argc > 0 && std::filesystem::path(argv[0]).filename() == "jeprof") return jeheap::jeprof::run(words);

@@ -47,12 +47,19 @@ ProgramSetup setup_for_program(const fs::path& program, const Environment& envir
   Environment tracing = environment;
   tracing["LD_TRACE_LOADED_OBJECTS"] = "1";
   try {
-    setup.libraries = paths_in(filter_through({own_loader(), "--list", fs::absolute(program)}, tracing), {});
+    setup.libraries = paths_in(filter_through({own_loader(), "--list", fs::weakly_canonical(program)}, tracing), {});
   } catch (const Error&) {
     // The loader refuses a static program, or one that is no program; the diagnosis tells those apart.
     setup.libraries.clear();
   }
   return setup;
+}
+
+bool is_dynamic(const fs::path& program) try {
+  filter_through({own_loader(), "--verify", fs::absolute(program)}, {});
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 ProgramSetup setup_of_process(std::uint64_t pid) {

@@ -25,6 +25,12 @@ std::vector<char*> pointers_to(const std::vector<std::string>& words) {
   return pointers;
 }
 
+std::vector<std::string> entries_of(const Environment& environment) {
+  std::vector<std::string> entries;
+  for (const auto& [name, value] : environment) entries.push_back(fmt::format("{}={}", name, value));
+  return entries;
+}
+
 std::string content_of(const detail::Descriptor& file) {
   lseek(file.get(), 0, SEEK_SET);
   return std::string(detail::read_all(file.get(), "a program's output", std::size_t{1} << 31U).view());
@@ -48,6 +54,11 @@ Environment own_environment() {
   return parse_environment(block);
 }
 
+void prepend(Environment& environment, const std::string& name, std::string_view first, char separator) {
+  std::string& value = environment[name];
+  value = std::string(first) + (value.empty() ? "" : separator + value);
+}
+
 std::filesystem::path find_program(const std::string& name) {
   if (detail::contains(name, "/")) return name;
   const std::string search = own_environment()["PATH"];
@@ -69,8 +80,7 @@ std::string filter_through(const std::vector<std::string>& command, const Enviro
     streams[i] = detail::Descriptor(memfd_create("jeheap", MFD_CLOEXEC));
     posix_spawn_file_actions_adddup2(&actions, streams[i].get(), static_cast<int>(i));
   }
-  std::vector<std::string> entries;
-  for (const auto& [name, value] : environment) entries.push_back(fmt::format("{}={}", name, value));
+  const std::vector<std::string> entries = entries_of(environment);
   pid_t child = 0;
   const bool written = pwrite(streams[0].get(), input.data(), input.size(), 0) == std::ssize(input);
   const int error = written ? posix_spawnp(&child, command[0].c_str(), &actions, nullptr, pointers_to(command).data(),
@@ -88,6 +98,41 @@ std::string filter_through(const std::vector<std::string>& command, const Enviro
     fail(ErrorCode::io, "{} failed: {}", command[0], messages.substr(0, messages.find('\n')));
   }
   return content_of(streams[1]);
+}
+
+int run_in_foreground(const std::filesystem::path& program, const std::vector<std::string>& arguments,
+                      const Environment& environment) {
+  sigset_t taken;
+  sigset_t before;
+  sigfillset(&taken);
+  // These stop both processes, as a shell expects of a job.
+  for (const int number : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&taken, number);
+  sigprocmask(SIG_BLOCK, &taken, &before);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  posix_spawnattr_setsigmask(&attributes, &before);
+  pid_t child = 0;
+  const std::vector<std::string> entries = entries_of(environment);
+  const int error = posix_spawn(&child, program.c_str(), nullptr, &attributes, pointers_to(arguments).data(),
+                                pointers_to(entries).data());
+  posix_spawnattr_destroy(&attributes);
+
+  int status = 0;
+  while (error == 0 && waitpid(child, &status, WNOHANG) == 0) {
+    // What the terminal sends, the child has had already.
+    siginfo_t sent = {};
+    if (sigwaitinfo(&taken, &sent) > 0 && sent.si_code <= 0 && sent.si_pid != child) kill(child, sent.si_signo);
+  }
+  // One that was meant for the child must not cost the summary.
+  for (const timespec now = {}; sigtimedwait(&taken, nullptr, &now) > 0;) {
+  }
+  sigprocmask(SIG_SETMASK, &before, nullptr);
+  if (error != 0) {
+    fail(ErrorCode::io, "{}: cannot run: {}. Check that it is a program, or a script that starts with #!.",
+         program.string(), detail::errno_text(error));
+  }
+  return status;
 }
 
 }  // namespace jeheap::tool

@@ -37,7 +37,7 @@ void print_tagged(std::string_view tag, std::string_view color, std::string_view
 
 }  // namespace
 
-TextOptions text_options() { return {.width = width_of(STDOUT_FILENO), .color = wants_color(STDOUT_FILENO)}; }
+TextOptions text_options(int descriptor) { return {.width = width_of(descriptor), .color = wants_color(descriptor)}; }
 
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {

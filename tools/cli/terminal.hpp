@@ -10,8 +10,8 @@
 
 namespace jeheap::tool {
 
-/// The width and colours that suit standard output.
-TextOptions text_options();
+/// The width and colours that suit a stream; by default, standard output.
+TextOptions text_options(int descriptor = 1);
 
 /// To standard output. Throws `Error` if it cannot all be written.
 void print(std::string_view text);

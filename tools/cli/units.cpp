@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <csignal>
+#include <cstring>
+#include <map>
 #include <string>
 
 #include "base/fail.hpp"
@@ -38,10 +41,36 @@ double parse_size(std::string_view text) {
   return size;
 }
 
+std::size_t parse_bytes(std::string_view text) { return static_cast<std::size_t>(std::min(parse_size(text), 0x1p62)); }
+
 std::size_t parse_count(std::string_view text) {
   const auto count = detail::to_number(text);
   if (!count) detail::fail(ErrorCode::invalid_argument, "\"{}\" is not a whole number of 0 or more.", text);
   return *count;
+}
+
+std::uint64_t parse_milliseconds(std::string_view text) {
+  const std::map<std::string_view, double> units = {{"ms", 1},  {"", 1e3},    {"s", 1e3},
+                                                    {"m", 6e4}, {"min", 6e4}, {"h", 36e5}};
+  std::string_view unit = text;
+  const double number = take_number(unit);
+  if (number < 0 || !units.contains(unit))
+    detail::fail(ErrorCode::invalid_argument, "\"{}\" is not a time. Write it as 250ms, 10s, 5m or 1h.", text);
+  return static_cast<std::uint64_t>(std::min(std::ceil(number * units.at(unit)), 1e12));
+}
+
+int parse_signal(std::string_view text) {
+  std::string_view name = text;
+  detail::consume(name, "SIG");
+  if (name == "none" || name == "0") return 0;
+  for (int number = 1; number <= SIGRTMAX; ++number) {
+    const char* const known = number == SIGRTMIN ? "RTMIN" : sigabbrev_np(number);
+    const bool can_serve = number == SIGHUP || number == SIGQUIT || number == SIGUSR1 || number == SIGUSR2 ||
+                           number == SIGURG || number == SIGWINCH || number == SIGPWR || number >= SIGRTMIN;
+    if (can_serve && (name == std::to_string(number) || (known != nullptr && name == known))) return number;
+  }
+  detail::fail(ErrorCode::invalid_argument,
+               "\"{}\" is not a signal that can ask for a dump. Use USR1, USR2, HUP, RTMIN or none.", text);
 }
 
 double parse_divisor(std::string_view text) {

@@ -1,0 +1,92 @@
+#include "analysis/series.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/rollup.hpp"
+#include "base/fail.hpp"
+#include "base/jemalloc.hpp"
+#include "base/text.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+// A name's text and its numbers, apart.
+std::pair<std::string, std::vector<std::uint64_t>> split_numbers(std::string_view name) {
+  std::pair<std::string, std::vector<std::uint64_t>> parts;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    if (!is_digit(name[i])) {
+      parts.first += name[i];
+      continue;
+    }
+    if (i == 0 || !is_digit(name[i - 1])) parts.second.push_back(0);
+    parts.second.back() = parts.second.back() * 10 + static_cast<std::uint64_t>(name[i] - '0');
+  }
+  return parts;
+}
+
+}  // namespace
+
+std::vector<const SeriesDump*> in_order(const std::vector<SeriesDump>& dumps) {
+  std::vector<const SeriesDump*> order;
+  std::set<std::uint64_t> sequences;
+  std::set<std::string> patterns;
+  std::set<std::vector<std::uint64_t>> numbers;
+  for (const SeriesDump& dump : dumps) {
+    order.push_back(&dump);
+    if (dump.metadata.sequence) sequences.insert(*dump.metadata.sequence);
+    auto [pattern, values] = split_numbers(dump.metadata.source);
+    patterns.insert(std::move(pattern));
+    numbers.insert(std::move(values));
+  }
+  // File times come last, since copying changes them.
+  if (sequences.size() == dumps.size()) {
+    std::ranges::sort(order, {}, [](const SeriesDump* dump) { return dump->metadata.sequence; });
+  } else if (patterns.size() == 1 && numbers.size() == dumps.size()) {
+    std::ranges::sort(order, {}, [](const SeriesDump* dump) { return split_numbers(dump->metadata.source).second; });
+  } else if (std::ranges::all_of(dumps, [](const SeriesDump& dump) { return dump.metadata.time.has_value(); })) {
+    std::ranges::stable_sort(order, {}, [](const SeriesDump* dump) { return dump->metadata.time; });
+  }
+  return order;
+}
+
+}  // namespace jeheap::detail
+
+namespace jeheap::inline v1 {
+
+using namespace detail;
+
+Series::Series(Query query) : state_(std::make_unique<SeriesData>()) { state_->query = std::move(query); }
+Series::Series(Series&&) noexcept = default;
+Series& Series::operator=(Series&&) noexcept = default;
+Series::~Series() = default;
+
+void Series::add(const Profile& dump) {
+  const Unprofiled unprofiled;
+  const ProfileData& data = data_of(dump);
+  if (data.is_diff())
+    fail(ErrorCode::invalid_argument, "{}: a diff cannot be part of a trend. Use the dumps themselves.",
+         data.metadata.source);
+  SeriesDump entry{.metadata = data.metadata, .total = {}, .rows = {}, .name_warnings = {}};
+  // Early in a series, the thread may not have started, and there may be no samples to show the metric.
+  const bool absent =
+      data.samples.size() == 0 || (!state_->query.thread.empty() && !has_thread(data, state_->query.thread));
+  if (!absent) {
+    View view(data, state_->query);
+    const Rollup rollup(view, state_->query.metric);
+    entry.total = rollup.total.now;
+    for (const RowId id : rollup.rows.ids()) {
+      if (rollup.rows[id].self.is_zero()) continue;
+      entry.rows.emplace_back(state_->interner.intern(state_->names, std::span<const char>(view.name(id))),
+                              rollup.rows[id].self.now);
+    }
+    entry.name_warnings = warnings_for(view, rollup);
+    entry.name_warnings.erase(entry.name_warnings.begin(), entry.name_warnings.begin() + std::ssize(data.warnings));
+  }
+  for (const std::string& warning : data.warnings) add_warning(state_->warnings, warning);
+  SeriesProcess& process = state_->processes[{data.metadata.pid.value_or(0), data.layout}];
+  process.program = data.program();
+  process.dumps.push_back(std::move(entry));
+}
+
+}  // namespace jeheap::inline v1

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <jeheap/trend.hpp>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "analysis/view.hpp"
+
+namespace jeheap::detail {
+
+/// What a series keeps of one dump.
+struct SeriesDump {
+  Metadata metadata;
+  Measure total;
+  std::vector<std::pair<RowId, Measure>> rows;
+  std::vector<std::string> name_warnings;
+};
+
+struct SeriesProcess {
+  std::string program;
+  std::vector<SeriesDump> dumps;
+};
+
+struct SeriesData {
+  Query query;
+  Sequences<RowId, char> names;
+  Interner<RowId> interner;
+  std::map<std::pair<std::uint64_t, std::uint64_t>, SeriesProcess> processes;  ///< By pid and layout.
+  std::vector<std::string> warnings;
+
+  [[nodiscard]] std::string_view name(RowId row) const { return {names[row].data(), names[row].size()}; }
+};
+
+struct SeriesAccess {
+  static const SeriesData& data(const Series& series) { return *series.state_; }
+};
+
+/// One process's dumps, earliest first.
+std::vector<const SeriesDump*> in_order(const std::vector<SeriesDump>& dumps);
+
+}  // namespace jeheap::detail

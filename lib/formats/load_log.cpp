@@ -1,0 +1,85 @@
+#include <zlib.h>
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+#include "base/files.hpp"
+#include "base/jemalloc.hpp"
+#include "formats/dump_notes.hpp"
+#include "formats/log_reader.hpp"
+#include "formats/memory_map.hpp"
+
+namespace jeheap::inline v1 {
+
+using namespace detail;
+namespace fs = std::filesystem;
+
+namespace {
+
+// zlib passes on what is not gzipped as it is.
+RawLog read_log_file(const fs::path& path, const LogOptions& options) {
+  Descriptor file = open_input(path);
+  const std::string name = input_name(path);
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> stream(gzdopen(file.get(), "r"), gzclose);
+  if (!stream) throw std::bad_alloc();
+  file.release();
+  const auto source = [&](std::span<char> room) {
+    const int size = gzread(stream.get(), room.data(), static_cast<unsigned>(room.size()));
+    if (size >= 0) return static_cast<std::size_t>(size);
+    int status = Z_OK;
+    gzerror(stream.get(), &status);
+    if (status == Z_ERRNO) fail(ErrorCode::io, "{}: cannot read: {}. Name one log file.", name, errno_text(errno));
+    fail(ErrorCode::malformed, "{}: the gzip data is damaged. Copy the file again, in binary mode.", name);
+  };
+  return read_log(source, name, options);
+}
+
+// The latest has the most libraries.
+fs::path dump_beside(const fs::path& log, std::optional<std::uint64_t> pid) {
+  fs::path latest;
+  std::optional<std::uint64_t> sequence;
+  std::error_code error;
+  for (fs::directory_iterator entry(fs::absolute(log, error).parent_path(), error);
+       pid && !error && entry != fs::directory_iterator(); entry.increment(error)) {
+    Metadata named;
+    read_file_name(entry->path().native(), named);
+    if (named.pid == pid && named.sequence > sequence) latest = entry->path(), sequence = named.sequence;
+  }
+  return latest;
+}
+
+void take_maps(const fs::path& path, const LoadOptions& options, ProfileData& stacks) {
+  const Profile loaded = load(path, options);
+  const ProfileData& dump = data_of(loaded);
+  if (dump.now.inputs() != 1 || dump.is_diff())
+    fail(ErrorCode::invalid_argument, "{}: a merge or a diff has no one memory map. Use a dump.", path.string());
+  if (stacks.metadata.pid && dump.metadata.pid && stacks.metadata.pid != dump.metadata.pid) {
+    stacks.warn(
+        fmt::format("{} is of process {}, but the log is of {}. Unless one forked the other, their addresses differ.",
+                    path.string(), *dump.metadata.pid, *stacks.metadata.pid));
+  }
+  if (!stacks.metadata.pid) stacks.metadata.pid = dump.metadata.pid;
+  stacks.metadata.host = dump.metadata.host;
+  place_in_modules_of(dump, stacks);
+}
+
+}  // namespace
+
+AllocationLog load_log(const fs::path& path, const LogOptions& options) {
+  const Unprofiled unprofiled;
+  RawLog raw = read_log_file(path, options);
+  const fs::path dump = options.maps_from.empty() ? dump_beside(path, raw.stacks.metadata.pid) : options.maps_from;
+  if (dump.empty()) {
+    raw.stacks.modules[ModuleId{}].problem =
+        "a log has no memory map. Pass a dump of the same process with --maps-from; prof_final:true writes one.";
+  } else {
+    take_maps(dump, options.load, raw.stacks);
+  }
+  Profile profile = to_profile(std::move(raw.stacks));
+  if (options.symbolize) profile = options.symbolize(profile);
+  if (data_of(profile).samples.size() != raw.freed.size() || !profile.has(Metric::alloc_space))
+    fail(ErrorCode::invalid_argument, "a log's `symbolize` must only name the profile that it is given.");
+  return LogAccess::wrap({profile, std::move(raw.freed), std::move(raw.objects)});
+}
+
+}  // namespace jeheap::inline v1

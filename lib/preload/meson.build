@@ -1,0 +1,22 @@
+# What `jeheap run` puts into a program. It takes its own copy of the capture code, and needs neither fmt nor zlib.
+
+preload_sources = files('guest.cpp', 'map_copy.cpp', 'python.cpp', 'watcher.cpp') + dump_sources
+preload_args = ['-DFMT_HEADER_ONLY', '-ffunction-sections']
+if host_machine.cpu_family() == 'x86_64' and cpp.has_header_symbol('dlfcn.h', '_dl_find_object')
+  preload_sources += files('frame_rules.cpp', 'stack_walk.cpp')
+  preload_args += '-DJEHEAP_STACK_WALK'
+endif
+
+preload_dir = get_option('libdir') / 'jeheap'
+preload_library = shared_library(
+  'jeheap-preload',
+  preload_sources,
+  cpp_args: preload_args,
+  link_args: ['-Wl,--gc-sections,-z,now', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
+  link_depends: 'exports.map',
+  dependencies: [fmt.partial_dependency(compile_args: true), threads, dl],
+  override_options: ['unity=on', 'unity_size=100', 'b_sanitize=none'],
+  install: true,
+  install_dir: preload_dir,
+  kwargs: library_options,
+)

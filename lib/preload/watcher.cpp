@@ -1,0 +1,185 @@
+#include "preload/watcher.hpp"
+
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <linux/futex.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "base/fail.hpp"
+#include "capture/dump_text.hpp"
+#include "capture/process_facts.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint64_t least_peak_step = 1U << 20U;
+constexpr std::uint64_t largest_empty_log = 300;
+
+// A forked child inherits this name with the log, so it cannot be the final one.
+std::string& unfinished_log() {
+  static auto* const path = new std::string;
+  return *path;
+}
+
+void take_own_descriptors() {
+  if (syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0) return;
+  // So that a message from jemalloc cannot land in a dump.
+  for (int standard = 0; standard < 3; ++standard) open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
+// The main thread has exited, and still counts.
+bool is_last_thread() { return contains(read_if_present("/proc/self/status").value_or(""), "\nThreads:\t2\n"); }
+
+timespec to_timespec(std::chrono::nanoseconds time) { return {time / 1s, (time % 1s).count()}; }
+
+}  // namespace
+
+void start_log(const RunSettings& settings) {
+  unfinished_log() = fmt::format("{}/.jeheap-{}.log", settings.directory, getpid());
+  find_jemalloc().write("prof.log_start", unfinished_log().c_str());
+}
+
+Watcher::Watcher(const RunSettings& settings, std::vector<MapPrefix> inherited)
+    : settings_(settings),
+      options_{.directory = settings.directory,
+               .capture = {.labels = {{"run", std::to_string(settings.runner)}}},
+               .keep_files = settings.keep_files,
+               .keep_bytes = settings.keep_bytes},
+      is_command_(static_cast<std::uint64_t>(getppid()) == settings.runner),
+      peak_step_(least_peak_step),
+      map_(settings.directory, inherited),
+      next_timer_(started_ + std::chrono::milliseconds(settings.every_ms)) {
+  if (inherited.empty()) peak_ = 0;  // what a forked child starts with is its parent's peak
+  sem_init(&wake_, 0, 0);
+}
+
+void Watcher::start(bool own_descriptors) {
+  own_descriptors_ = own_descriptors;
+  sigset_t all;
+  sigfillset(&all);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setsigmask_np(&attributes, &all);
+  const auto body = [](void* self) -> void* { return static_cast<Watcher*>(self)->run(), nullptr; };
+  running_ = pthread_create(&thread_, &attributes, body, this) == 0;
+  pthread_attr_destroy(&attributes);
+}
+
+void Watcher::stop() {
+  if (!running_) return;
+  request(leave);
+  pthread_join(thread_, nullptr);
+}
+
+void Watcher::request(unsigned what) {
+  requests_ |= what;
+  sem_post(&wake_);
+}
+
+void Watcher::request_and_wait(unsigned what) {
+  if (!running_ || is_own_thread()) return;
+  requests_ |= what;
+  const std::uint32_t wanted = rounds_begun_ + 1;
+  sem_post(&wake_);
+  // A large dump takes long, so give up only on a thread that is getting nowhere, as when the caller holds its lock.
+  clockid_t clock = {};
+  pthread_getcpuclockid(thread_, &clock);
+  timespec worked = {};
+  Clock::time_point deadline = Clock::now() + 5s;
+  for (std::uint32_t done = rounds_done_; done < wanted && running_ && Clock::now() < deadline; done = rounds_done_) {
+    const timespec pause = to_timespec(100ms);
+    syscall(SYS_futex, &rounds_done_, FUTEX_WAIT_PRIVATE, done, &pause);
+    const timespec before = worked;
+    if (clock_gettime(clock, &worked) == 0 && worked.tv_nsec != before.tv_nsec) deadline = Clock::now() + 5s;
+  }
+}
+
+void Watcher::run() {
+  if (own_descriptors_) take_own_descriptors();
+  const Unprofiled unprofiled;
+  pthread_setname_np(pthread_self(), "jeheap");
+  while (running_) {
+    // A short program's peak is brief, so the young are looked at more often.
+    const Clock::time_point now = Clock::now();
+    Clock::time_point until = now + std::clamp<Clock::duration>((now - started_) / 20, 10ms, 200ms);
+    if (settings_.every_ms != 0) until = std::min(until, next_timer_);
+    const timespec deadline = to_timespec(until.time_since_epoch());
+    sem_clockwait(&wake_, CLOCK_MONOTONIC, &deadline);
+
+    const std::uint32_t round = ++rounds_begun_;
+    unsigned requests = requests_.exchange(0);
+    if (!own_descriptors_ && is_last_thread()) requests |= at_exit | write_log | leave;
+    try {
+      serve(requests);
+    } catch (const std::exception& error) {
+      if (first_failure_.empty()) {
+        first_failure_ = fmt::format("jeheap: warning: process {}: {}\n", owner_, error.what());
+        failure_ = first_failure_.c_str();
+      }
+    }
+    if ((requests & leave) != 0) running_ = false;
+    rounds_done_ = round;
+    syscall(SYS_futex, &rounds_done_, FUTEX_WAKE_PRIVATE, INT_MAX);
+  }
+}
+
+void Watcher::serve(unsigned requests) {
+  if ((requests & on_signal) != 0) dump('m', "signal");
+  if ((requests & write_log) != 0 && settings_.log != 0) save_log();
+  if ((requests & at_exit) != 0 && !std::exchange(exit_dumped_, true)) dump('f', "exit");
+  if ((requests & write_log) != 0 && folder_) map_.update();
+  if (exit_dumped_) return;
+  if (const auto every = std::chrono::milliseconds(settings_.every_ms); every != 0ms && Clock::now() >= next_timer_) {
+    next_timer_ += ((Clock::now() - next_timer_) / every + 1) * every;
+    dump('i', "timer");
+  }
+  if ((requests & check_peak) != 0 || has_time_for_peaks()) look_for_peak();
+}
+
+void Watcher::look_for_peak() {
+  // This may take a fiftieth of the time, and a fifth of a second more in one go.
+  const auto charge = [this, start = Clock::now()](const void*) {
+    const Clock::time_point now = Clock::now();
+    next_peak_ = std::max(next_peak_.load(), now - 10s) + 50 * (now - start);
+  };
+  const std::unique_ptr<void, decltype(charge)> even_on_failure(this, charge);
+  const std::uint64_t bytes = allocated_bytes();
+  const bool higher = peak_ && bytes >= *peak_ + peak_step_;
+  if (peak_ && !higher) return;
+  peak_ = bytes;
+  peak_step_ = std::max(least_peak_step, bytes / 20);
+  if (higher) dump('u', "peak");
+}
+
+DumpFolder& Watcher::folder() { return folder_ ? *folder_ : folder_.emplace(options_); }
+
+void Watcher::dump(char kind, std::string_view trigger) {
+  const MemoryFile dump = capture_triggered(options_.capture, trigger);
+  // A script starts many small programs, which would each leave a dump. jemalloc always samples the first allocation.
+  const bool trivial = dump.text().find("\n@") == dump.text().rfind("\n@") && allocated_bytes() < least_peak_step;
+  if (trivial && !folder_ && !is_command_ && kind != 'm') return;
+  folder().store(dump.text(), kind, kind == 'u' ? DumpFolder::Keep::latest_only : DumpFolder::Keep::within_limits);
+  map_.update();
+}
+
+void Watcher::save_log() {
+  const Descriptor directory(open(settings_.directory.c_str(), O_RDONLY | O_CLOEXEC));
+  flock(directory.get(), LOCK_EX);
+  const std::string path = fmt::format("{}/jeheap.{}.json", settings_.directory, owner_);
+  const bool written = find_jemalloc().mallctl("prof.log_stop", nullptr, nullptr, nullptr, 0) == 0;
+  std::error_code absent;
+  const bool wanted = is_command_ || std::filesystem::file_size(unfinished_log(), absent) > largest_empty_log;
+  const bool saved = written && (!wanted || rename(unfinished_log().c_str(), path.c_str()) == 0);
+  unlink(unfinished_log().c_str());
+  flock(directory.get(), LOCK_UN);
+  if (!saved) fail(ErrorCode::io, "{}: cannot write the allocation log. Check the directory and the disk.", path);
+  if (wanted) folder();  // so that there is a dump to name the log by
+}
+
+}  // namespace jeheap::detail

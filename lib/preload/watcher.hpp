@@ -1,0 +1,79 @@
+#pragma once
+
+#include <pthread.h>
+#include <semaphore.h>
+
+#include <atomic>
+#include <chrono>
+#include <optional>
+
+#include "base/run_settings.hpp"
+#include "capture/dump_folder.hpp"
+#include "preload/map_copy.hpp"
+
+namespace jeheap::detail {
+
+/// Dumps one process's heap, on a thread of its own. Unlike a `Monitor` it is a guest: its host may close or replace
+/// any descriptor, and may exit from a signal handler while it holds the allocator's locks. So the thread has its own
+/// descriptors and does all the work, and the host only asks, and waits while the work goes on.
+class Watcher {
+ public:
+  enum Request : unsigned { on_signal = 1, check_peak = 2, at_exit = 4, write_log = 8, leave = 16 };
+
+  Watcher(const RunSettings& settings, std::vector<MapPrefix> inherited);
+
+  /// Without its own descriptors, the thread may be the process's last, and ends when it is.
+  void start(bool own_descriptors);
+  void stop();
+
+  // These are safe in a signal handler.
+  void request(unsigned what);
+  void request_and_wait(unsigned what);
+  [[nodiscard]] bool is_in_this_process() const { return owner_ == getpid(); }
+  [[nodiscard]] bool is_own_thread() const { return pthread_equal(thread_, pthread_self()) != 0; }
+  /// How many more bytes make a new peak.
+  [[nodiscard]] std::uint64_t peak_step() const { return peak_step_; }
+  /// Whether looking for peaks has so far kept within its share of the time.
+  [[nodiscard]] bool has_time_for_peaks() const { return Clock::now() >= next_peak_.load(); }
+  /// The first failure as a line of text, or nothing. It is given once.
+  const char* take_failure() { return failure_.exchange(nullptr); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void run();
+  void serve(unsigned requests);
+  void look_for_peak();
+  void dump(char kind, std::string_view trigger);
+  void save_log();
+  DumpFolder& folder();
+
+  const RunSettings& settings_;
+  MonitorOptions options_;
+  const pid_t owner_ = getpid();
+  const bool is_command_;  ///< Rather than one of its children.
+  const Clock::time_point started_ = Clock::now();
+  pthread_t thread_ = {};
+  bool own_descriptors_ = true;
+  sem_t wake_ = {};
+  std::atomic<bool> running_ = false;
+  std::atomic<unsigned> requests_ = 0;
+  std::atomic<std::uint32_t> rounds_begun_ = 0;
+  std::atomic<std::uint32_t> rounds_done_ = 0;
+  std::atomic<std::uint64_t> peak_step_;
+  std::atomic<Clock::time_point> next_peak_ = Clock::time_point();
+  std::atomic<const char*> failure_ = nullptr;
+
+  // Only the thread uses these.
+  std::optional<DumpFolder> folder_;
+  MapCopy map_;
+  std::optional<std::uint64_t> peak_;
+  Clock::time_point next_timer_;
+  bool exit_dumped_ = false;
+  std::string first_failure_;
+};
+
+/// Has jemalloc log each sampled object that is freed, until a watcher is asked to write the log.
+void start_log(const RunSettings& settings);
+
+}  // namespace jeheap::detail

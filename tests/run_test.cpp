@@ -1,0 +1,188 @@
+#include <catch2/catch.hpp>
+#include <csignal>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "support/builds.hpp"
+
+using namespace test;
+using Catch::Contains;
+
+namespace {
+
+std::string host() { return built_file("tests/guest_host"); }
+
+Words run_command(const TempDir& dir, const Words& rest) {
+  return Words{built_file("tools/jeheap"), "run", "--out", dir / "dumps"} + rest;
+}
+
+std::vector<fs::path> dumps(const TempDir& dir, std::string_view suffix = ".heap") {
+  return files_in(dir / "dumps", suffix);
+}
+
+std::multiset<std::string> triggers(const TempDir& dir) {
+  std::multiset<std::string> found;
+  for (const fs::path& file : dumps(dir)) found.insert(jeheap::load(file).metadata().labels.at("trigger"));
+  return found;
+}
+
+template <typename Condition>
+void await(Condition condition) {
+  for (int i = 0; i < 3000 && !condition(); ++i) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  REQUIRE(condition());
+}
+
+}  // namespace
+
+TEST_CASE("arguments, streams, the environment and the exit code pass through") {
+  const TempDir dir;
+  const std::string script = R"(cat; printf '<%s>' "$@" "${LD_PRELOAD##*:}" "$MALLOC_CONF"; echo oops >&2; exit 42)";
+  for (const Words& separator : {Words{"--"}, Words{}}) {
+    const Outcome outcome =
+        run(run_command(dir, Words{"--sample", "4K"} + separator +
+                                 Words{"sh", "-c", script, "sh", "", "a b", "[x,y]", "--help", "--", "$(id)"}),
+            {.env = {{"LD_PRELOAD", "libz.so.1"}, {"MALLOC_CONF", "narenas:2"}}, .input = "in"});
+    CHECK(outcome.code == 42);
+    CHECK(outcome.out == "in<><a b><[x,y]><--help><--><$(id)><libz.so.1><prof:true,narenas:2,lg_prof_sample:12>");
+    CHECK_THAT(outcome.err, Catch::StartsWith("oops\n"));
+  }
+  CHECK(run(run_command(dir, {"no-such-program"})).code == 127);
+  CHECK(run(run_command(dir, {write_file(dir / "text", "words")})).code == 126);
+  CHECK(run(run_command(dir, {"sh", "-c", "kill -SEGV $$"})).code == 128 + SIGSEGV);
+  for (const Words& bad :
+       {Words{}, {"--every", "soon", "true"}, {"--signal", "KILL", "true"}, {"--jemalloc", "libz.so.1", "true"}})
+    CHECK(run(run_command(dir, bad)).code == 2);
+  if (const std::string plain = jemalloc_variant("plain"); !plain.empty()) {
+    CHECK_THAT(run(run_command(dir, {"--jemalloc", plain, "true"})).err, Contains("built without profiling"));
+    CHECK_THAT(run(run_command(dir, {host(), "spike"}), {.env = {{"LD_PRELOAD", plain}}}).err,
+               Contains("64.0 MiB  spike"));
+  }
+}
+
+TEST_CASE("run says what holds the memory and what kept growing, within the limit on files") {
+  for (const std::string& allocator : allocators()) {
+    const TempDir dir;
+    const Outcome outcome = run(run_command(dir, {"--jemalloc", allocator, "--every", "50ms", "--keep-files", "12",
+                                                  "--report", dir / "page.html", "--", host(), "grow"}));
+    CHECK(outcome.code == 0);
+    CHECK(outcome.out.empty());
+    CHECK_THAT(outcome.err, Catch::Matches(R"([^]* MiB  leak [^]*64.0 MiB  hold [^]*\ngrowing .* leak\n[^]*)"));
+    CHECK(triggers(dir).count("timer") == 11);
+    CHECK(triggers(dir).count("peak") == 1);
+    CHECK(self_of(named(dumps(dir, ".f.heap").at(0)), "leak") == Approx(240 * mib));
+    CHECK_THAT(read_file(dir / "page.html"), Contains("growing"));
+    CHECK(jeprof_total({host(), dumps(dir)[0]}) == Approx(jeheap::load(dumps(dir)[0]).total().value));
+  }
+}
+
+TEST_CASE("a peak is caught however brief it is") {
+  const TempDir dir;
+  CHECK_THAT(run(run_command(dir, {host(), "spike"})).err, Contains("64.0 MiB  spike") && Contains("was live at exit"));
+}
+
+TEST_CASE("a signal asks for a dump, others pass through, and a killed program's dumps stay") {
+  const int number = GENERATE(SIGTERM, SIGKILL);
+  const TempDir dir;
+  Process runner(run_command(dir, {host(), "serve"}));
+  const pid_t server = std::stoi(runner.await_output("ready"));
+  kill(runner.pid(), SIGUSR2);
+  await([&] {
+    return std::ranges::any_of(dumps(dir),
+                               [](const fs::path& file) { return contains(file.filename().native(), ".m"); });
+  });
+  kill(number == SIGKILL ? server : runner.pid(), number);
+  const Outcome outcome = runner.wait();
+  CHECK(outcome.code == 128 + number);
+  CHECK_THAT(outcome.err, Contains("32.0 MiB  hold") && Contains("no dump at exit"));
+  CHECK(triggers(dir).count("signal") == 1);
+}
+
+TEST_CASE("children get their own dumps, and programs are reported apart") {
+  const TempDir dir;
+  const std::string other = build_holder(dir);
+  const Outcome outcome = run(run_command(dir, {"sh", "-c", R"("$0" fork; "$1"; ls >/dev/null)", host(), other}));
+  CHECK_THAT(outcome.err,
+             Contains("of 2 processes") && Contains("8.0 MiB  leak") && Contains("16.0 MiB  shop::fill_vector"));
+  CHECK_THAT(jeheap_tool({dir / "dumps"}).out, Contains("== guest_host ==") && Contains("== holder =="));
+
+  const auto all = nlohmann::json::parse(jeheap_tool({"top", "--json", dir / "dumps"}).out);
+  CHECK(all["programs"][0]["program"] == other);
+  CHECK(all["programs"][1]["rows"][0]["self"]["value"].get<double>() == Approx(16 * mib));
+  CHECK(all["total"] == all["programs"][0]["total"]);
+  CHECK_THAT(jeheap_tool({dir / "dumps", "--program", "guest_host"}).out, Contains("hold") && !Contains("shop"));
+  CHECK_THAT(jeheap_tool({dir / "dumps", "--program", "absent"}).err, Contains("guest_host, holder"));
+  const Outcome folded = jeheap_tool({"export", "--format", "folded", dir / "dumps"});
+  CHECK_THAT(folded.out, Contains("shop") && !Contains("leak"));
+  CHECK_THAT(folded.err, Contains("this is holder alone"));
+}
+
+TEST_CASE("a program that cannot be profiled still runs, and run says why") {
+  const TempDir dir;
+  const std::string plain = write_file(dir / "plain.c", "int main(void) { return 3; }");
+  const std::string own = write_file(dir / "own.c", R"(
+    static char pool[1 << 24], *next = pool;
+    void* malloc(unsigned long size) { return (next += (size + 15) / 16 * 16) - (size + 15) / 16 * 16; }
+    void free(void* object) {}
+    int main(void) { return 3; })");
+  const auto check = [&](const Words& flags, const std::string& reason) {
+    if (!flags.empty()) must_run(Words{"gcc", "-o", dir / "program"} + flags);
+    const Outcome outcome = run(run_command(dir, {dir / "program"}));
+    CHECK(outcome.code == 3);
+    CHECK_THAT(outcome.err, Contains("cannot be profiled: " + reason) && !Contains("Live heap"));
+  };
+  check({plain, "-static"}, "it is static");
+  check({plain, "-static-pie"}, "it is static");
+  check({plain, "-fsanitize=address"}, "it was built with a sanitizer");
+  check({own}, "it has its own allocator");
+  must_run({"gcc", "-o", dir / "program", plain});
+  if (chown((dir / "program").c_str(), 65534, 65534) == 0)
+    fs::permissions(dir / "program", fs::perms::set_uid, fs::perm_options::add);
+  else
+    fs::remove(dir / "program"), fs::create_symlink("/bin/su", dir / "program");
+  CHECK_THAT(run(run_command(dir, {dir / "program", "--version"})).err, Contains("it is setuid"));
+}
+
+TEST_CASE("our stacks are libgcc's, through signals, realigned frames, threads and fibers") {
+  const TempDir dir;
+  for (const Words& command : {Words{host(), "odd-stacks"}, {build_holder(dir, "clang++-19 -O2 -g")}}) {
+    const TempDir ours;
+    must_run(run_command(ours, Words{"--sample", "1"} + command));
+    const auto large_stacks = [](const std::string& dump) {
+      Words lines =
+          split(jeheap_tool({"export", "--format", "folded", "--no-symbolize", "--keep-std", dump}).out, '\n');
+      std::erase_if(lines, [](const std::string& line) { return std::stod(split(line).back()) < mib; });
+      return lines;
+    };
+    const Words theirs = large_stacks(take_dump(dir, command, allocators()[0]));
+    CHECK(theirs.size() >= 4);
+    CHECK(large_stacks(dumps(ours, ".f.heap").at(0)) == theirs);
+  }
+}
+
+TEST_CASE("the guest never crashes, hangs or disturbs its host") {
+  for (const std::string& allocator : allocators()) {
+    CAPTURE(allocator);
+    const TempDir dir;
+    const auto as_guest = [&](const std::string& mode) {
+      return run(run_command(
+          dir, {"--jemalloc", allocator, "--sample", "1", "--every", "20ms", "--keep-files", "2", host(), mode}));
+    };
+    for (const char* mode : {"soak", "descriptors"}) {
+      const Outcome outcome = as_guest(mode);
+      INFO(mode << outcome.err);
+      CHECK(outcome.code == 0);
+    }
+    CHECK(as_guest("exit-in-handler").code == 7);
+    const Outcome last_thread = as_guest("leave-main");
+    CHECK(last_thread.out == "flushed at exit\n");
+    CHECK_THAT(last_thread.err, Contains("16.0 MiB  hold"));
+  }
+}
+
+TEST_CASE("a dump that cannot be written is reported, and the program is unharmed") {
+  const TempDir dir;
+  const Outcome outcome = run(run_command(dir, {"prlimit", "--fsize=2000", host(), "spike"}));
+  CHECK(outcome.code == 0);
+  CHECK_THAT(outcome.err, Contains("a short write") && Contains("left no dump"));
+  CHECK(files_in(dir / "dumps").empty());
+}

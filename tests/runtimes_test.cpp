@@ -1,0 +1,150 @@
+#include <unistd.h>
+
+#include <catch2/catch.hpp>
+#include <iostream>
+
+#include "support/builds.hpp"
+
+using namespace test;
+using Catch::Contains;
+
+namespace {
+
+std::string script(const std::string& name) { return source_file("examples/scripts/" + name); }
+
+// The summary, and the dumps in rising size.
+struct Profiled {
+  TempDir dir;
+  Outcome outcome;
+  std::vector<jeheap::Profile> dumps;
+
+  Profiled(const std::string& allocator, const Words& command)
+      : outcome(jeheap_tool(Words{"run", "--jemalloc", allocator, "--sample", "64K", "--out", "dumps"} + command,
+                            {.directory = dir.path()})) {
+    for (const fs::path& file : files_in(dir / "dumps", ".heap")) dumps.push_back(named(file));
+    std::ranges::sort(dumps, {}, [](const jeheap::Profile& dump) { return dump.total().value; });
+    INFO(outcome.err);
+    REQUIRE(outcome.code == 0);
+    CHECK(outcome.out.empty());
+    CHECK(files_in(dir.path()).size() == 1);
+    for (const jeheap::Profile& dump : dumps)
+      CHECK(!fs::exists("/tmp/perf-" + std::to_string(dump.metadata().pid.value_or(0)) + ".map"));
+  }
+
+  [[nodiscard]] jeheap::TopRow leader() const { return jeheap::top(dumps.back())[0]; }
+};
+
+std::string names_in(const jeheap::Profile& profile, const jeheap::Query& query = {}) {
+  Words names;
+  for (const jeheap::TopRow& row : jeheap::top(profile, query)) names.push_back(row.name);
+  return join(names);
+}
+
+std::string dump_with_pid(const TempDir& dir, const std::string& pid) {
+  return write_file(dir / ("jeprof." + pid + ".0.f.heap"),
+                    "heap profile: 3: 70 [0: 0] @ heapprofile\n1: 40 [0: 0] @ 0x1010 0x2008\n1: 20 [0: 0] @ 0x3004\n"
+                    "1: 10 [0: 0] @ 0x1011 0x2008\n");
+}
+
+}  // namespace
+
+TEST_CASE("Python's functions are charged, with every caller, in forked workers too") {
+  const std::string version = GENERATE("3.12", "3.13");
+  const std::string python = conda_file("python" + version + "/bin/python" + version);
+  if (python.empty()) return;
+  const auto function = [](const std::string& name) { return "py::" + name + ':' + script("app.py"); };
+  for (const std::string& allocator : allocators()) {
+    CAPTURE(version, allocator);
+    const Profiled app(allocator, {python, script("app.py"), "fork"});
+    CHECK_THAT(app.outcome.err, Catch::StartsWith("\njeheap: python") && !Contains("_PyEval") && !Contains("warning"));
+    CHECK(app.leader().name == function("load_records"));
+    CHECK(app.leader().self.value == Approx(48 * mib).epsilon(0.01));
+    CHECK(app.leader().callers == Words{function("start"), function("main"), function("<module>")});
+    CHECK(self_of(app.dumps.back(), function("work")) == Approx(32 * mib).epsilon(0.01));
+    CHECK(self_of(app.dumps.back(), function("Cache.fill")) == Approx(16 * mib).epsilon(0.25));
+    CHECK_THAT(names_in(app.dumps.back()), !Contains("_PyEval") && Contains("(the interpreter itself)"));
+    CHECK_THAT(names_in(app.dumps.back(), {.keep_std = true}), Contains("_PyEval_EvalFrameDefault"));
+    for (const auto format : {jeheap::Format::pprof, jeheap::Format::symbolized})
+      CHECK(jeheap::top(jeheap::parse(jeheap::serialize(app.dumps.back(), format), "saved"))[0].name ==
+            app.leader().name);
+    // Each process's addresses are named by its own map, before they are averaged.
+    CHECK_THAT(jeheap_tool({app.dir / "dumps"}).out,
+               Contains("48.0 MiB  " + function("load_records")) && Contains(function("work")));
+    for (const fs::path& file : files_in(app.dir / "dumps", ".f.heap"))
+      CHECK(jeheap::load(file).total().value > 60 * mib);
+  }
+}
+
+TEST_CASE("a script's first line, or a flag, tells the runtime") {
+  const std::string python = conda_file("python3.12/bin/python3.12");
+  if (python.empty()) return;
+  const TempDir dir;
+  fs::permissions(write_file(dir / "app", "#!/usr/bin/env " + python + '\n' + read_file(script("app.py"))),
+                  fs::perms::owner_all);
+  CHECK_THAT(Profiled(allocators()[0], {dir / "app"}).leader().name, Contains("py::load_records"));
+  CHECK_THAT(Profiled(allocators()[0], {"--runtime", "python", "env", dir / "app"}).leader().name,
+             Contains("py::load_records"));
+  CHECK_THAT(Profiled(allocators()[0], {"env", dir / "app"}).outcome.err, Contains("pass --runtime"));
+}
+
+TEST_CASE("an older Python gets native frames and a note") {
+  const Profiled app(allocators()[0], {"/usr/bin/python3", script("app.py")});
+  CHECK_THAT(app.outcome.err, Contains("PyByteArray_Resize") && Contains("from Python 3.12 on"));
+}
+
+TEST_CASE("JavaScript's functions are charged") {
+  for (const std::string& allocator : allocators()) {
+    const Profiled app(allocator, {"node", script("app.js")});
+    CHECK(app.leader().name == "JS:loadRecords " + script("app.js") + ":5:21");
+    CHECK(app.leader().self.value == Approx(48 * mib).epsilon(0.01));
+    CHECK_THAT(join(app.leader().callers), Catch::Matches("JS:start .*\nJS:main .*\nJS:\\(anonymous\\) .*"));
+  }
+}
+
+TEST_CASE("Java's methods are charged, and interpreted ones are never blamed on another") {
+  const TempDir classes;
+  must_run({"javac", "-d", classes.path(), script("App.java")});
+  for (const std::string& allocator : allocators()) {
+    const Profiled app(allocator, {"java", "-cp", classes.path(), "App"});
+    CHECK(app.leader().name == "java::App.loadRecords");
+    CHECK(app.leader().self.value == Approx(96 * mib).epsilon(0.01));
+    CHECK(app.leader().callers == Words{"java::App.start", "java::App.main"});
+    CHECK_THAT(app.outcome.err, !Contains("cannot be profiled"));
+    CHECK(Profiled(allocator, {"java", "-Xint", "-cp", classes.path(), "App"}).leader().name ==
+          "java::(interpreted method)");
+    CHECK(!Profiled(allocator, {"java", "-XX:-PreserveFramePointer", "-cp", classes.path(), "App"}).dumps.empty());
+  }
+}
+
+TEST_CASE("a perf map names the call, keeps blanks, and owns up to addresses that were reused") {
+  const TempDir dir;
+  const std::string dump = dump_with_pid(dir, "4194302");
+  const std::string map =
+      write_file(dir / "other.map",
+                 "1000 10 JS:~get size /my app/a.js:2:14\r\n1000 10 JS:*get size /my app/a.js:2:14\n"
+                 "0x2000 0x8 JS:^main /a.js:1:1\n3000 10 first\n3002 10 second\nrubbish\n");
+  const jeheap::Profile profile = named(dump, {.perf_maps = {map}});
+  CHECK(names_in(profile) == "JS:get size /my app/a.js:2:14\nfirst or second\n0x1011\nJS:main /a.js:1:1");
+  CHECK(jeheap::top(profile, {.by = jeheap::GroupBy::file})[0].name == "/my app/a.js");
+  CHECK_THAT(warnings_of(profile), Contains("skipped 1 line") && Contains("--perf-map"));
+  CHECK_THAT(warnings_of(named(dump, {.perf_maps = {dump}})), Contains("not a perf map"));
+}
+
+TEST_CASE("a map in the shared folder is trusted only if its owner is right") {
+  const TempDir dir;
+  const std::string dump = dump_with_pid(dir, std::to_string(getpid()));
+  const fs::path map = "/tmp/perf-" + std::to_string(getpid()) + ".map";
+  const std::shared_ptr<void> cleanup(nullptr, [&](void*) { fs::remove(map); });
+  fs::create_symlink(write_file(dir / "real", "3000 10 found\n"), map);
+  CHECK_THAT(warnings_of(named(dump)), Contains("not a regular file"));
+  fs::remove(map);
+  fs::copy(dir / "real", map);
+  CHECK_THAT(names_in(named(dump)), Contains("found"));
+  if (chown(map.c_str(), 65534, 65534) != 0) {
+    std::cerr << "skipping another user's perf map: only root can make one\n";
+    return;
+  }
+  CHECK_THAT(names_in(named(dump)), !Contains("found"));
+  CHECK_THAT(warnings_of(named(dump)), Contains("belongs to another user"));
+  CHECK_THAT(names_in(named(dump, {.perf_maps = {map}})), Contains("found"));
+}

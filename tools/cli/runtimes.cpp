@@ -1,0 +1,85 @@
+#include "runtimes.hpp"
+
+#include <fmt/format.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace jeheap::tool {
+
+namespace fs = std::filesystem;
+using namespace detail;
+
+Interpreter interpreter_of(const fs::path& program) {
+  Interpreter found{program, program.filename()};
+  const std::string start = read_start(program, 256).value_or("");
+  std::string_view text = start;
+  if (!consume(text, "#!")) return found;
+  std::string_view line = take_until(text, '\n');
+  std::string_view word = take_word(line);
+  found.file = word;
+  if (file_name(word) == "env") {
+    for (word = take_word(line); word.starts_with('-') || contains(word, "=");) word = take_word(line);
+  }
+  if (runtime_of(found.name) == Runtime::none) found.name = file_name(word);
+  return found;
+}
+
+Runtime runtime_of(std::string_view name) {
+  const std::string_view stem = name.substr(0, name.find_first_of("0123456789"));
+  if (stem == "python") return Runtime::python;
+  return stem == "node" || stem == "nodejs" ? Runtime::node : stem == "java" ? Runtime::java : Runtime::none;
+}
+
+void ask_for_script_frames(Runtime runtime, bool direct, Launch& launch) {
+  const auto pass = [&](const char* variable, const std::vector<std::string>& flags) {
+    if (direct)
+      launch.command.insert(launch.command.begin() + 1, flags.begin(), flags.end());
+    else
+      prepend(launch.environment, variable, fmt::format("{}", fmt::join(flags, " ")), ' ');
+  };
+  if (runtime == Runtime::python) {
+    launch.environment.emplace("PYTHONPERFSUPPORT", "1");
+    // Its own pools would hide small objects. A build without the global lock, such as python3.13t, needs them.
+    if (!launch.command[0].ends_with('t') || !direct) launch.environment.emplace("PYTHONMALLOC", "malloc");
+    // Our thread would make it warn of every fork.
+    prepend(launch.environment, "PYTHONWARNINGS", "ignore:This process (pid=:DeprecationWarning", ',');
+  }
+  if (runtime == Runtime::node) {
+    prepend(launch.environment, "NODE_OPTIONS", "--perf-basic-prof --interpreted-frames-native-stack", ' ');
+    if (direct) pass("", {"--no-logfile-per-isolate", "--logfile=+"});  // or it leaves a log here
+  }
+  if (runtime == Runtime::java) {
+    // Interpreted and inlined methods have no name in the map, and freed code would lend its own to other code.
+    pass("JAVA_TOOL_OPTIONS",
+         {"-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+          "-XX:+PreserveFramePointer", "-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline", "-XX:-MethodFlushing"});
+    launch.warnings.emplace_back(
+        "to name every method, the JVM runs without its optimising compiler, and so more slowly. Its own flags "
+        "-Xmixed -XX:TieredStopAtLevel=4 -XX:+Inline undo that.");
+  }
+}
+
+std::string explain_missing_script_frames(const Profile& profile) {
+  std::string program(file_name(profile.program()));
+  for (const ModuleInfo& module : profile.modules()) {
+    if (file_name(module.path).starts_with("libpython")) program = file_name(module.path).substr(3);
+  }
+  const Runtime runtime = runtime_of(program);
+  if (runtime == Runtime::none) return {};
+  const NamePredicate is_script = [](std::string_view name) {
+    return name.starts_with("py::") || name.starts_with("JS:") || name.starts_with("java::");
+  };
+  if (top(profile, {.limit = 1, .keep_std = true, .focus = is_script}).total.value > 0) return {};
+  if (profile.empty()) return {};
+
+  std::string_view version = program;
+  if (consume(version, "python3.") && to_number(take_until(version, '.')).value_or(99) < 12)
+    return fmt::format("{} shows native frames only. Python functions can be named from Python 3.12 on.", program);
+  return fmt::format(
+      "no sample of {} has a script's frame. If another program starts it, pass --runtime{}; if it holds little, "
+      "lower --sample.",
+      program, runtime == Runtime::java ? "; a JVM that is killed writes no perf map" : "");
+}
+
+}  // namespace jeheap::tool

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "launch.hpp"
+
+namespace jeheap::tool {
+
+/// What really runs a command: the program itself, or the one in a script's first line.
+struct Interpreter {
+  std::filesystem::path file;
+  std::string name;  ///< The command's own if that names a runtime, as a version manager's wrapper does.
+};
+Interpreter interpreter_of(const std::filesystem::path& program);
+
+Runtime runtime_of(std::string_view name);
+
+/// Has the runtime write a perf map and keep frames that can be walked. `direct` says that the command is the
+/// runtime itself, which takes flags; otherwise only the environment reaches it. The user's own settings win.
+void ask_for_script_frames(Runtime runtime, bool direct, Launch& launch);
+
+/// Why a profile of a runtime has no frames of its scripts, and the remedy; empty for any other profile.
+std::string explain_missing_script_frames(const Profile& profile);
+
+}  // namespace jeheap::tool
