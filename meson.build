@@ -1,7 +1,7 @@
 project(
   'jeheap',
   'cpp',
-  version: '0.1.0',
+  version: '1.0.0',
   license: 'MIT',
   meson_version: '>=1.0.0',
   default_options: ['cpp_std=c++20', 'warning_level=3', 'optimization=2', 'debug=false'],
@@ -14,7 +14,7 @@ if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
   add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', language: 'cpp')
 endif
 
-# As someone else's subproject, the tool is built only on request.
+# As someone else's subproject, the tool is built only on request, and each library only if it is used.
 top_level = not meson.is_subproject()
 want_tool = get_option('tool').disable_auto_if(not top_level)
 want_symbolize = get_option('symbolize')

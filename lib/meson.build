@@ -11,6 +11,7 @@ endforeach
 library_options = {
   'include_directories': [public_headers, private_headers],
   'gnu_symbol_visibility': 'inlineshidden',
+  'build_by_default': top_level,
 }
 
 # Helpers with no state and no public name. Each library takes its own hidden copy of those that it uses.
@@ -112,15 +113,28 @@ core_sources = files(
   'report/trace_writers.cpp',
 )
 
+# The tool and the tests link these parts directly, so that the installed libraries export only what is public.
+core_deps = [fmt, zlib, threads, dl]
+core_parts = static_library('jeheap-parts', core_sources, link_with: internals, dependencies: core_deps, pic: true, kwargs: library_options)
+
+# A feature release may add to an options struct, and so needs a new soname.
+version_parts = meson.project_version().split('.')
+installed_options = {
+  'version': meson.project_version(),
+  'soversion': '@0@.@1@'.format(version_parts[0], version_parts[1]),
+  'link_depends': 'exports.map',
+  'install': true,
+}
+only_public = '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'
+
 core_library = library(
   'jeheap',
-  core_sources,
+  objects: core_parts.extract_all_objects(recursive: false),
   link_with: internals,
-  dependencies: [fmt, zlib, threads, dl],
-  link_args: '-Wl,-z,nodelete',  # jemalloc may hold a pointer to its backtrace hook
-  version: meson.project_version(),
-  install: true,
-  kwargs: library_options,
+  dependencies: core_deps,
+  link_args: [only_public, '-Wl,-z,nodelete'],  # jemalloc may hold a pointer to its backtrace hook
+  link_language: 'cpp',
+  kwargs: installed_options,
 )
 jeheap_dep = declare_dependency(link_with: core_library, include_directories: public_headers)
 meson.override_dependency('jeheap', jeheap_dep)
@@ -168,16 +182,23 @@ if have_symbolize
     'symbolize/unit_walk.cpp',
     'symbolize/unpack.cpp',
   )
+  symbolize_deps += [fmt, threads, dl]
+  symbolize_parts = static_library('jeheap-symbolize-parts', symbolize_sources, dependencies: symbolize_deps, pic: true, kwargs: library_options)
+  parts_dep = declare_dependency(
+    link_with: [symbolize_parts, core_parts, internals],
+    include_directories: [public_headers, private_headers],
+    dependencies: [fmt, threads, dl],
+  )
   symbolize_library = library(
     'jeheap-symbolize',
-    symbolize_sources,
+    objects: symbolize_parts.extract_all_objects(recursive: false),
     link_with: [core_library, internals],
-    dependencies: [symbolize_deps, fmt, threads, dl],
-    link_args: '-Wl,--exclude-libs,ALL',
-    version: meson.project_version(),
-    install: true,
+    dependencies: symbolize_deps,
+    link_args: only_public,
+    link_language: 'cpp',
     install_rpath: '$ORIGIN',
-    kwargs: library_options,
+    build_by_default: top_level,
+    kwargs: installed_options,
   )
   jeheap_symbolize_dep = declare_dependency(link_with: symbolize_library, dependencies: jeheap_dep)
   meson.override_dependency('jeheap-symbolize', jeheap_symbolize_dep)
@@ -197,6 +218,7 @@ if have_testing
     'testing/leak_check.cpp',
     'testing/leak_text.cpp',
     'testing/marks.cpp',
+    'testing/pattern_text.cpp',
     'testing/patterns.cpp',
     'testing/scope.cpp',
     link_with: internals,

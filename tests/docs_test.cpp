@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 #include <regex>
 
-#include "support/fixtures.hpp"
+#include "support/installed.hpp"
 
 using namespace test;
 
@@ -13,36 +13,104 @@ std::vector<fs::path> pages() {
   return all;
 }
 
+Words blocks_of(const std::string& text, const std::string& language) {
+  const std::string fence = "```" + language + '\n';
+  Words blocks;
+  for (std::size_t at = text.find(fence); at != std::string::npos; at = text.find(fence, at + 1))
+    blocks.push_back(text.substr(at + fence.size(), text.find("```", at + fence.size()) - at - fence.size()));
+  return blocks;
+}
+
+// Without what differs from run to run: figures, their units, sparklines, directories and padding.
+std::string essence(const std::string& line) {
+  static const std::regex varying(
+      "/[^ :]*/|0x[0-9a-f]+|[-+]?[0-9][0-9.,]*( ?([KMG]i)?B\\b| (ns|µs|ms|s)\\b|%)?|\xe2\x96[\x81-\x88]| +");
+  return std::regex_replace(line, varying, "");
+}
+
+// The lines must come in order. One that ends in an ellipsis need only start right, and one of nothing else stands for
+// any lines.
+void check_output(const Words& expected, const std::string& output) {
+  INFO(output);
+  Words lines = split(output, '\n');
+  std::ranges::transform(lines, lines.begin(), essence);
+  auto next = lines.begin();
+  for (const std::string& line : expected) {
+    const std::string wanted = essence(replaced(line, "…", ""));
+    if (wanted.empty()) continue;
+    next = std::find_if(next, lines.end(), [&](const std::string& one) {
+      return line.ends_with("…") ? one.starts_with(wanted) : one == wanted;
+    });
+    CAPTURE(line);
+    REQUIRE(next++ != lines.end());
+  }
+  if (expected.empty()) CHECK(output.empty());
+}
+
+// The installed build, the examples, and stand-ins for Ray.
+Launch workplace(const TempDir& dir) {
+  fs::create_symlink(source_file("examples"), dir / "examples");
+  const std::string path = join({dir / "bin", installed().prefix / "bin", built_file("examples"),
+                                 fs::path(conda_file("python3.12/bin/python3.12")).parent_path(), std::getenv("PATH")},
+                                ":");
+  for (const std::string program : {"gcs/gcs_server", "raylet/raylet"}) {
+    const fs::path copy = dir / ("site-packages/ray/core/src/ray/" + program);
+    fs::create_directories(copy.parent_path());
+    fs::copy(built_file("tests/ray_process"), copy);
+  }
+  fs::create_directory(dir / "bin");
+  fs::create_symlink(program_source("ray"), dir / "bin/ray");
+  return {.env = {{"PATH", path},
+                  {"RAY_DIR", dir / "site-packages/ray"},
+                  {"PKG_CONFIG_PATH", installed().libraries / "pkgconfig"},
+                  {"COLUMNS", "400"}},
+          .directory = dir.path()};
+}
+
 }  // namespace
 
-TEST_CASE("the docs' C++ examples compile") {
+TEST_CASE("the docs' C++ examples compile and run") {
   int count = 0;
   for (const fs::path& page : pages()) {
-    const std::string text = read_file(page);
-    for (std::size_t at = text.find("```cpp\n"); at != std::string::npos; at = text.find("```cpp\n", at + 1), ++count) {
-      const Outcome outcome = run({"g++", "-std=c++20", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-I",
-                                   source_file("include"), "-x", "c++", "-"},
-                                  {.input = text.substr(at + 7, text.find("```", at + 7) - at - 7)});
-      INFO(page << outcome.err);
-      CHECK(outcome.code == 0);
+    for (const std::string& code : blocks_of(read_file(page), "cpp")) {
+      INFO(page << '\n' << code);
+      const TempDir dir;
+      fs::create_directory(dir / "dumps");
+      for (const char* name : {"dumps/a.heap", "today.heap"}) fs::copy(data_file("forms/symbolized.heap"), dir / name);
+      fs::copy(data_file("logs/5.3.0-log.json"), dir / "log.json");
+      const bool checks_leaks = contains(code, "leak_check.hpp") || contains(code, "gtest.hpp");
+      Launch launch = workplace(dir);
+      must_run({"sh", "-c", "g++ -std=c++20 -Wall -Wextra -Werror \"$0\" -o example $(pkg-config --cflags --libs $1)",
+                write_file(dir / "example.cpp", code), checks_leaks ? "jeheap-testing gtest_main" : "jeheap-symbolize"},
+               launch);
+      if (!checks_leaks) launch.env.insert({{"LD_PRELOAD", allocators()[0]}, {"MALLOC_CONF", "prof:true"}});
+      must_run({dir / "example"}, launch);
+      ++count;
     }
   }
   CHECK(count >= 5);
 }
 
-TEST_CASE("every command and flag is in the reference") {
-  const std::string reference = read_file(source_file("docs/commands.md"));
-  const std::string help = jeheap_tool({"--help"}).out;
-  const Words lines = split(help.substr(help.find("Subcommands:\n") + 13), '\n');
-  for (auto line = lines.begin(); !line->empty(); ++line) {
-    const std::string command = split(*line).at(2);
-    CHECK_THAT(reference, Catch::Contains("`jeheap " + command));
-    if (command == "jeprof") continue;
-    const std::string flags = jeheap_tool({command, "--help"}).out;
-    const std::regex flag("--[a-z][a-z_-]+");
-    for (std::sregex_iterator match(flags.begin(), flags.end(), flag), end; match != end; ++match) {
-      CAPTURE(command, match->str());
-      CHECK(contains(reference, match->str()));
+TEST_CASE("each guide's commands print what it shows") {
+  int count = 0;
+  for (const fs::path& page : pages()) {
+    const std::string text = read_file(page);
+    if (contains(text, "$ jeheap run -- python3.12") && conda_file("python3.12/bin/python3.12").empty()) continue;
+    // One shell runs them all, as a reader's would. Its own children end with it.
+    std::string script = "exec 2>&1; trap 'jobs -p | xargs -r kill' EXIT\n";
+    std::vector<Words> outputs;
+    for (const std::string& line : split(join(blocks_of(text, "console"), ""), '\n')) {
+      if (line.starts_with("$ "))
+        script += "echo -n $'\\1'\n" + line.substr(2) + '\n', outputs.emplace_back();
+      else
+        outputs.back().push_back(line);
     }
+    if (outputs.empty()) continue;
+    CAPTURE(page);
+    const TempDir dir;
+    const Words printed = split(run({"bash", "-c", script + "echo -n $'\\1'"}, workplace(dir)).out, '\1');
+    REQUIRE(printed.size() == outputs.size() + 1);
+    for (std::size_t i = 0; i < outputs.size(); ++i, ++count) check_output(outputs[i], printed[i + 1]);
   }
+  CHECK(count >= 20);
 }

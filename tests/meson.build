@@ -19,13 +19,15 @@ support = static_library(
     '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),
     '-DREFERENCE_JEMALLOC="@0@"'.format(get_option('reference_jemalloc')),
   ],
-  dependencies: [catch2, jeheap_dep, fmt],
+  dependencies: [catch2, jeheap_dep.partial_dependency(includes: true), fmt],
   build_by_default: false,
   kwargs: test_options,
 )
 
 program_options = {'build_by_default': false, 'cpp_args': ['-g', '-fno-optimize-sibling-calls']}
 test_programs = [
+  # As Ray's are built: with symbols, but no debug information or build id.
+  executable('ray_process', 'programs/ray_process.cpp', pie: true, link_args: '-Wl,--build-id=none', build_by_default: false),
   executable('guest_host', 'programs/guest_host.cpp', dependencies: [threads, dl], kwargs: program_options),
   executable('service', 'programs/service.cpp', dependencies: [jeheap_symbolize_dep, threads], kwargs: program_options),
   executable(
@@ -48,27 +50,40 @@ foreach name, flags : {'O0': ['-O0', '-g'], 'O2': ['-O2', '-g'], 'bare': ['-O2']
   ]
 endforeach
 
-foreach name, suite : {
-  'analysis': 'offline',
-  'capture': 'live',
-  'cli': 'live',
-  'docs': 'live',
-  'dwarf': 'live',
-  'finding': 'live',
-  'layout': 'offline',
-  'leak_check': 'live',
-  'package': 'live',
-  'jeprof': 'live',
-  'outputs': 'live',
-  'page': 'live',
-  'peers': 'live',
-  'reading': 'offline',
-  'run': 'live',
-  'runtimes': 'live',
-  'timeline': 'live',
-  'log': 'offline',
-  'statistics': 'offline',
-}
+fuzz_targets = files('fuzz/targets.cpp', '../lib/testing/pattern_text.cpp')
+if cpp.get_id() == 'clang'
+  executable('fuzzer', 'fuzz/main.cpp', fuzz_targets, dependencies: [parts_dep, zlib], link_args: '-fsanitize=fuzzer', build_by_default: false)
+endif
+
+# Offline tests need no jemalloc and start none of our programs, so they can run under a sanitizer.
+offline_tests = {'analysis': [], 'fuzz': fuzz_targets, 'layout': [], 'log': [], 'reading': [], 'statistics': [], 'stored': []}
+offline_programs = []
+foreach name, sources : offline_tests
+  program = executable(name + '_test', name + '_test.cpp', sources, link_with: [support, catch2_main], dependencies: [catch2, parts_dep, zlib], build_by_default: false, kwargs: test_options)
+  test(name, program, suite: 'offline', timeout: 900)
+  offline_programs += program
+endforeach
+alias_target('offline-tests', offline_programs)
+
+# A prefixed jemalloc leaves malloc to ThreadSanitizer.
+threads_test = executable(
+  'threads_test',
+  'threads_test.cpp',
+  '../lib/preload/log_file.cpp',
+  '../lib/preload/map_copy.cpp',
+  '../lib/preload/watcher.cpp',
+  link_with: [support, catch2_main],
+  dependencies: [catch2, parts_dep],
+  build_by_default: false,
+  kwargs: test_options,
+)
+if get_option('reference_jemalloc') != ''
+  prefixed = {'LD_PRELOAD': get_option('reference_jemalloc') + '-prefixed/lib/libjemalloc.so.2', 'JE_MALLOC_CONF': 'prof:true'}
+  test('threads', threads_test, suite: 'threads', env: prefixed, timeout: 900)
+endif
+
+# The longest go first.
+foreach name : ['package', 'dwarf', 'jeprof', 'finding', 'peers', 'docs', 'surface', 'capture', 'leak_check', 'run', 'runtimes', 'page', 'limits', 'timeline', 'outputs', 'cli']
   test(
     name,
     executable(
@@ -79,8 +94,8 @@ foreach name, suite : {
       build_by_default: false,
       kwargs: test_options,
     ),
-    suite: suite,
-    depends: [jeheap_tool, preload_library, example_programs, test_programs],
+    suite: 'live',
+    depends: [jeheap_tool, preload_library, testing_library, example_programs, test_programs],
     timeout: 900,
   )
 endforeach

@@ -2,39 +2,20 @@
 
 #include <catch2/catch.hpp>
 
-#include "support/fixtures.hpp"
+#include "support/installed.hpp"
 
 using namespace test;
 
 namespace {
 
-struct Installed {
-  TempDir root;
-  fs::path prefix;
-  fs::path libraries;
-
-  Installed() {
-    must_run({"meson", "install", "-C", built_file(""), "--no-rebuild", "--destdir", root.path()});
-    for (const auto& entry : fs::recursive_directory_iterator(root.path())) {
-      if (entry.path().filename() == "libjeheap.so") libraries = entry.path().parent_path();
-      if (entry.path().filename() == "include") prefix = entry.path().parent_path();
-    }
-    for (const fs::path& file : files_in(libraries / "pkgconfig")) {
-      write_file(file, replaced(read_file(file), "prefix=/", "prefix=" + root.path().string() + '/'));
-    }
-  }
-
-  [[nodiscard]] Launch finding() const {
-    return {.env = {{"PKG_CONFIG_PATH", libraries / "pkgconfig"}, {"CMAKE_PREFIX_PATH", prefix}}};
-  }
-};
-
-const Installed& installed() {
-  static const Installed once;
-  return once;
-}
-
 std::string consumer() { return source_file("tests/consumer"); }
+
+void check_main_job(const std::string& tool) {
+  const TempDir dir;
+  const Outcome outcome = run({tool, "run", built_file("tests/guest_host"), "spike"}, {.directory = dir.path()});
+  CHECK(outcome.code == 0);
+  CHECK_THAT(outcome.err, Catch::Contains("64.0 MiB  spike"));
+}
 
 void check_programs(const TempDir& dir) {
   fs::create_directory(dir / "dumps");
@@ -82,12 +63,72 @@ TEST_CASE("through Meson") {
   check_programs(dir);
 }
 
-TEST_CASE("the core needs only fmt and zlib, and nothing links libunwind") {
-  Words needed;
-  for (const std::string& line : split(must_run({"objdump", "-p", installed().libraries / "libjeheap.so"}), '\n')) {
-    if (contains(line, "NEEDED") && !contains(line, "ld-linux")) needed.push_back(split(split(line).back(), '.')[0]);
+TEST_CASE("a program that uses all of the first release's interface") {
+  const TempDir dir;
+  must_run({"sh", "-c",
+            "g++ -std=c++20 -g -Wall -Wextra -Werror \"$0\" -o \"$1\" $(pkg-config --cflags --libs jeheap-testing)",
+            consumer() + "/whole_api.cpp", dir / "whole_api"},
+           installed().finding());
+  CHECK(must_run({dir / "whole_api", data_file("logs/5.3.0-log.json")}, {.directory = dir.path()}) ==
+        "all is as it was\n");
+}
+
+TEST_CASE("the prefix has the manual and completions, and works wherever it is moved") {
+  for (const char* file : {"man/man1/jeheap.1", "bash-completion/completions/jeheap", "zsh/site-functions/_jeheap"})
+    CHECK(fs::exists(installed().prefix / "share" / file));
+  CHECK(contains(must_run({"objdump", "-p", installed().libraries / "libjeheap.so"}), " libjeheap.so.1.0\n"));
+  const TempDir dir;
+  must_run({"cp", "-a", installed().prefix, dir / "my tools"});
+  check_main_job(dir / "my tools/bin/jeheap");
+}
+
+TEST_CASE("the Debian package") {
+  const TempDir dir;
+  // Of this build, with its own prefix. `tools/dev package` builds for /usr.
+  const std::string package = split(must_run({source_file("tools/make-deb"), built_file(""), dir.path()}), '\n').at(0);
+  CHECK_THAT(must_run({"dpkg-deb", "--field", package, "Depends"}),
+             Catch::Contains("libdw1") && Catch::Contains("libjemalloc2"));
+  must_run({"dpkg-deb", "-x", package, dir / "root"});
+  check_main_job(dir.path() / "root" / installed().prefix.lexically_relative(installed().root.path()) / "bin/jeheap");
+}
+
+TEST_CASE("as a Meson subproject from a git URL, with only the core's dependencies; and static") {
+  const TempDir dir;
+  const Launch in_repository{.directory = dir / "repository"};
+  fs::create_directory(dir / "repository");
+  must_run(split("cp -a meson.build meson_options.txt include lib tools docs") + Words{dir / "repository"},
+           {.directory = source_file("")});
+  for (const char* step : {"init -q", "add .", "-c user.name=test -c user.email=test@localhost commit -qm all"})
+    must_run(Words{"git"} + split(step), in_repository);
+  fs::copy(consumer() + "/subproject", dir / "user");
+  fs::copy(consumer() + "/service.cpp", dir / "user");
+  write_file(dir / "user/subprojects/jeheap.wrap", "[wrap-git]\nurl = file://" + dir / "repository" +
+                                                       "\nrevision = HEAD\n[provide]\ndependency_names = jeheap\n");
+  fs::create_directory(dir / "core");
+  for (const char* name : {"fmt", "zlib"})
+    fs::copy(split(must_run({"pkg-config", "--path", name}), '\n').at(0), dir / "core");
+  const Launch only_core{.env = {{"PKG_CONFIG_LIBDIR", dir / "core"}, {"CMAKE", "/bin/false"}},
+                         .directory = dir.path()};
+  CHECK_THAT(
+      must_run(
+          split("meson setup user built --unity=on --unity-size=100 --default-library=static --libdir=lib --prefix") +
+              Words{dir / "prefix"},
+          only_core),
+      Catch::Matches("[^]*libdw found: NO[^]*"));
+  must_run({"meson", "install", "-C", "built"}, only_core);
+
+  const Launch installed_static{.env = {{"PKG_CONFIG_PATH", dir / "prefix/lib/pkgconfig"}}, .directory = dir.path()};
+  must_run({"sh", "-c", "g++ -std=c++20 user/service.cpp -o from_archive $(pkg-config --cflags --libs jeheap)"},
+           installed_static);
+  fs::create_directory(dir / "dumps");
+  for (const char* program : {"built/service", "from_archive"}) {
+    fs::remove(dir / "growth.pb.gz");
+    must_run({dir / program},
+             {.env = {{"LD_PRELOAD", "libjemalloc.so.2"}, {"MALLOC_CONF", "prof:true"}}, .directory = dir.path()});
+    CHECK(jeheap::load(dir / "growth.pb.gz").total().value >= 64 * mib);
   }
-  std::ranges::sort(needed);
-  CHECK(needed == Words{"libc", "libfmt", "libgcc_s", "libm", "libstdc++", "libz"});
+}
+
+TEST_CASE("nothing puts libunwind on a link line") {
   CHECK(!contains(must_run({"pkg-config", "--libs", "--static", "jeheap-testing"}, installed().finding()), "unwind"));
 }

@@ -1,6 +1,7 @@
 #include <catch2/catch.hpp>
 #include <csignal>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <thread>
 
 #include "support/builds.hpp"
@@ -134,6 +135,7 @@ TEST_CASE("a program that cannot be profiled still runs, and run says why") {
   check({plain, "-static-pie"}, "it is static");
   check({plain, "-fsanitize=address"}, "it was built with a sanitizer");
   check({own}, "it has its own allocator");
+  CHECK_THAT(run(run_command(dir, {host(), "own-pool"})).err, Contains("It may have its own allocator"));
   must_run({"gcc", "-o", dir / "program", plain});
   if (chown((dir / "program").c_str(), 65534, 65534) == 0)
     fs::permissions(dir / "program", fs::perms::set_uid, fs::perm_options::add);
@@ -167,7 +169,7 @@ TEST_CASE("the guest never crashes, hangs or disturbs its host") {
       return run(run_command(
           dir, {"--jemalloc", allocator, "--sample", "1", "--every", "20ms", "--keep-files", "2", host(), mode}));
     };
-    for (const char* mode : {"soak", "descriptors"}) {
+    for (const char* mode : {"soak", "descriptors", "dlerror"}) {
       const Outcome outcome = as_guest(mode);
       INFO(mode << outcome.err);
       CHECK(outcome.code == 0);
@@ -177,6 +179,17 @@ TEST_CASE("the guest never crashes, hangs or disturbs its host") {
     CHECK(last_thread.out == "flushed at exit\n");
     CHECK_THAT(last_thread.err, Contains("16.0 MiB  hold"));
   }
+}
+
+TEST_CASE("many short programs end at once, and namespaces and identities can change") {
+  const TempDir dir;
+  CHECK(run(run_command(dir, {"bash", "-c", "for i in {1..300}; do (/bin/true); done"})).code == 0);
+  CHECK(dumps(dir).size() < 30);
+  if (has_namespaces("unshare under run"))
+    CHECK_THAT(run(run_command(dir, {"unshare", "-r", host(), "spike"})).err, Contains("64.0 MiB  spike"));
+  if (getuid() == 0)
+    CHECK(run(run_command(dir, {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "id", "-u"})).out ==
+          "65534\n");
 }
 
 TEST_CASE("a dump that cannot be written is reported, and the program is unharmed") {

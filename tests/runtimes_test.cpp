@@ -90,6 +90,9 @@ TEST_CASE("a script's first line, or a flag, tells the runtime") {
 TEST_CASE("an older Python gets native frames and a note") {
   const Profiled app(allocators()[0], {"/usr/bin/python3", script("app.py")});
   CHECK_THAT(app.outcome.err, Contains("PyByteArray_Resize") && Contains("from Python 3.12 on"));
+  for (const Words& command :
+       {Words{"/usr/bin/python3", "-I", "-X", "dev"}, {"env", "PYTHONMALLOC=debug", "/usr/bin/python3"}})
+    CHECK(!Profiled(allocators()[0], command + Words{"-c", "pass"}).dumps.empty());
 }
 
 TEST_CASE("JavaScript's functions are charged") {

@@ -90,20 +90,26 @@ TEST_CASE("run records a log, which is named from the dump beside it") {
     const TempDir dir;
     must_run({built_file("tools/jeheap"), "run", "--jemalloc", allocator, "--log", "--sample", "1", "--out", dir.path(),
               built_file("tests/guest_host"), "lifetimes"});
-    const std::vector<fs::path> logs = files_in(dir.path(), ".json");
+    std::vector<fs::path> logs = files_in(dir.path(), ".json");
     REQUIRE(logs.size() == 2);  // a forked child has its own
+    if (contains(read_file(logs[0]), "forked")) std::swap(logs[0], logs[1]);
     must_run({"gzip", logs[1]});
-    for (const std::string& log : {logs[0].string(), logs[1].string() + ".gz"}) {
+    const auto rows_of = [](const std::string& log) {
       const auto report = nlohmann::json::parse(jeheap_tool({"lifetimes", "--json", log}).out);
       std::map<std::string, nlohmann::json> rows;
       for (const auto& row : report["rows"]) rows[row["name"]] = row;
-      CHECK(rows["churn"]["objects"]["value"] == 2000);
-      CHECK(rows["churn"]["churns"] == true);
-      CHECK(rows["linger"]["size"]["percentiles"]["50"] == 1 << 20);
-      CHECK(rows["linger"]["lifetime_ns"]["percentiles"]["0"] >= 30e6);
-      CHECK(rows["linger"]["churns"] == false);
-      CHECK(!rows.contains("hold"));
-    }
+      return rows;
+    };
+    auto rows = rows_of(logs[0]);
+    CHECK(rows["churn"]["objects"]["value"] == 2000);
+    CHECK(rows["churn"]["churns"] == true);
+    CHECK(rows["linger"]["size"]["percentiles"]["50"] == 1 << 20);
+    CHECK(rows["linger"]["lifetime_ns"]["percentiles"]["0"] >= 30e6);
+    CHECK(rows["linger"]["churns"] == false);
+    CHECK(!rows.contains("hold"));
+    rows = rows_of(logs[1].string() + ".gz");
+    CHECK(rows["churn"]["objects"]["value"] == 30);
+    CHECK(!rows.contains("linger"));
     CHECK(jeheap_tool({"top", dir.path()}).err.find(logs[0].string() + ',') == std::string::npos);
     if (engine().empty()) continue;
     CHECK(query("fuchsia", {logs[0]}, {"select count(*) || '' from slice where name = 'churn'"}) == Words{"2000"});

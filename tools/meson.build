@@ -26,14 +26,15 @@ jeheap_tool = executable(
   'jeprof/show.cpp',
   jeprof_sources,
   cpp_args: ['-DJEHEAP_VERSION="@0@"'.format(meson.project_version()), '-DJEHEAP_PRELOAD_DIR="../@0@"'.format(preload_dir)],
-  include_directories: private_headers,
-  link_with: internals,
-  dependencies: [jeheap_symbolize_dep, tool_deps, fmt, threads, dl],
+  dependencies: [parts_dep, tool_deps],
   install: true,
-  # Relative, so that an installed prefix can be moved.
-  install_rpath: '$ORIGIN/..' / get_option('libdir'),
 )
 install_data('build-jemalloc', rename: 'jeheap-build-jemalloc', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
 if get_option('jeprof_link')
   install_symlink('jeprof', pointing_to: 'jeheap', install_dir: get_option('bindir'))
 endif
+
+install_man('../docs/jeheap.1')
+install_data('completion/jeheap.bash', rename: 'jeheap', install_dir: get_option('datadir') / 'bash-completion/completions')
+zsh_dir = get_option('prefix') == '/usr' ? 'zsh/vendor-completions' : 'zsh/site-functions'
+install_data('completion/jeheap.zsh', rename: '_jeheap', install_dir: get_option('datadir') / zsh_dir)

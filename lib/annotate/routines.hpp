@@ -28,9 +28,9 @@ struct Routine {
 };
 
 /// Decodes each function that holds any of the locations, from files that are checked as for naming. What cannot be
-/// decoded is left out, with a warning. It is exported for the tool's jeprof mode, and is no public interface.
-JEHEAP_API std::vector<Routine> decode_routines(const ProfileData& data, const std::vector<LocationId>& locations,
-                                                const SymbolizerOptions& options, bool with_lines,
-                                                std::vector<std::string>& warnings);
+/// decoded is left out, with a warning.
+std::vector<Routine> decode_routines(const ProfileData& data, const std::vector<LocationId>& locations,
+                                     const SymbolizerOptions& options, bool with_lines,
+                                     std::vector<std::string>& warnings);
 
 }  // namespace jeheap::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdlib>
 #include <memory>
@@ -28,18 +29,20 @@ class Buffer {
     return {data_.get() + size_, capacity_ - size_};
   }
 
-  /// Some room, growing by half when full.
-  std::span<char> spare() { return spare(size_ < capacity_ ? 1 : size_ / 2 + 65536); }
+  /// Some room, growing by half when full, but by little beside a cap on memory.
+  std::span<char> spare() { return spare(size_ < capacity_ ? 1 : growth()); }
   void commit(std::size_t written) { size_ += written; }
 
   void append(std::string_view bytes) {
-    commit(bytes.copy(spare(bytes.size() <= capacity_ - size_ ? 0 : size_ / 2 + bytes.size()).data(), bytes.size()));
+    commit(bytes.copy(spare(bytes.size() <= capacity_ - size_ ? 0 : growth() + bytes.size()).data(), bytes.size()));
   }
 
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::string_view view() const { return {data_.get(), size_}; }
 
  private:
+  [[nodiscard]] std::size_t growth() const { return std::min<std::size_t>(size_ / 2, 1U << 28U) + 65536; }
+
   std::unique_ptr<char, FreeDeleter> data_;
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;

@@ -33,6 +33,23 @@ int write_all(int descriptor, std::string_view content) {
   return 0;
 }
 
+// So that an interrupt leaves no temporary file.
+class HeldInterrupts {
+ public:
+  HeldInterrupts() {
+    sigset_t interrupts;
+    sigemptyset(&interrupts);
+    for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&interrupts, number);
+    pthread_sigmask(SIG_BLOCK, &interrupts, &previous_);
+  }
+  HeldInterrupts(const HeldInterrupts&) = delete;
+  HeldInterrupts& operator=(const HeldInterrupts&) = delete;
+  ~HeldInterrupts() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+ private:
+  sigset_t previous_ = {};
+};
+
 std::pair<Descriptor, std::filesystem::path> create_beside(const std::filesystem::path& path, mode_t mode) {
   static std::atomic<unsigned> serial;
   for (;;) {
@@ -137,8 +154,10 @@ void write_atomically(const std::filesystem::path& path, std::string_view conten
   std::filesystem::path target = std::filesystem::canonical(path, unresolved);  // keeps a link a link
   if (unresolved) target = path;
 
+  const HeldInterrupts held;
   auto [file, temporary] = create_beside(target, exists ? status.st_mode & 0777U : 0666U);
   int error = write_all(file.get(), content);
+  if (exists && error == 0 && ::fsync(file.get()) != 0) error = errno;  // before the old content is given up
   if (::close(file.release()) != 0 && error == 0) error = errno;
   if (error == 0 && ::rename(temporary.c_str(), target.c_str()) != 0) error = errno;
   if (error != 0) {

@@ -68,6 +68,8 @@ std::string_view MemoryFile::dump(const Jemalloc& jemalloc) {
     fail(ErrorCode::io, "jemalloc could not open {}. Mount /proc, and leave three file descriptors free (ulimit -n).",
          error != 0 ? path : "the process's memory map");
   }
+  // jemalloc reads the main thread's, which is empty once that has exited.
+  if (text().ends_with("\nMAPPED_LIBRARIES:\n")) append(read_if_present("/proc/thread-self/maps").value_or(""));
   return text();
 }
 

@@ -6,6 +6,7 @@
 
 #include "formats/dump_notes.hpp"
 #include "formats/heap_records.hpp"
+#include "formats/limits.hpp"
 #include "formats/lines.hpp"
 #include "formats/memory_map.hpp"
 #include "formats/symbol_section.hpp"
@@ -314,9 +315,12 @@ ProfileData read_fresh_dump(std::string_view text, const Metadata& origin) {
   return HeapReader(text, origin, false).read();
 }
 
-ProfileData read_heap_dump(std::string_view text, const Metadata& origin, bool allow_truncated) {
+ProfileData read_heap_dump(std::string_view text, const Metadata& origin, const LoadOptions& options) {
+  // A file with no header is reported as such, whatever its lines.
   const std::optional<std::string> repaired = repair_text(text);
-  return HeapReader(repaired ? *repaired : text, origin, allow_truncated).read();
+  if (repaired) text = *repaired;
+  if (find_dump_start(text) != std::string_view::npos) check_line_lengths(text, origin.source, options);
+  return HeapReader(text, origin, options.allow_truncated).read();
 }
 
 }  // namespace jeheap::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <jeheap/io.hpp>
 #include <string_view>
 
 #include "model/data.hpp"
@@ -8,7 +9,7 @@ namespace jeheap::detail {
 
 /// Reads a text dump: heap_v2, or the layout of gperftools and jemalloc 3, with or without a symbol section.
 /// `origin` holds what is known from outside the text. Throws `Error`.
-ProfileData read_heap_dump(std::string_view text, const Metadata& origin, bool allow_truncated);
+ProfileData read_heap_dump(std::string_view text, const Metadata& origin, const LoadOptions& options);
 
 /// The same for text straight from jemalloc, which needs no repair.
 ProfileData read_fresh_dump(std::string_view text, const Metadata& origin);

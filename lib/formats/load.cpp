@@ -11,6 +11,7 @@
 #include "formats/dump_notes.hpp"
 #include "formats/gzip.hpp"
 #include "formats/heap_reader.hpp"
+#include "formats/limits.hpp"
 #include "formats/log_reader.hpp"
 #include "formats/pprof.hpp"
 
@@ -30,8 +31,10 @@ ProfileData read_unpacked(std::string_view bytes, const Metadata& origin, const 
     fail(ErrorCode::not_a_profile, "{}: this is an allocation log, not a heap dump. Read it with `jeheap lifetimes`.",
          origin.source);
   }
-  if (looks_like_pprof(bytes)) return read_pprof(bytes, origin);
-  return read_heap_dump(bytes, origin, options.allow_truncated);
+  ProfileData data =
+      looks_like_pprof(bytes) ? read_pprof(bytes, origin, options.max_bytes) : read_heap_dump(bytes, origin, options);
+  check_depth(data, options);
+  return data;
 }
 
 Profile read_profile(std::string_view bytes, Metadata origin, const LoadOptions& options) {

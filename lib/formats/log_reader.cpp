@@ -55,6 +55,7 @@ class LogReader {
   void warn(std::string_view text) { data_.warn(fmt::format("{}: {}", data_.metadata.source, text)); }
 
   void read_section(std::string_view key) {
+    if (key == "jeheap_forked_at") return void(forked_at_ = in_.number());
     if (key == "info") return in_.object([&](std::string_view field) { read_info(field); });
     if (key == "threads") return in_.array([&] { read_thread(); });
     if (key == "stack_traces") return in_.array([&] { stacks_.push_back(read_stack()); });
@@ -142,6 +143,7 @@ class LogReader {
     if (!record.stack || !record.allocated || record.size == 0 || (record.released && !record.freed))
       in_.fail_here(ErrorCode::malformed,
                     "an object lacks its stack, size or times. The log is damaged; record it again.");
+    if (record.released && record.freed < forked_at_) return;  // it is in the parent's log
     const SampleId sample = builder_.sample(*record.stack, record.thread);
     // The fine clock is the wall clock, which can be set back.
     const std::uint64_t end = std::max(*record.allocated, record.freed.value_or(0));
@@ -185,6 +187,7 @@ class LogReader {
   std::vector<ThreadId> threads_;
   std::vector<StackId> stacks_;
   std::vector<LocationId> frames_;
+  std::uint64_t forked_at_ = 0;
   std::size_t live_ = 0;
   bool has_records_ = false;
   bool recent_ = false;

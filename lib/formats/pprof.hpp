@@ -12,7 +12,7 @@ namespace jeheap::detail {
 bool looks_like_pprof(std::string_view bytes);
 
 /// Both work on the message without its gzip wrapper.
-ProfileData read_pprof(std::string_view bytes, const Metadata& origin);
+ProfileData read_pprof(std::string_view bytes, const Metadata& origin, std::size_t max_bytes);
 std::string write_pprof(const ProfileData& data, Metric default_metric);
 
 // Field numbers from pprof's profile.proto.
@@ -27,6 +27,7 @@ enum class Profile : Tag {
   location = 4,
   function = 5,
   string_table = 6,
+  drop_frames = 7,
   time_nanos = 9,
   period_type = 11,
   period = 12,

@@ -5,6 +5,7 @@
 
 #include "base/clock.hpp"
 #include "base/fail.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "formats/pprof.hpp"
 #include "formats/pprof_extension.hpp"
@@ -41,7 +42,10 @@ class IdMap {
 
 class PprofReader {
  public:
-  PprofReader(std::string_view bytes, const Metadata& origin) : bytes_(bytes), root_(bytes) { data_.metadata = origin; }
+  PprofReader(std::string_view bytes, const Metadata& origin, std::size_t max_bytes)
+      : bytes_(bytes), root_(bytes), max_bytes_(max_bytes) {
+    data_.metadata = origin;
+  }
 
   ProfileData read() && {
     // Samples are most of the file and come first, so one pass sets them aside from the fields that they refer to.
@@ -83,8 +87,10 @@ class PprofReader {
     StringId file;
   };
 
-  [[nodiscard]] std::string_view string(std::uint64_t index) const {
+  // One string can be used many times, which is a kind of packing too.
+  [[nodiscard]] std::string_view string(std::uint64_t index) {
     require(index < strings_.size());
+    if ((string_bytes_ += strings_[index].size()) > max_bytes_) fail_too_large(data_.metadata.source, max_bytes_);
     return strings_[index];
   }
 
@@ -153,6 +159,11 @@ class PprofReader {
       for (const Metric metric : all_metrics) {
         const bool unqualified = is_live(metric) && type == (counts_bytes(metric) ? "space" : "objects");
         if (type != to_string(metric) && !unqualified) continue;
+        const std::string_view unit = string(Message(bytes).number(proto::ValueType::unit));
+        if (counts_bytes(metric) && unit != "bytes" && unit != "byte" && unit != "B") {
+          fail(ErrorCode::unsupported, "{}: {} is in \"{}\". Write the profile in bytes.", data_.metadata.source, type,
+               unit);
+        }
         data_.metrics[index_of(metric)] = true;
         value_index_[index_of(metric)] = value_count_;
       }
@@ -163,6 +174,10 @@ class PprofReader {
            "{}: a pprof file, but not of a heap: its sample types are \"{}\". Use a profile "
            "with inuse_space or alloc_space.",
            data_.metadata.source, seen);
+    }
+    if (const std::string_view dropped = string(root_.number(proto::Profile::drop_frames)); !dropped.empty()) {
+      data_.warn(fmt::format("{}: it asks readers to drop the frames that match \"{:.200}\". If any shows, use --hide.",
+                             data_.metadata.source, printable(dropped)));
     }
     const Message period_type(root_.bytes(proto::Profile::period_type));
     if (string(period_type.number(proto::ValueType::unit)) == "bytes") {
@@ -223,6 +238,8 @@ class PprofReader {
 
   std::string_view bytes_;
   Message root_;
+  std::size_t max_bytes_;
+  std::size_t string_bytes_ = 0;
   Builder builder_;
   ProfileData& data_ = builder_.data;
   std::vector<std::string_view> strings_;
@@ -248,9 +265,9 @@ bool looks_like_pprof(std::string_view bytes) {
   return first >> 3U >= 1 && first >> 3U <= 15 && ((first & 7U) == 0 || (first & 7U) == 2);
 }
 
-ProfileData read_pprof(std::string_view bytes, const Metadata& origin) {
+ProfileData read_pprof(std::string_view bytes, const Metadata& origin, std::size_t max_bytes) {
   try {
-    return PprofReader(bytes, origin).read();
+    return PprofReader(bytes, origin, max_bytes).read();
   } catch (const protozero::end_of_buffer_exception&) {
     fail(ErrorCode::truncated, "{}: the pprof file is truncated or damaged. Copy or save it again.", origin.source);
   } catch (const protozero::exception&) {

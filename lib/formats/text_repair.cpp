@@ -17,6 +17,7 @@ namespace {
 using namespace std::string_view_literals;
 using Repair = std::optional<std::string>;
 constexpr auto npos = std::string_view::npos;
+constexpr std::size_t longest_prefix = 4096;  // of a log's lines; each line is compared with it
 
 // PowerShell's `>` writes UTF-16.
 Repair from_utf16(std::string_view text) {
@@ -105,7 +106,7 @@ Repair without_line_prefixes(std::string_view text) {
   if (start == npos) return std::nullopt;
   const std::size_t line_start = text.rfind('\n', start) + 1;
   const std::string_view prefix = text.substr(line_start, start - line_start);
-  if (trim(prefix).empty()) return std::nullopt;
+  if (trim(prefix).empty() || prefix.size() > longest_prefix) return std::nullopt;
 
   std::string result(text.substr(0, line_start));
   std::string_view rest = text.substr(start);
@@ -129,13 +130,13 @@ Repair unescaped(std::string_view text) {
   if (!contains(first_line, "\\n") && !contains(first_line, "#012")) return std::nullopt;
   const std::string_view before = text.substr(0, start).substr(text.rfind('\n', start) + 1);
   const bool quoted = std::ranges::count(before, '"') % 2 == 1;
-  const std::string_view opening = before.substr(0, before.rfind('"') + 1);
+  const auto opening_quotes = std::ranges::count(before, '"');
 
   std::string result;
   for (std::string_view rest = text.substr(start - before.size()); !rest.empty();) {
     std::string_view line = take_until(rest, '\n');
     if (quoted) {  // the message starts after as many quotes as on the first line
-      for (auto quotes = std::ranges::count(opening, '"'); quotes > 0; --quotes) take_until(line, '"');
+      for (auto quotes = opening_quotes; quotes > 0 && !line.empty(); --quotes) take_until(line, '"');
     }
     while (!line.empty() && !(quoted && line[0] == '"')) {
       if (consume(line, "\\n") || consume(line, "#012")) {

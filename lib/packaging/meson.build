@@ -7,9 +7,19 @@ is_static = get_option('default_library') == 'static'
 system_prefix = get_option('prefix') == '/usr'
 run_path = system_prefix or is_static ? [] : ['-Wl,-rpath,${libdir}']
 
-pkgconfig.generate(core_library, description: 'Dump, read and compare jemalloc heap profiles', libraries: run_path)
+# Written out, so that a user of the shared libraries needs no header of theirs.
+pkgconfig.generate(
+  name: 'jeheap',
+  description: 'Dump, read and compare jemalloc heap profiles',
+  libraries: ['-L${libdir}', '-ljeheap', run_path, is_static ? ['-lfmt', '-lz', '-pthread', '-ldl'] : []],
+)
 if have_symbolize
-  pkgconfig.generate(symbolize_library, description: 'Name the frames of jemalloc heap profiles', requires: core_library)
+  pkgconfig.generate(
+    name: 'jeheap-symbolize',
+    description: 'Name the frames of jemalloc heap profiles',
+    libraries: ['-L${libdir}', '-ljeheap-symbolize', is_static ? ['-ldw', '-lelf', '-ldeflate', '-lzstd', '-llzma', '-liberty'] : []],
+    requires: 'jeheap',
+  )
 endif
 jemalloc_dir = have_testing ? testing_jemalloc.get_variable(pkgconfig: 'libdir') : ''
 if have_testing

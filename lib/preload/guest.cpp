@@ -1,6 +1,8 @@
-// Joins the watcher to the host's life: its start, forks, signal, frees and ways of ending.
+// Joins the watcher to the host's life: its start, forks, signal, peaks and end.
 
-#include <dlfcn.h>
+#include "preload/guest.hpp"
+
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <cstdlib>
@@ -8,6 +10,7 @@
 
 #include "base/heap_dump.hpp"
 #include "base/unwinder.hpp"
+#include "preload/log_file.hpp"
 #include "preload/python.hpp"
 #include "preload/stack_walk.hpp"
 #include "preload/watcher.hpp"
@@ -56,10 +59,7 @@ void in_forked_child() try {
 
 // The process now ends with its last thread, which flushes its streams, and so needs its descriptors.
 void after_main_thread(void* /*unused*/) {
-  if (Watcher* const own = own_watcher()) {
-    own->stop();
-    own->start(false);
-  }
+  if (Watcher* const own = own_watcher(); own != nullptr && own->stop()) own->start(false);
 }
 
 void on_signal(int /*number*/) {
@@ -75,43 +75,7 @@ void finish(unsigned requests) {
   if (const char* const failure = own->take_failure()) syscall(SYS_write, STDERR_FILENO, failure, std::strlen(failure));
 }
 
-void finish() { finish(Watcher::at_exit | Watcher::write_log); }
-
-// A peak ends with a free, and may last far less than the watcher sleeps. So a thread that has grown waits for it.
-[[gnu::noinline]] void before_sampled_free() {
-  Watcher* const found = watcher;
-  if (found == nullptr || thread.checking || found->is_own_thread()) return;
-  const int host_errno = errno;
-  thread.checking = true;
-  const Jemalloc jemalloc = find_jemalloc();
-  const auto held = static_cast<std::int64_t>(jemalloc.read<std::uint64_t>("thread.allocated").value_or(0) -
-                                              jemalloc.read<std::uint64_t>("thread.deallocated").value_or(0));
-  if (held - thread.checked_at >= static_cast<std::int64_t>(found->peak_step()) && found->has_time_for_peaks() &&
-      found->is_in_this_process()) {
-    thread.checked_at = held;
-    found->request_and_wait(Watcher::check_peak);
-  }
-  thread.checking = false;
-  errno = host_errno;
-}
-
-// Passes a call on to the function that ours hides.
-template <int Which, typename... Size>
-[[gnu::always_inline]] inline void release(const char* name, void* object, Size... size) {
-  static constinit std::atomic<void*> next = nullptr;
-  static constinit std::atomic<pid_t> seeker = 0;
-  void* function = next.load(std::memory_order_relaxed);
-  if (function == nullptr) [[unlikely]] {
-    if (seeker.exchange(gettid()) == gettid()) return;  // dlsym frees its last error message
-    next = function = dlsym(RTLD_NEXT, name);
-  }
-  // jemalloc aligns every sampled object to a page.
-  if (reinterpret_cast<std::uintptr_t>(object) % 4096 == 0 && object != nullptr) [[unlikely]]
-    before_sampled_free();
-  reinterpret_cast<void (*)(void*, Size...)>(function)(object, size...);
-}
-
-[[gnu::constructor]] void enter() try {
+[[gnu::constructor]] void enter(int argc, char** argv) try {
   const char* const settings = secure_getenv(RunSettings::variable);
   const Jemalloc jemalloc = find_jemalloc();
   if (settings == nullptr || find_setup_problem(jemalloc)) return;
@@ -132,35 +96,47 @@ template <int Which, typename... Size>
     action.sa_flags = SA_RESTART | SA_ONSTACK;
     sigaction(number, &action, nullptr);
   }
-  std::atexit(finish);
-  std::at_quick_exit(finish);
-  before_python_finalizes([] { finish(Watcher::at_exit); });
+  std::atexit(finish_process);
+  std::at_quick_exit(finish_process);
+  before_python_finalizes({argv, static_cast<std::size_t>(argc)}, [] { finish(Watcher::at_exit); });
 } catch (const std::exception&) {
   watcher = nullptr;
 }
 
 }  // namespace
+
+void finish_process() { finish(Watcher::at_exit | Watcher::write_log); }
+
+// A peak ends with a free, and may last far less than the watcher sleeps. So a thread that has grown waits for it.
+void before_sampled_free() {
+  Watcher* const found = watcher;
+  if (found == nullptr || thread.checking || found->is_own_thread()) return;
+  const int host_errno = errno;
+  thread.checking = true;
+  const Jemalloc jemalloc = find_jemalloc();
+  const auto held = static_cast<std::int64_t>(jemalloc.read<std::uint64_t>("thread.allocated").value_or(0) -
+                                              jemalloc.read<std::uint64_t>("thread.deallocated").value_or(0));
+  if (held - thread.checked_at >= static_cast<std::int64_t>(found->peak_step()) && found->has_time_for_peaks() &&
+      found->is_in_this_process()) {
+    thread.checked_at = held;
+    found->request_and_wait(Watcher::check_peak);
+  }
+  thread.checking = false;
+  errno = host_errno;
+}
+
+SingleThreaded::SingleThreaded() {
+  const int host_errno = errno;
+  Watcher* const own = own_watcher();
+  struct stat tasks = {};  // with two links, and one for each thread
+  stopped_ = own != nullptr && stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 4 && own->stop();
+  errno = host_errno;
+}
+
+SingleThreaded::~SingleThreaded() {
+  const int host_errno = errno;
+  if (stopped_) watcher.load()->start(true);
+  errno = host_errno;
+}
+
 }  // namespace jeheap::detail
-
-using jeheap::detail::release;
-
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
-#pragma GCC visibility push(default)
-extern "C" {
-
-void free(void* object) noexcept { release<0>("free", object); }
-
-// Shells and Python's worker processes end this way, which runs no handler.
-void _exit(int code) {
-  jeheap::detail::finish();
-  for (;;) syscall(SYS_exit_group, code);
-}
-void _Exit(int code) noexcept { _exit(code); }
-}
-#pragma GCC visibility pop
-// NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
-
-void operator delete(void* object) noexcept { release<1>("_ZdlPv", object); }
-void operator delete[](void* object) noexcept { release<2>("_ZdaPv", object); }
-void operator delete(void* object, std::size_t size) noexcept { release<3>("_ZdlPvm", object, size); }
-void operator delete[](void* object, std::size_t size) noexcept { release<4>("_ZdaPvm", object, size); }

@@ -1,6 +1,9 @@
 #include "preload/python.hpp"
 
-#include <string_view>
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/text.hpp"
 
 // Weak, so they are null in any other program. None has changed since Python 3.8.
 extern "C" {
@@ -17,6 +20,7 @@ PYTHON_API void* PyCFunction_NewEx(PyMethod* method, void* self, void* module);
 PYTHON_API void* PyObject_CallMethod(void* object, const char* name, const char* format, ...);
 PYTHON_API void* PyBool_FromLong(long value);
 PYTHON_API void PyErr_Clear();
+PYTHON_API void _Py_NegativeRefcount();  // NOLINT(bugprone-reserved-identifier): only in a debug build
 }
 
 namespace jeheap::detail {
@@ -38,11 +42,20 @@ int on_event(const char* event, void* /*arguments*/, void* /*data*/) {
   return 0;
 }
 
+// Python frees its record of a hook with whichever allocator it has by then, and a debugging one would abort.
+bool keeps_its_allocator(std::span<char* const> arguments) {
+  const auto asks_for_debugging = [](std::string_view word) { return word == "dev" || word.ends_with("Xdev"); };
+  const char* const allocator = std::getenv("PYTHONMALLOC");
+  return !arguments.empty() && file_name(arguments[0]).starts_with("python") && _Py_NegativeRefcount == nullptr &&
+         (allocator == nullptr || !contains(allocator, "debug")) && std::getenv("PYTHONDEVMODE") == nullptr &&
+         std::ranges::none_of(arguments, asks_for_debugging);
+}
+
 }  // namespace
 
-void before_python_finalizes(void (*action)()) {
+void before_python_finalizes(std::span<char* const> arguments, void (*action)()) {
   at_finalization = action;
-  if (PySys_AddAuditHook != nullptr) PySys_AddAuditHook(on_event, nullptr);
+  if (PySys_AddAuditHook != nullptr && keeps_its_allocator(arguments)) PySys_AddAuditHook(on_event, nullptr);
 }
 
 }  // namespace jeheap::detail

@@ -1,6 +1,8 @@
 #include "preload/stack_walk.hpp"
 
+#include <pthread.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
@@ -11,39 +13,43 @@
 
 #include "preload/frame_rules.hpp"
 
+extern "C" void* __libc_stack_end;  // NOLINT(bugprone-reserved-identifier)
+
 namespace jeheap::detail {
 namespace {
 
 using Address = std::uintptr_t;
 
-// Reads memory that may not be there.
-class CheckedReader {
- public:
-  explicit CheckedReader(Address known) : page_(known / page_size) {}
+constexpr Address page_size = 4096;
 
-  template <typename Value>
-  std::optional<Value> read(Address address) {
-    if (!is_readable(address) || !is_readable(address + sizeof(Value) - 1)) return std::nullopt;
-    Value value;
-    std::memcpy(&value, reinterpret_cast<const void*>(address), sizeof value);
-    return value;
+// The kernel copies the mask before it refuses the request.
+bool is_readable(Address address) {
+  return address >= page_size && syscall(SYS_rt_sigprocmask, -1, address, nullptr, 8) != 0 && errno == EINVAL;
+}
+
+// For memory that may not be there, or that another thread may unmap at any moment.
+template <typename Value>
+std::optional<Value> read_through_kernel(Address address) {
+  Value value;
+  const iovec to = {&value, sizeof value};
+  const iovec from = {reinterpret_cast<void*>(address), sizeof value};
+  return process_vm_readv(gettid(), &to, 1, &from, 1, 0) == sizeof value ? std::optional(value) : std::nullopt;
+}
+
+// The part of this thread's own stack that has been seen. pthread_getattr_np would tell, but it allocates.
+struct OwnStack {
+  Address low = 0;
+  Address high = 0;
+
+  void extend_to(Address pointer) {
+    // A thread's control block is at the top of its stack, and a guard page at the bottom.
+    if (high == 0) low = high = gettid() == getpid() ? reinterpret_cast<Address>(__libc_stack_end) : pthread_self();
+    if (high - pointer > (64U << 20U)) return;
+    while (low > pointer && is_readable((low - 1) / page_size * page_size)) low = (low - 1) / page_size * page_size;
   }
-
- private:
-  static constexpr Address page_size = 4096;
-
-  // The kernel copies the mask before it refuses the request. Unlike process_vm_readv, no sandbox forbids this call.
-  bool is_readable(Address address) {
-    const Address page = address / page_size;
-    if (page == 0) return false;
-    if (page != page_ && (syscall(SYS_rt_sigprocmask, -1, page * page_size, nullptr, 8) == 0 || errno != EINVAL))
-      return false;
-    page_ = page;
-    return true;
-  }
-
-  Address page_;
+  [[nodiscard]] bool holds(Address word) const { return word >= low && word < high - sizeof word; }
 };
+[[gnu::tls_model("initial-exec")]] constinit thread_local OwnStack own_stack;
 
 struct Registers {
   Address pc;
@@ -53,7 +59,7 @@ struct Registers {
 
 class Walk {
  public:
-  explicit Walk(Registers start) : now_(start), stack_(start.rsp), code_(start.pc) {}
+  explicit Walk(Registers start) : now_(start) { own_stack.extend_to(start.rsp); }
 
   // Moves to the caller, and returns its address, or 0.
   Address step() {
@@ -80,14 +86,25 @@ class Walk {
     return base == 0 ? 0 : base + static_cast<Address>(place.offset);
   }
 
-  Address load(Address address) { return stack_.read<Address>(address).value_or(0); }
+  Address load(Address address) {
+    if (!own_stack.holds(address)) {
+      // A fiber's or a signal handler's stack stays put too, but only the compiler's word shows that this is one.
+      if (guessed_ || address % 8 != 0) return read_through_kernel<Address>(address).value_or(0);
+      if (address / page_size != readable_page_ && !is_readable(address)) return 0;
+      readable_page_ = address / page_size;
+    }
+    Address word = 0;
+    std::memcpy(&word, reinterpret_cast<const void*>(address), sizeof word);
+    return word;
+  }
 
   // Generated code keeps a frame pointer, but for CPython 3.12's trampoline, which ends `add rsp, 8; ret`.
   bool guess(FrameRules& rules) {
     guessed_ = true;
     rules.return_address = {Register::frame_address, -8};
-    const auto code = code_.read<std::array<char, 7>>(now_.pc - 2);
-    if (code && std::string_view(code->data(), code->size()) == "\xff\xd1\x48\x83\xc4\x08\xc3") {
+    const auto code = read_through_kernel<std::array<char, 7>>(now_.pc - 2);
+    if (!code) return false;
+    if (std::string_view(code->data(), code->size()) == "\xff\xd1\x48\x83\xc4\x08\xc3") {
       rules.frame = {Register::rsp, 16};
       return true;
     }
@@ -100,8 +117,8 @@ class Walk {
   // A wrong guess must not name a function that was never called. Runtimes make up return addresses for their own
   // code, but one in a compiled function follows a call.
   bool is_plausible(Address caller) {
-    const auto before = code_.read<std::array<std::uint8_t, 7>>(caller - 7);
-    if (!before || (caller >= now_.rsp && caller - now_.rsp < (1U << 20U))) return false;
+    const auto before = read_through_kernel<std::array<std::uint8_t, 7>>(caller - 7);
+    if (!before || own_stack.holds(caller)) return false;
     if (FrameRules unused; find_frame_rules(caller - 1, unused) == Described::no) return true;
     bool follows_call = (*before)[2] == 0xe8;
     for (std::size_t i = 0; i + 1 < before->size(); ++i)
@@ -110,8 +127,7 @@ class Walk {
   }
 
   Registers now_;
-  CheckedReader stack_;
-  CheckedReader code_;
+  Address readable_page_ = ~Address{0};
   bool interrupted_ = false;
   bool guessed_ = false;
 };

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <linux/futex.h>
-#include <sys/file.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include "base/fail.hpp"
 #include "capture/dump_text.hpp"
 #include "capture/process_facts.hpp"
+#include "preload/log_file.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -19,13 +19,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint64_t least_peak_step = 1U << 20U;
-constexpr std::uint64_t largest_empty_log = 300;
-
-// A forked child inherits this name with the log, so it cannot be the final one.
-std::string& unfinished_log() {
-  static auto* const path = new std::string;
-  return *path;
-}
 
 void take_own_descriptors() {
   if (syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0) return;
@@ -40,11 +33,6 @@ timespec to_timespec(std::chrono::nanoseconds time) { return {time / 1s, (time %
 
 }  // namespace
 
-void start_log(const RunSettings& settings) {
-  unfinished_log() = fmt::format("{}/.jeheap-{}.log", settings.directory, getpid());
-  find_jemalloc().write("prof.log_start", unfinished_log().c_str());
-}
-
 Watcher::Watcher(const RunSettings& settings, std::vector<MapPrefix> inherited)
     : settings_(settings),
       options_{.directory = settings.directory,
@@ -52,6 +40,7 @@ Watcher::Watcher(const RunSettings& settings, std::vector<MapPrefix> inherited)
                .keep_files = settings.keep_files,
                .keep_bytes = settings.keep_bytes},
       is_command_(static_cast<std::uint64_t>(getppid()) == settings.runner),
+      forked_at_(inherited.empty() ? std::nullopt : std::optional(std::chrono::system_clock::now())),
       peak_step_(least_peak_step),
       map_(settings.directory, inherited),
       next_timer_(started_ + std::chrono::milliseconds(settings.every_ms)) {
@@ -67,14 +56,19 @@ void Watcher::start(bool own_descriptors) {
   pthread_attr_init(&attributes);
   pthread_attr_setsigmask_np(&attributes, &all);
   const auto body = [](void* self) -> void* { return static_cast<Watcher*>(self)->run(), nullptr; };
-  running_ = pthread_create(&thread_, &attributes, body, this) == 0;
+  const Unprofiled unprofiled;
+  running_ = true;
+  if (pthread_create(&thread_, &attributes, body, this) != 0) running_ = false;
   pthread_attr_destroy(&attributes);
 }
 
-void Watcher::stop() {
-  if (!running_) return;
+bool Watcher::stop() {
+  if (!running_) return false;
   request(leave);
   pthread_join(thread_, nullptr);
+  // The kernel counts a thread for a moment longer. A tracer could make that last.
+  for (int tries = 0; tries < 1000 && tgkill(owner_, thread_id_, 0) == 0; ++tries) usleep(100);
+  return true;
 }
 
 void Watcher::request(unsigned what) {
@@ -89,7 +83,7 @@ void Watcher::request_and_wait(unsigned what) {
   sem_post(&wake_);
   // A large dump takes long, so give up only on a thread that is getting nowhere, as when the caller holds its lock.
   clockid_t clock = {};
-  pthread_getcpuclockid(thread_, &clock);
+  if (pthread_getcpuclockid(thread_, &clock) != 0) return;
   timespec worked = {};
   Clock::time_point deadline = Clock::now() + 5s;
   for (std::uint32_t done = rounds_done_; done < wanted && running_ && Clock::now() < deadline; done = rounds_done_) {
@@ -101,6 +95,7 @@ void Watcher::request_and_wait(unsigned what) {
 }
 
 void Watcher::run() {
+  thread_id_ = gettid();
   if (own_descriptors_) take_own_descriptors();
   const Unprofiled unprofiled;
   pthread_setname_np(pthread_self(), "jeheap");
@@ -169,17 +164,8 @@ void Watcher::dump(char kind, std::string_view trigger) {
 }
 
 void Watcher::save_log() {
-  const Descriptor directory(open(settings_.directory.c_str(), O_RDONLY | O_CLOEXEC));
-  flock(directory.get(), LOCK_EX);
-  const std::string path = fmt::format("{}/jeheap.{}.json", settings_.directory, owner_);
-  const bool written = find_jemalloc().mallctl("prof.log_stop", nullptr, nullptr, nullptr, 0) == 0;
-  std::error_code absent;
-  const bool wanted = is_command_ || std::filesystem::file_size(unfinished_log(), absent) > largest_empty_log;
-  const bool saved = written && (!wanted || rename(unfinished_log().c_str(), path.c_str()) == 0);
-  unlink(unfinished_log().c_str());
-  flock(directory.get(), LOCK_UN);
-  if (!saved) fail(ErrorCode::io, "{}: cannot write the allocation log. Check the directory and the disk.", path);
-  if (wanted) folder();  // so that there is a dump to name the log by
+  // A script's small programs free nothing that was sampled. With a log there must be a dump, to name it by.
+  if (finish_log(settings_, forked_at_, is_command_)) folder();
 }
 
 }  // namespace jeheap::detail

@@ -24,13 +24,14 @@ class Watcher {
 
   /// Without its own descriptors, the thread may be the process's last, and ends when it is.
   void start(bool own_descriptors);
-  void stop();
+  /// Returns, once the thread is gone, whether there was one.
+  bool stop();
 
   // These are safe in a signal handler.
   void request(unsigned what);
   void request_and_wait(unsigned what);
   [[nodiscard]] bool is_in_this_process() const { return owner_ == getpid(); }
-  [[nodiscard]] bool is_own_thread() const { return pthread_equal(thread_, pthread_self()) != 0; }
+  [[nodiscard]] bool is_own_thread() const { return thread_id_ == gettid(); }
   /// How many more bytes make a new peak.
   [[nodiscard]] std::uint64_t peak_step() const { return peak_step_; }
   /// Whether looking for peaks has so far kept within its share of the time.
@@ -53,7 +54,9 @@ class Watcher {
   const pid_t owner_ = getpid();
   const bool is_command_;  ///< Rather than one of its children.
   const Clock::time_point started_ = Clock::now();
+  const std::optional<Time> forked_at_;
   pthread_t thread_ = {};
+  std::atomic<pid_t> thread_id_ = 0;
   bool own_descriptors_ = true;
   sem_t wake_ = {};
   std::atomic<bool> running_ = false;
@@ -72,8 +75,5 @@ class Watcher {
   bool exit_dumped_ = false;
   std::string first_failure_;
 };
-
-/// Has jemalloc log each sampled object that is freed, until a watcher is asked to write the log.
-void start_log(const RunSettings& settings);
 
 }  // namespace jeheap::detail

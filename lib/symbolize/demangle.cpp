@@ -3,7 +3,19 @@
 #define HAVE_DECL_BASENAME 1  // or libiberty declares it again, differently
 #include <libiberty/demangle.h>
 
+#include <array>
+
 #include "model/short_name.hpp"
+
+// The classes of characters that libiberty's Rust demangler asks for: digit, lower case and upper case. Its own table
+// is LGPL with no exception for static linking, and this one keeps the linker from taking it.
+extern "C" const std::array<unsigned short, 256> _sch_istable;  // NOLINT(bugprone-reserved-identifier)
+constinit const std::array<unsigned short, 256> _sch_istable = [] {
+  std::array<unsigned short, 256> classes = {};
+  for (std::size_t c = 0; c < classes.size(); ++c)
+    classes[c] = c >= '0' && c <= '9' ? 0x04 : c >= 'a' && c <= 'z' ? 0x08 : c >= 'A' && c <= 'Z' ? 0x80 : 0;
+  return classes;
+}();
 
 namespace jeheap::detail {
 namespace {

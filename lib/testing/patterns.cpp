@@ -4,31 +4,11 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
-#include "base/text.hpp"
+#include "testing/pattern_text.hpp"
 
 namespace jeheap::inline v1 {
 
 using namespace detail;
-
-namespace {
-
-bool matches(std::string_view pattern, std::string_view text) {
-  if (text.empty()) return false;
-  bool anchored = consume(pattern, "^");
-  const bool to_end = pattern.ends_with('$');
-  if (to_end) pattern.remove_suffix(1);
-  for (bool last = false; !last; anchored = false) {
-    last = !contains(pattern, "*");
-    const std::string_view piece = take_until(pattern, '*');
-    if (last && to_end) return anchored ? text == piece : text.ends_with(piece);
-    const std::size_t at = text.find(piece);
-    if (at == std::string_view::npos || (anchored && at != 0)) return false;
-    text.remove_prefix(at + piece.size());
-  }
-  return true;
-}
-
-}  // namespace
 
 bool Suppressions::State::suppress(const ProfileData& data, const Sites& sites, std::span<const SiteId> frames) {
   const std::lock_guard lock(mutex);
@@ -71,18 +51,7 @@ Suppressions& Suppressions::add_file(const std::filesystem::path& path) {
   const IgnoreLeaks ignore;
   const auto text = read_if_present(path);
   if (!text) fail(ErrorCode::io, "{}: cannot read the suppressions. Check the path.", path.string());
-  std::string_view rest = *text;
-  consume(rest, "\xef\xbb\xbf");
-  std::vector<std::string_view> patterns;
-  for (std::size_t number = 1; !rest.empty(); ++number) {
-    std::string_view line = trim(take_until(rest, '\n'));
-    if (line.empty() || line.starts_with('#')) continue;
-    if (!consume(line, "leak:") || trim(line).empty()) {
-      fail(ErrorCode::malformed, "{}: line {}: not a suppression. Write it as leak:PATTERN.", path.string(), number);
-    }
-    patterns.push_back(trim(line));
-  }
-  for (const std::string_view pattern : patterns) add(pattern);
+  for (const std::string_view pattern : read_suppressions(*text, path.native())) add(pattern);
   return *this;
 }
 

@@ -90,7 +90,9 @@ void lifetimes() {
   hold(mib);
   for (int i = 0; i < 2000; ++i) churn();
   for (int i = 0; i < 10; ++i) linger();
-  in_child([] {});
+  in_child([] {
+    for (int i = 0; i < 30; ++i) churn();
+  });
 }
 
 void odd_stacks() {
@@ -153,7 +155,7 @@ void call_with_wild_frames(Generated generated, std::mt19937_64& random) {
     return choices[random() % choices.size()];
   };
   std::ranges::generate(junk, wild);
-  kept = junk.data();
+  asm volatile("" : : "r"(junk.data()) : "memory");
   for (int i = 0; i < 50; ++i) generated(churn, wild());
 }
 
@@ -192,6 +194,13 @@ void soak() {
   repeat([] { in_child(churn); });
 }
 
+// The first of each kind of delete must neither need the loader's lock nor clear its message.
+void loader_message() {
+  require(dlopen("absent.so", RTLD_NOW) == nullptr, "dlopen");
+  spike();
+  require(dlerror() != nullptr, "the loader's message was lost");
+}
+
 void exit_in_handler() {
   std::signal(SIGALRM, [](int) { _exit(7); });  // NOLINT(bugprone-signal-handler)
   ualarm(20'000, 0);
@@ -201,16 +210,20 @@ void exit_in_handler() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::map<std::string, void (*)()> modes = {{"serve", serve},
-                                                   {"grow", grow},
-                                                   {"spike", spike},
-                                                   {"lifetimes", lifetimes},
-                                                   {"odd-stacks", odd_stacks},
-                                                   {"descriptors", own_descriptors},
-                                                   {"leave-main", leave_main_thread},
-                                                   {"soak", soak},
-                                                   {"exit-in-handler", exit_in_handler},
-                                                   {"fork", [] { hold(16 * mib), in_child(leak); }}};
+  const std::map<std::string, void (*)()> modes = {
+      {"serve", serve},
+      {"grow", grow},
+      {"spike", spike},
+      {"lifetimes", lifetimes},
+      {"odd-stacks", odd_stacks},
+      {"descriptors", own_descriptors},
+      {"leave-main", leave_main_thread},
+      {"soak", soak},
+      {"own-pool",
+       [] { kept = mmap(nullptr, 100 * mib, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0); }},
+      {"dlerror", loader_message},
+      {"exit-in-handler", exit_in_handler},
+      {"fork", [] { hold(16 * mib), in_child(leak); }}};
   const auto mode = modes.find(argc > 1 ? argv[1] : "");
   if (mode == modes.end()) return 2;
   mode->second();

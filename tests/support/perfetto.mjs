@@ -44,7 +44,7 @@ runInThisContext(readFileSync(`${engine}/engine_bundle.js`, 'utf8'));
 let replies = [];
 const port = {postMessage: (data) => replies.push(data)};
 globalThis.onmessage({data: port});
-while (!port.onmessage) await setTimeout(10);
+await setTimeout(10); // it finishes starting in a promise
 
 function call(method, argument = Buffer.alloc(0)) {
   replies = [];

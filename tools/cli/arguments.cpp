@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <sstream>
 
 #include "commands.hpp"
 #include "pattern.hpp"
@@ -406,7 +407,10 @@ std::variant<Arguments, int> parse_arguments(std::vector<std::string> words) {
     std::ranges::reverse(words);
     app.parse(words);
   } catch (const CLI::Success& request) {
-    return app.exit(request);
+    std::ostringstream text;
+    app.exit(request, text);
+    print(text.str());
+    return 0;
   } catch (const CLI::ParseError& error) {
     std::string message = error.what();
     print_error(message + (message.ends_with('.') ? "" : ".") + " See `jeheap " + command + " --help`.");

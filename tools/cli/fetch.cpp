@@ -26,6 +26,7 @@ struct Curl {
   decltype(&curl_easy_setopt) set = find<decltype(set)>("curl_easy_setopt");
   decltype(&curl_easy_perform) perform = find<decltype(perform)>("curl_easy_perform");
   decltype(&curl_easy_getinfo) info = find<decltype(info)>("curl_easy_getinfo");
+  decltype(&curl_easy_strerror) describe = find<decltype(describe)>("curl_easy_strerror");
   decltype(&curl_easy_cleanup) cleanup = find<decltype(cleanup)>("curl_easy_cleanup");
 
   static void* open_library() {
@@ -70,8 +71,8 @@ long delta_seconds(std::string_view url) {
 
 std::string public_url(const std::string& url) {
   const std::size_t host = url.find("//") + 2;
-  const std::size_t at = url.substr(0, url.find('/', host)).rfind('@');
-  return at == std::string::npos ? url : url.substr(0, host) + url.substr(at + 1);
+  const std::size_t at = url.rfind('@');  // even past a slash, which a password may hold unescaped
+  return at == std::string::npos || at < host ? url : url.substr(0, host) + url.substr(at + 1);
 }
 
 std::string fetch(const std::string& url, std::size_t max_bytes, const std::optional<std::string>& post) {
@@ -85,10 +86,10 @@ std::string fetch(const std::string& url, std::size_t max_bytes, const std::opti
     return fetch(url.substr(0, path) + "/pprof/heap", max_bytes);
   }
   static const Curl curl;
+  std::array<char, CURL_ERROR_SIZE> reason = {};  // it must outlive the request
   const std::unique_ptr<CURL, decltype(curl.cleanup)> request(curl.init(), curl.cleanup);
   if (!request) throw std::bad_alloc();
   Body body{.bytes = {}, .limit = max_bytes};
-  std::array<char, CURL_ERROR_SIZE> reason = {};
   const auto set = [&](CURLoption option, auto value) { curl.set(request.get(), option, value); };
   set(CURLOPT_URL, url.c_str());
   if (post) set(CURLOPT_POSTFIELDS, post->c_str());
@@ -110,7 +111,8 @@ std::string fetch(const std::string& url, std::size_t max_bytes, const std::opti
   if (body.too_large) detail::fail_too_large(name, max_bytes);
   if (result != CURLE_OK) {
     fail(ErrorCode::io, "{}: cannot fetch: {}{}. Check that the service is running and answers there.", name,
-         result == CURLE_OPERATION_TIMEDOUT ? "timed out: " : "", reason.data());
+         result == CURLE_OPERATION_TIMEDOUT ? "timed out: " : "",
+         reason[0] != 0 ? reason.data() : curl.describe(result));
   }
   long status = 0;
   curl.info(request.get(), CURLINFO_RESPONSE_CODE, &status);

@@ -38,15 +38,6 @@ class Omissions {
   std::vector<std::string> examples_;
 };
 
-void refuse_to_overwrite(const fs::path& input, const std::string& output) {
-  if (std::error_code absent;
-      output.empty() ||
-      !fs::equivalent(input == "standard input" || input == "-" ? "/dev/stdin" : input, output, absent))
-    return;
-  detail::fail(ErrorCode::invalid_argument,
-               "{}: the output would overwrite an input. Choose another name or directory.", output);
-}
-
 bool is_directory(const std::string& input) {
   std::error_code unknown;
   return fs::is_directory(input, unknown);
@@ -56,12 +47,33 @@ double size_of(const Profile& profile) { return profile.has(Metric::inuse_space)
 
 }  // namespace
 
+void refuse_to_overwrite(const fs::path& input, const std::string& output) {
+  std::error_code absent;
+  const bool piped = input == "-" || input == "standard input";
+  if (!fs::is_regular_file(output, absent) || !fs::equivalent(piped ? "/dev/stdin" : input, output, absent)) return;
+  detail::fail(ErrorCode::invalid_argument,
+               "{}: the output would overwrite an input. Choose another name or directory.", output);
+}
+
 std::string program_name(const Profile& profile) {
   return profile.program().empty() ? "(unknown program)" : std::string(detail::file_name(profile.program()));
 }
 
 Inputs::Inputs(const Arguments& arguments)
-    : arguments_(arguments), symbolizer_(with_progress(arguments.symbols, progress_)) {}
+    : arguments_(arguments), symbolizer_(with_progress(arguments.symbols, progress_)) {
+  // Before anything is read, so that it holds for a file that is then skipped as unreadable.
+  for (const std::string& input : arguments.inputs) {
+    refuse_to_overwrite(input, arguments.output);
+    if (arguments.output.ends_with(".heap"))
+      refuse_to_overwrite(input / fs::path(arguments.output).filename(), arguments.output);
+  }
+  for (const auto& files : {arguments.symbols.binaries,
+                            arguments.symbols.perf_maps,
+                            arguments.base_binaries,
+                            {arguments.base, arguments.maps_from}}) {
+    for (const fs::path& file : files) refuse_to_overwrite(file, arguments.output);
+  }
+}
 
 std::vector<std::string> Inputs::for_each(const std::vector<std::string>& inputs,
                                           const std::function<void(const Profile&)>& use) {
@@ -137,8 +149,6 @@ Merger Inputs::merged(const std::vector<std::string>& inputs) {
 }
 
 AllocationLog Inputs::log(bool keep_objects) {
-  refuse_to_overwrite(arguments_.inputs[0], arguments_.output);
-  refuse_to_overwrite(arguments_.maps_from, arguments_.output);
   return load_log(arguments_.inputs[0], {.load = arguments_.load,
                                          .maps_from = arguments_.maps_from,
                                          .symbolize = [this](const Profile& stacks) { return named(stacks); },

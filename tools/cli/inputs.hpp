@@ -12,6 +12,9 @@ namespace jeheap::tool {
 /// The file name of the profile's program, or a phrase that says that it is unknown.
 std::string program_name(const Profile& profile);
 
+/// Throws `Error` if they are one file.
+void refuse_to_overwrite(const std::filesystem::path& input, const std::string& output);
+
 /// Turns a command's inputs into named profiles, and shows progress while it lives.
 class Inputs {
  public:

@@ -128,7 +128,8 @@ Launch plan_launch(const fs::path& program, const fs::path& directory, const Arg
   prepend(environment, "LD_PRELOAD", ours + ':' + preload_entry(jemalloc, environment), ':');
 
   // The later of two options wins, so the user's own override our defaults, and a flag overrides them.
-  prepend(environment, "MALLOC_CONF", run.log ? "prof:true,prof_time_resolution:high" : "prof:true", ',');
+  prepend(environment, "MALLOC_CONF", "prof:true", ',');
+  if (run.log) environment["MALLOC_CONF"] += ",prof_time_resolution:high";
   if (run.sample) environment["MALLOC_CONF"] += fmt::format(",lg_prof_sample:{}", std::lround(std::log2(*run.sample)));
 
   const Runtime runtime = run.runtime.value_or(runtime_of(interpreter.name));

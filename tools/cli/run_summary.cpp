@@ -124,6 +124,11 @@ void summarize_run(const std::vector<fs::path>& files, const fs::path& directory
     print_plain_error(to_text(result, text_options(STDERR_FILENO)));
     if (trend || i == 0) print_growth(trend, arguments.query);
     print_warnings(result.warnings);
+    if (result.memory && result.memory->outside > std::max(0x1p26, result.memory->rss / 2)) {
+      print_note(
+          "most of its memory is outside jemalloc, and cannot be profiled. It may have its own allocator, a "
+          "garbage-collected heap or mapped files.");
+    }
     if (const std::string note = explain_missing_script_frames(profile); !note.empty()) print_note(note);
     if (i == 0 && !arguments.output.empty())
       detail::write_atomically(arguments.output, to_html(profile, {.query = all_rows, .trend = trend}));

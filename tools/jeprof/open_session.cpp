@@ -140,7 +140,9 @@ Session open_session(const Flags& flags) {
     profile = diff(symbolizer.symbolize(is_remote(base) ? fetch_profile(base) : load(base)), profile);
   if (options.program.empty() && !profile.modules().empty()) options.program = profile.modules().front().path;
   tool::print_warnings(top(profile, {.metric = options.metric, .limit = 1}).warnings);
-  return {profile, std::move(options), std::move(symbols), flags.value("scale")};
+  std::vector<std::string> inputs = flags.operands();
+  inputs.push_back(flags.value("base"));
+  return {profile, std::move(options), std::move(symbols), flags.value("scale"), std::move(inputs)};
 }
 
 void name_addresses_from_input(const Flags& flags) {

@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "cli/inputs.hpp"
 #include "cli/pattern.hpp"
 #include "cli/terminal.hpp"
 #include "session.hpp"
@@ -94,6 +95,7 @@ void obey(Session session, std::string_view command, std::string_view words) {
         ".txt");
     tool::print_warnings(warnings);
   } else if (command == "callgrind") {
+    for (const std::string& input : session.inputs) tool::refuse_to_overwrite(input, operand);
     const std::string content = callgrind(session.profile, session.options);
     if (operand.empty())
       open_in_viewer({"kcachegrind"}, content, ".callgrind");

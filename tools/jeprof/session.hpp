@@ -15,6 +15,7 @@ struct Session {
   Options options;
   SymbolizerOptions symbols;
   std::string scale;
+  std::vector<std::string> inputs;
 };
 
 /// Throws `Error`.

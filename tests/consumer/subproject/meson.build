@@ -1,0 +1,3 @@
+project('user', 'cpp', default_options: ['cpp_std=c++20'])
+
+executable('service', 'service.cpp', dependencies: dependency('jeheap'))

@@ -1,0 +1,72 @@
+// Files that a release wrote. They are never edited or made again: every later version must open them, whole.
+
+#include <catch2/catch.hpp>
+#include <nlohmann/json.hpp>
+
+#include "support/fixtures.hpp"
+
+using namespace test;
+using nlohmann::json;
+
+namespace {
+
+fs::path stored(const std::string& name) { return source_file("tests/frozen/files/1.0/" + name); }
+
+// Later versions may add fields. A profile's source and warnings name its path.
+void check_covers(const json& now, const json& then, const std::string& where) {
+  CAPTURE(where);
+  if (then.is_object()) {
+    for (const auto& [key, value] : then.items()) {
+      REQUIRE(now.contains(key));
+      if (key != "warnings" && key != "dumps" && key != "advice") check_covers(now[key], value, (where + '.') += key);
+    }
+  } else if (then.is_array()) {
+    REQUIRE(now.size() == then.size());
+    for (std::size_t i = 0; i < then.size(); ++i) check_covers(now[i], then[i], where);
+  } else if (then.is_number()) {
+    CHECK(now.get<double>() == Approx(then.get<double>()).epsilon(1e-9));
+  } else {
+    CHECK(now == then);
+  }
+}
+
+void check_json(const std::string& now, const std::string& name) {
+  check_covers(json::parse(now), json::parse(read_file(stored(name))), name);
+}
+
+}  // namespace
+
+TEST_CASE("each stored profile gives the figures, names and facts that it gave then") {
+  const std::string name =
+      GENERATE("dump.heap", "symbolized.heap", "symbolized-mean.heap", "one.pb.gz", "mean.pb.gz", "diff.pb.gz");
+  check_json(jeheap::to_json(jeheap::top(jeheap::load(stored(name)))), name + ".json");
+}
+
+TEST_CASE("a stored diff keeps its verdicts, a dump its time, and a forked child's log its own objects") {
+  check_json(jeheap::to_json(jeheap::changes(jeheap::load(stored("diff.pb.gz")))), "changes.json");
+  for (const char* name : {"dump.heap", "symbolized.heap", "one.pb.gz"}) {
+    const auto time = jeheap::load(stored(name)).metadata().time.value_or(std::chrono::system_clock::time_point());
+    CHECK(
+        contains(read_file(stored("dump.heap")), "time_ns " + std::to_string(time.time_since_epoch().count()) + '\n'));
+  }
+  check_json(jeheap::to_json(jeheap::lifetimes(jeheap::load_log(stored("child-log.json")))), "lifetimes.json");
+  jeheap::Series series;
+  for (const char* name : {"one.pb.gz", "dump.heap"}) series.add(jeheap::load(stored(name)));
+  check_json(jeheap::to_json(series.trend()), "trend.json");
+}
+
+TEST_CASE("what other tools read is still written as it was") {
+  const jeheap::Profile profile = jeheap::load(stored("one.pb.gz"));
+  CHECK(jeheap::serialize(jeheap::filter(profile, {}), jeheap::Format::folded) == read_file(stored("one.folded")));
+  CHECK(jeheap::to_callgrind(profile) == read_file(stored("one.callgrind")));
+  // A picture's look may change, but not what it says.
+  for (const std::string& line : split(read_file(stored("one.svg")), '\n')) {
+    if (line.starts_with("<g><title>")) CHECK(contains(jeheap::to_svg(profile), line.substr(3, line.find("</title>") - 3)));
+  }
+  for (const std::string& line : split(read_file(stored("one.dot")), '\n')) {
+    if (contains(line, " -> ")) CHECK(contains(jeheap::to_dot(profile), line.substr(0, line.find('['))));
+  }
+  const jeheap::AllocationLog log = jeheap::load_log(stored("child-log.json"), {.keep_objects = true});
+  CHECK(jeheap::to_trace(log, jeheap::TraceFormat::json).content == read_file(stored("trace.json")));
+  CHECK(jeheap::to_trace(log, jeheap::TraceFormat::fuchsia).content == read_file(stored("trace.fxt")));
+}
