@@ -61,7 +61,8 @@ TEST_CASE("what other tools read is still written as it was") {
   CHECK(jeheap::to_callgrind(profile) == read_file(stored("one.callgrind")));
   // A picture's look may change, but not what it says.
   for (const std::string& line : split(read_file(stored("one.svg")), '\n')) {
-    if (line.starts_with("<g><title>")) CHECK(contains(jeheap::to_svg(profile), line.substr(3, line.find("</title>") - 3)));
+    if (line.starts_with("<g><title>"))
+      CHECK(contains(jeheap::to_svg(profile), line.substr(3, line.find("</title>") - 3)));
   }
   for (const std::string& line : split(read_file(stored("one.dot")), '\n')) {
     if (contains(line, " -> ")) CHECK(contains(jeheap::to_dot(profile), line.substr(0, line.find('['))));

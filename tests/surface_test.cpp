@@ -49,7 +49,7 @@ TEST_CASE("the libraries export these symbols and no others") {
 
 TEST_CASE("the core needs only fmt and zlib, and the preload library not even those") {
   CHECK(needed_by("lib/libjeheap.so") == Words{"libc", "libfmt", "libgcc_s", "libm", "libstdc++", "libz"});
-  CHECK(needed_by("lib/preload/libjeheap-preload.so") == Words{"libc", "libgcc_s", "libstdc++"});
+  CHECK(needed_by("lib/preload/libjeheap-preload.so") == Words{"libc", "libgcc_s", "libm", "libstdc++"});
 }
 
 TEST_CASE("the commands take these flags, and the manuals and completions know each") {

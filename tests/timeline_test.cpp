@@ -28,7 +28,7 @@ Words query(const std::string& format, const Words& inputs, const Words& queries
 }
 
 std::string counter(const std::string& name) {
-  return "select group_concat(ts / 1000000 || '=' || cast(value as int), ' ') from (select * from counter c join "
+  return "select group_concat((ts / 1000000) || '=' || cast(value as int), ' ') from (select * from counter c join "
          "counter_track t on c.track_id = t.id where t.name glob '" +
          name + "[ :]bytes*' order by ts)";
 }
@@ -78,7 +78,8 @@ TEST_CASE("a log becomes one span for each object, however they overlap") {
 TEST_CASE("names stay text in a trace") {
   if (engine().empty()) return;
   const TempDir dir;
-  write_file(dir / "odd\"\xff\n.heap", replaced(awkward_dump(), "Sink::", std::string(40'000, 'w') + "::"));
+  write_file(dir / "odd\"\xff\n.heap",
+             replaced(replaced(awkward_dump(), "reserve", "\xff"), "Sink::", std::string(40'000, 'w') + "::"));
   const Words names =
       query(GENERATE("json", "fuchsia"), {dir.path(), "--hide", "^py::<"}, {"select name from counter_track"});
   CHECK_THAT(join(names), Catch::Contains("site: py::a\"b\\N&amp;{style};]]>") && Catch::Contains("\\xff") &&

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <optional>
 
+#include "base/clock.hpp"
 #include "base/run_settings.hpp"
 #include "capture/dump_folder.hpp"
 #include "preload/map_copy.hpp"

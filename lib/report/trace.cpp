@@ -107,7 +107,9 @@ Trace to_trace(const Series& series, TraceFormat format) {
                                : recorded ? "dump"
                                           : "file"}}});
     }
-    for (const std::string& warning : (*dumps++).back()->name_warnings) add_warning(trace.warnings, warning);
+    const SeriesDump* const largest =
+        std::ranges::max(*dumps++, {}, [](const SeriesDump* dump) { return dump->total.value; });
+    for (const std::string& warning : largest->name_warnings) add_warning(trace.warnings, warning);
   }
   trace.content = out->finish();
   return trace;
