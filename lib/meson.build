@@ -14,22 +14,35 @@ library_options = {
   'build_by_default': top_level,
 }
 
-# Helpers with no state and no public name. Each library takes its own hidden copy of those that it uses.
-internals = static_library(
-  'jeheap-internals',
-  'analysis/call_graph.cpp',
-  'analysis/call_paths.cpp',
-  'analysis/rollup.cpp',
-  'analysis/union.cpp',
-  'analysis/view.cpp',
+# These two are all that it takes to write a dump, and so go into the preload library too.
+dump_helpers = files(
   'base/files.cpp',
   'base/heap_dump.cpp',
   'base/jemalloc.cpp',
   'base/perf_map_files.cpp',
   'base/setup_problems.cpp',
   'base/text.cpp',
-  'base/unwinder.cpp',
   'formats/memory_map.cpp',
+)
+dump_sources = files(
+  'base/error.cpp',
+  'capture/dump_folder.cpp',
+  'capture/dump_text.cpp',
+  'capture/process_facts.cpp',
+  'capture/status.cpp',
+  'formats/dump_notes.cpp',
+)
+
+# Helpers with no state and no public name. Each library takes its own hidden copy of those that it uses.
+internals = static_library(
+  'jeheap-internals',
+  dump_helpers,
+  'analysis/call_graph.cpp',
+  'analysis/call_paths.cpp',
+  'analysis/rollup.cpp',
+  'analysis/union.cpp',
+  'analysis/view.cpp',
+  'base/unwinder.cpp',
   'model/builder.cpp',
   'model/data.cpp',
   'model/known_names.cpp',
@@ -61,7 +74,7 @@ configure_file(
   },
 )
 
-core_sources = files(
+core_sources = dump_sources + files(
   'analysis/changes.cpp',
   'analysis/diff.cpp',
   'analysis/filter.cpp',
@@ -73,16 +86,10 @@ core_sources = files(
   'analysis/top.cpp',
   'analysis/trend.cpp',
   'analysis/verdicts.cpp',
-  'base/error.cpp',
-  'capture/dump_folder.cpp',
-  'capture/dump_text.cpp',
   'capture/monitor.cpp',
-  'capture/process_facts.cpp',
   'capture/signal_watch.cpp',
   'capture/snapshot.cpp',
-  'capture/status.cpp',
   'formats/completeness.cpp',
-  'formats/dump_notes.cpp',
   'formats/folded_writer.cpp',
   'formats/gzip.cpp',
   'formats/heap_reader.cpp',
@@ -236,23 +243,6 @@ if have_testing
   )
   meson.override_dependency('jeheap-testing', jeheap_testing_dep)
 endif
-
-# All that it takes to write a dump, for the preload library.
-dump_sources = files(
-  'base/error.cpp',
-  'base/files.cpp',
-  'base/heap_dump.cpp',
-  'base/jemalloc.cpp',
-  'base/perf_map_files.cpp',
-  'base/setup_problems.cpp',
-  'base/text.cpp',
-  'capture/dump_folder.cpp',
-  'capture/dump_text.cpp',
-  'capture/process_facts.cpp',
-  'capture/status.cpp',
-  'formats/dump_notes.cpp',
-  'formats/memory_map.cpp',
-)
 
 want_tool = want_tool.require(have_symbolize, error_message: 'the tool needs the symbolize library')
 tool_deps = [

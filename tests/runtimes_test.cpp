@@ -133,6 +133,15 @@ TEST_CASE("a perf map names the call, keeps blanks, and owns up to addresses tha
   CHECK_THAT(warnings_of(named(dump, {.perf_maps = {dump}})), Contains("not a perf map"));
 }
 
+TEST_CASE("an installed package's functions are named without its directory, and are not the standard library's") {
+  const TempDir dir;
+  const std::string map = write_file(dir / "map",
+                                     "1000 20 py::read:/usr/lib/python3.12/json/a.py\n"
+                                     "2000 10 py::load:/v/lib/python3.12/site-packages/x/b.py\n"
+                                     "3000 10 JS:~f file:///app/node_modules/y/c.js:1:2\n");
+  CHECK(names_in(named(dump_with_pid(dir, "4194302"), {.perf_maps = {map}})) == "py::load:x/b.py\nJS:f y/c.js:1:2");
+}
+
 TEST_CASE("a map in the shared folder is trusted only if its owner is right") {
   const TempDir dir;
   const std::string dump = dump_with_pid(dir, std::to_string(getpid()));

@@ -67,16 +67,17 @@ TEST_CASE("snapshots, the monitor and the handler work side by side") {
                            .keep_files = 3,
                            .on_dump = [&](const fs::path&) { ++dumps; }});
   const jeheap::HttpHandler handler({.max_concurrent = 4});
-  CHECK(on_four_threads([&] {
-          bool good = true;
-          for (int i = 0; i < 20 || dumps == 0; ++i) {
-            raise(SIGUSR2);
-            monitor.dump_now();
-            good = good && jeheap::snapshot().total().value >= 32 * mib &&
-                   handler.handle({.target = "/debug/pprof/heap"}).status == 200;
-          }
-          return good;
-        }) == 4);
+  const int good_runs = on_four_threads([&] {
+    bool good = true;
+    for (int i = 0; i < 20 || dumps == 0; ++i) {
+      raise(SIGUSR2);
+      monitor.dump_now();
+      good = good && jeheap::snapshot().total().value >= 32 * mib &&
+             handler.handle({.target = "/debug/pprof/heap"}).status == 200;
+    }
+    return good;
+  });
+  CHECK(good_runs == 4);
 }
 
 TEST_CASE("the guest's watcher serves every thread that asks") {
@@ -85,11 +86,12 @@ TEST_CASE("the guest's watcher serves every thread that asks") {
   const jeheap::detail::RunSettings settings{.every_ms = 3, .keep_files = 0, .directory = dir.path()};
   Watcher watcher(settings, {});
   watcher.start(false);
-  CHECK(on_four_threads([&] {
-          for (int i = 0; i < 10; ++i)
-            hold(watcher.peak_step()), watcher.request_and_wait(Watcher::on_signal | Watcher::check_peak);
-          return watcher.take_failure() == nullptr;
-        }) == 4);
+  const int good_runs = on_four_threads([&] {
+    for (int i = 0; i < 10; ++i)
+      hold(watcher.peak_step()), watcher.request_and_wait(Watcher::on_signal | Watcher::check_peak);
+    return watcher.take_failure() == nullptr;
+  });
+  CHECK(good_runs == 4);
   CHECK(watcher.stop());
   CHECK(files_in(dir.path()).size() >= 10);
 }

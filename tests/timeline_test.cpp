@@ -46,18 +46,18 @@ std::string dump_at(int milliseconds, std::uint64_t first, std::uint64_t second)
 TEST_CASE("a series becomes counters") {
   if (engine().empty()) return;
   const TempDir dir;
+  const std::string instants =
+      "select count(*) || ' ' || min(coalesce(extract_arg(arg_set_id, 'args.time_from'), "
+      "extract_arg(arg_set_id, 'time_from'))) from slice where name = 'dump'";
   write_file(dir / "2.heap", dump_at(0, 100, 0));
   write_file(dir / "9.heap", dump_at(1500, 200, 50));
   write_file(dir / "10.heap", dump_at(4000, 6'000'000'000, 0));
   CHECK(
       query(GENERATE("json", "fuchsia"), {dir.path()},
             {counter("total: inuse_space"), counter("site: 0xb0"), counter("process: rss"), counter("jemalloc: active"),
-             "select count(*) || ' ' || min(extract_arg(arg_set_id, 'args.time_from') is null and "
-             "extract_arg(arg_set_id, "
-             "'time_from') is null) from slice where name = 'dump'",
-             "select name from process where pid = 4194303", "select count(*) || '' from counter"}) ==
+             instants, "select name from process where pid = 4194303", "select count(*) || '' from counter"}) ==
       Words{"0=100 1500=250 4000=6000000000", "0=0 1500=50 4000=0", "0=200 1500=400 4000=12000000000",
-            "0=2 1500=2 4000=2", "3 0", "unknown program", "21"});
+            "0=2 1500=2 4000=2", "3 dump", "unknown program", "21"});
 }
 
 TEST_CASE("a log becomes one span for each object, however they overlap") {

@@ -35,7 +35,7 @@ inline void check_line_lengths(std::string_view text, std::string_view name, con
     if (end == std::string_view::npos) {
       fail(ErrorCode::too_large,
            "{}: line {}: longer than the limit of {}. If it really is a profile, raise --max-line.", name,
-           std::count(text.data(), rest.data(), '\n') + 1, format_bytes(static_cast<double>(limits.max_line_bytes)));
+           std::count(text.begin(), rest.begin(), '\n') + 1, format_bytes(static_cast<double>(limits.max_line_bytes)));
     }
     rest.remove_prefix(end + 1);
   }

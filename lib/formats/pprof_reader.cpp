@@ -90,7 +90,8 @@ class PprofReader {
   // One string can be used many times, which is a kind of packing too.
   [[nodiscard]] std::string_view string(std::uint64_t index) {
     require(index < strings_.size());
-    if ((string_bytes_ += strings_[index].size()) > max_bytes_) fail_too_large(data_.metadata.source, max_bytes_);
+    string_bytes_ += strings_[index].size();
+    if (string_bytes_ > max_bytes_) fail_too_large(data_.metadata.source, max_bytes_);
     return strings_[index];
   }
 

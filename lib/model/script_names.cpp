@@ -22,7 +22,7 @@ ScriptFunction read_javascript(std::string_view rest) {
   std::string_view file = blank == std::string_view::npos ? "" : rest.substr(blank + 1);
   for (int numbers = 0; numbers < 2; ++numbers) file = file.substr(0, file.rfind(':'));
   const std::string name = (blank == 0 ? "JS:(anonymous)" : "JS:") + std::string(rest);
-  return {name, name, std::string(file)};
+  return {short_script_name(name), name, std::string(file)};
 }
 
 }  // namespace
@@ -41,7 +41,8 @@ ScriptFunction read_script_name(std::string_view entry) {
     const std::size_t start = head.find(' ') + 1;
     return {"java::" + std::string(head.substr(start)), "java::" + std::string(entry.substr(start)), {}};
   }
-  return {std::string(entry), std::string(entry), std::string(python_file(entry))};
+  return {is_script_function(entry) ? short_script_name(entry) : std::string(entry), std::string(entry),
+          std::string(python_file(entry))};
 }
 
 bool is_script_function(std::string_view name) {
@@ -50,10 +51,20 @@ bool is_script_function(std::string_view name) {
   return !python_file(name).empty() || (name.starts_with("JS:") && !name.starts_with("JS::"));
 }
 
+std::string short_script_name(std::string_view full_name) {
+  if (full_name.starts_with("java::")) return std::string(full_name.substr(0, full_name.find('(', 7)));
+  for (const std::string_view packages : {"/site-packages/", "/dist-packages/", "/node_modules/"}) {
+    const std::size_t end = full_name.find(packages);
+    if (end == std::string_view::npos) continue;
+    const std::size_t start = std::min(full_name.find("file:/"), full_name.find('/'));
+    return std::string(full_name.substr(0, std::min(start, end))) += full_name.substr(end + packages.size());
+  }
+  return std::string(full_name);
+}
+
 bool is_standard_script_function(std::string_view name) {
   if (const std::string_view file = python_file(name); !file.empty()) {
-    return file.starts_with("<frozen ") || (contains(file, "/python3.") && contains(file, "/lib") &&
-                                            !contains(file, "/site-packages/") && !contains(file, "/dist-packages/"));
+    return file.starts_with("<frozen ") || (contains(file, "/python3.") && contains(file, "/lib"));
   }
   if (!consume(name, "java::")) return contains(name, " node:");
   return std::ranges::any_of(std::array{"java.", "javax.", "jdk.", "sun.", "com.sun."},

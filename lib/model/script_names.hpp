@@ -19,7 +19,9 @@ ScriptFunction read_script_name(std::string_view entry);
 
 /// Whether `read_script_name` gave this name to a Python, JavaScript or Java function.
 bool is_script_function(std::string_view name);
-/// Whether such a function is in its language's standard library.
+/// Such a function's name without its parameters, or the directory that its package is installed in.
+std::string short_script_name(std::string_view full_name);
+/// By its short name, whether such a function is in its language's standard library.
 bool is_standard_script_function(std::string_view name);
 bool is_interpreter_module(const Module& module);
 

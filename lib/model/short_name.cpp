@@ -196,10 +196,7 @@ std::string_view without_clone_suffix(std::string_view name) {
 }  // namespace
 
 std::string short_name(std::string_view demangled) {
-  if (is_script_function(demangled)) {
-    const bool has_parameters = demangled.starts_with("java::") && !demangled.starts_with("java::(");
-    return std::string(demangled.substr(0, has_parameters ? demangled.find('(') : npos));
-  }
+  if (is_script_function(demangled)) return short_script_name(demangled);
   std::string_view name = without_clone_suffix(demangled);
   if (name.size() > 19 && name.substr(name.size() - 19, 3) == "::h" && is_rust_hash(name.substr(name.size() - 16))) {
     name.remove_suffix(19);

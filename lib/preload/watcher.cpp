@@ -33,7 +33,7 @@ timespec to_timespec(std::chrono::nanoseconds time) { return {time / 1s, (time %
 
 }  // namespace
 
-Watcher::Watcher(const RunSettings& settings, std::vector<MapPrefix> inherited)
+Watcher::Watcher(const RunSettings& settings, const std::vector<MapPrefix>& inherited)
     : settings_(settings),
       options_{.directory = settings.directory,
                .capture = {.labels = {{"run", std::to_string(settings.runner)}}},

@@ -21,7 +21,7 @@ class Watcher {
  public:
   enum Request : unsigned { on_signal = 1, check_peak = 2, at_exit = 4, write_log = 8, leave = 16 };
 
-  Watcher(const RunSettings& settings, std::vector<MapPrefix> inherited);
+  Watcher(const RunSettings& settings, const std::vector<MapPrefix>& inherited);
 
   /// Without its own descriptors, the thread may be the process's last, and ends when it is.
   void start(bool own_descriptors);

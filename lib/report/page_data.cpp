@@ -137,7 +137,8 @@ class PageBuilder {
   template <typename Row>
   Json row_start(const Row& row) {
     Json result = {{"name", name(row.name)}};
-    if (!row.file.empty()) result["source"] = printable(row.file) + ':' + std::to_string(row.line);
+    if (!row.file.empty())
+      result["source"] = printable(row.file) + (row.line == 0 ? "" : ':' + std::to_string(row.line));
     for (std::size_t i = 0; i < row.callers.size() && i < 6 && row.caller_shares[i] >= 0.5; ++i)
       result["path"].push_back(name(row.callers[i]));
     return result;

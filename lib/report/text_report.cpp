@@ -20,7 +20,7 @@ std::string percent(double part, double whole) { return whole == 0 ? "" : fmt::f
 
 template <typename Row>
 std::string source_line(const Row& row) {
-  if (row.file.empty() || contains(row.name, row.file)) return {};
+  if (row.file.empty() || row.line == 0 || contains(row.name, row.file)) return {};
   return fmt::format("{}:{}", file_name(row.file), row.line);
 }
 

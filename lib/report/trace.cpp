@@ -34,6 +34,7 @@ std::vector<RowId> leading_rows(const Dumps& dumps, const Query& query) {
     for (const auto& [row, measure] : dump->rows) highest[row] = std::max(highest[row], measure.value);
   }
   std::vector<RowId> rows;
+  rows.reserve(highest.size());
   for (const auto& [row, value] : highest) rows.push_back(row);
   std::ranges::stable_sort(rows, std::greater(), [&](RowId row) { return highest[row]; });
   apply_limit(rows, query);
@@ -75,6 +76,7 @@ Trace to_trace(const Series& series, TraceFormat format) {
   const SeriesData& data = SeriesAccess::data(series);
   if (data.processes.empty()) fail(ErrorCode::invalid_argument, "the series is empty. Add at least one dump.");
   std::vector<Dumps> orders;
+  orders.reserve(data.processes.size());
   for (const auto& [key, process] : data.processes) orders.push_back(in_order(process.dumps));
   const bool timed = std::ranges::all_of(orders, has_rising_times);
   const Time start = std::ranges::min(orders, {}, [](const Dumps& dumps) { return dumps[0]->metadata.time; })[0]

@@ -77,9 +77,12 @@ void apply_perf_map(std::string_view text, std::string_view name, Builder& build
     if (line.empty()) continue;
     const auto start = to_number(take_word(line), 16);
     const auto size = to_number(take_word(line), 16);
-    const bool good = start && size && *size <= largest_function && !line.empty();
-    ++(good ? entries : others);
-    auto call = good ? calls.lower_bound(*start) : calls.end();
+    if (!start || !size || *size > largest_function || line.empty()) {
+      ++others;
+      continue;
+    }
+    ++entries;
+    auto call = calls.lower_bound(*start);
     if (call == calls.end() || call->first - *start >= *size) continue;
     const ScriptFunction function = read_script_name(trim(line));
     for (; call != calls.end() && call->first - *start < *size; ++call) call->second.add(function);

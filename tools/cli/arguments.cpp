@@ -2,12 +2,11 @@
 
 #include <sched.h>
 
-#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdlib>
-#include <map>
 #include <sstream>
 
+#include "command_flags.hpp"
 #include "commands.hpp"
 #include "pattern.hpp"
 #include "terminal.hpp"
@@ -40,201 +39,8 @@ std::filesystem::path cache_directory() {
   return home != nullptr && *home != '\0' ? std::filesystem::path(home) / ".cache/jeheap" : "";
 }
 
-// Declares the flags of one command.
-class Flags {
- public:
-  Flags(CLI::App& app, Arguments& arguments, const char* name, const char* summary, int (*run)(const Arguments&))
-      : command_(*app.add_subcommand(name, summary)), arguments_(arguments) {
-    command_.parse_complete_callback([&arguments, run] { arguments.command = run; });
-  }
-
-  /// A flag with one value. If it is repeated, `use` gets each.
-  CLI::Option* value(const std::string& names, const char* kind, const char* help,
-                     const std::function<void(const std::string&)>& use) {
-    const auto each = [use, names](const std::vector<std::string>& values) {
-      try {
-        for (const std::string& one : values) use(one);
-      } catch (const Error& error) {
-        throw CLI::ValidationError(names, error.what());
-      }
-    };
-    return command_.add_option_function<std::vector<std::string>>(names, each, help)
-        ->allow_extra_args(false)
-        ->type_name(kind)
-        ->expected(1)
-        ->take_all();
-  }
-
-  template <typename Value>
-  CLI::Option* choice(const std::string& name, const char* help, Value& target,
-                      const std::vector<std::pair<std::string, Value>>& choices) {
-    std::string list;
-    for (const auto& one : choices) list += (list.empty() ? "" : "|") + one.first;
-    return value(name, list.c_str(), help, [&target, choices, list](const std::string& given) {
-      const auto found = std::ranges::find(choices, given, &std::pair<std::string, Value>::first);
-      if (found == choices.end())
-        throw Error(ErrorCode::invalid_argument, '"' + given + "\" is not one of " + list + '.');
-      target = found->second;
-    });
-  }
-
-  CLI::Option* toggle(const std::string& names, const char* help, bool& target) {
-    return command_.add_flag(names, target, help);
-  }
-
-  CLI::Option* paths(const std::string& name, const char* kind, const char* help,
-                     std::vector<std::filesystem::path>& target) {
-    return value(name, kind, help, [&target](const std::string& path) { target.emplace_back(path); });
-  }
-
-  CLI::Option* output(const char* help) {
-    return value("-o,--output", "FILE", help,
-                 [&target = arguments_.output](const std::string& path) { target = path; });
-  }
-
-  Flags& inputs() {
-    command_.add_option("INPUT", arguments_.inputs, "Dumps, pprof files, directories or URLs")->required();
-    return reading();
-  }
-
-  Flags& log() {
-    command_.add_option("LOG", arguments_.inputs, "jemalloc's allocation log, as `run --log` records it")
-        ->required()
-        ->expected(1)
-        ->allow_extra_args(false);
-    return reading();
-  }
-
-  Flags& two_inputs() {
-    command_.add_option("BEFORE", arguments_.base, "The earlier input; a directory stands for its mean")->required();
-    command_.add_option("AFTER", arguments_.inputs, "The later input")
-        ->required()
-        ->expected(1)
-        ->allow_extra_args(false);
-    return reading();
-  }
-
-  Flags& base_binaries() {
-    paths("--base-binary", "FILE", "As --binary, for the earlier input only", arguments_.base_binaries)
-        ->group("Symbols");
-    return *this;
-  }
-
-  Flags& symbol_places() {
-    Arguments& to = arguments_;
-    for (CLI::Option* option :
-         {paths("--debug-dir", "DIR", "Also look here for debug files; repeatable", to.symbols.debug_dirs),
-          value("--sysroot", "DIR", "The root of the profiled process's file system",
-                [&to](const std::string& path) { to.symbols.sysroot = path; }),
-          command_.add_flag_callback(
-              "--no-cache", [&to] { to.symbols.cache_dir.clear(); }, "Neither read nor write the symbol cache")}) {
-      option->group("Symbols");
-    }
-    return *this;
-  }
-
-  Flags& selection() {
-    Query& query = arguments_.query;
-    const auto pattern = [this](const char* name, const char* help, NamePredicate& target) {
-      return value(name, "RE", help,
-                   [&target](const std::string& text) { target = either(target, compile_pattern(text)); });
-    };
-    std::vector<std::pair<std::string, Metric>> metrics;
-    for (const Metric metric :
-         {Metric::inuse_space, Metric::inuse_objects, Metric::alloc_space, Metric::alloc_objects}) {
-      metrics.emplace_back(to_string(metric), metric);
-    }
-    for (CLI::Option* option :
-         {choice("--metric", "What to count; inuse_space by default", query.metric, metrics),
-          pattern("--focus", "Keep only stacks with a matching function (a Perl pattern)", query.focus),
-          pattern("--ignore", "Drop stacks with a matching function", query.ignore),
-          pattern("--hide", "Drop matching frames, and charge their callers", query.hide),
-          value("--thread", "ID|NAME", "Keep one thread",
-                [&query](const std::string& thread) { query.thread = thread; }),
-          toggle("--keep-std", "Charge the standard library's and the interpreter's frames, not their callers",
-                 query.keep_std),
-          toggle("--full-names", "Keep template and call arguments in names", query.full_names)}) {
-      option->group("Selection");
-    }
-    return *this;
-  }
-
-  Flags& grouping() {
-    choice("--by", "What a row stands for; function by default", arguments_.query.by,
-           {{"function", GroupBy::function},
-            {"line", GroupBy::line},
-            {"address", GroupBy::address},
-            {"file", GroupBy::file},
-            {"module", GroupBy::module},
-            {"thread", GroupBy::thread}});
-    return *this;
-  }
-
-  Flags& limit(std::optional<std::size_t>& target, const char* help) {
-    value("--limit", "N", help, [&target](const std::string& text) { target = parse_count(text); });
-    return *this;
-  }
-
-  Flags& base() {
-    value("--base", "INPUT", "Show the change since this input",
-          [&target = arguments_.base](const std::string& input) { target = input; });
-    return base_binaries();
-  }
-
-  Flags& rows(std::optional<std::size_t>& count) {
-    grouping().limit(count, "How many rows; 0 is all. By default 20, or all in JSON");
-    toggle("--cum", "In top, sort by cumulative value", arguments_.query.cumulative);
-    toggle("--json", "Print JSON", arguments_.json);
-    return *this;
-  }
-
-  Flags& gate(const char* help) {
-    value("--fail-above", "SIZE", help,
-          [&target = arguments_.fail_above](const std::string& text) { target = parse_size(text); });
-    return *this;
-  }
-
-  CLI::App& app() { return command_; }
-
- private:
-  Flags& reading() {
-    Arguments& to = arguments_;
-    for (CLI::Option* option :
-         {toggle("--allow-truncated", "Read what there is of a cut file", to.load.allow_truncated),
-          toggle("--skip-unreadable", "Leave out inputs that cannot be read, and say so", to.skip_unreadable),
-          value("--program", "NAME", "Of a directory's dumps, take only this program's",
-                [&to](const std::string& name) { to.program = name; }),
-          value("--max-input", "SIZE", "The most that one input may hold, unpacked; 2G by default",
-                [&to](const std::string& text) { to.load.max_bytes = parse_bytes(text); }),
-          value("--max-line", "SIZE", "The longest line; 16M by default",
-                [&to](const std::string& text) { to.load.max_line_bytes = parse_bytes(text); }),
-          value("--max-depth", "N", "The most frames in a stack; 16384 by default",
-                [&to](const std::string& text) { to.load.max_depth = parse_count(text); }),
-          value("--max-nesting", "N", "How deep a log's JSON may nest; 64 by default",
-                [&to](const std::string& text) { to.load.max_nesting = parse_count(text); }),
-          value("-j,--jobs", "N", "How many threads to use", [&to](const std::string& text) {
-            to.jobs = static_cast<unsigned>(std::clamp<std::size_t>(parse_count(text), 1, 256));
-          })}) {
-      option->group("Input");
-    }
-    for (CLI::Option* option :
-         {paths("--binary", "FILE", "A copy of the program or a library, or its debug file; repeatable",
-                to.symbols.binaries),
-          paths("--perf-map", "FILE", "A map of generated code; by default the one with the dump's pid",
-                to.symbols.perf_maps),
-          toggle("--ignore-mismatch", "Take names even from a file that is another build", to.symbols.ignore_mismatch),
-          toggle("--no-symbolize", "Look up no names", to.no_symbolize)}) {
-      option->group("Symbols");
-    }
-    return symbol_places();
-  }
-
-  CLI::App& command_;
-  Arguments& arguments_;
-};
-
 void add_run(CLI::App& app, Arguments& to, std::optional<std::size_t>& limit) {
-  Flags run(app, to, "run", "Profile any program", run_program);
+  CommandFlags run(app, to, "run", "Profile any program", run_program);
   RunArguments& how = to.run;
   run.value("--out", "DIR", "Where the dumps go; jeheap-NAME-PID by default",
             [&how](const std::string& path) { how.directory = path; });
@@ -272,13 +78,13 @@ std::vector<std::string> take_command(std::vector<std::string>& words, const CLI
 
 void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limit) {
   add_run(app, to, limit);
-  Flags(app, to, "top", "Who holds the memory", run_top)
+  CommandFlags(app, to, "top", "Who holds the memory", run_top)
       .rows(limit)
       .gate("Exit 1 if the total is above SIZE beyond sampling error")
       .selection()
       .inputs();
 
-  Flags diff(app, to, "diff", "What changed, and whether sampling explains it", run_diff);
+  CommandFlags diff(app, to, "diff", "What changed, and whether sampling explains it", run_diff);
   diff.rows(limit)
       .gate("Exit 1 if the growth is above SIZE beyond sampling error")
       .selection()
@@ -287,16 +93,19 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
   diff.toggle("--normalize", "Scale AFTER to the total of BEFORE", to.normalize);
   diff.output("Also save the difference, as pprof");
 
-  Flags(app, to, "trend", "What keeps growing over a series of dumps", run_trend).rows(limit).selection().inputs();
+  CommandFlags(app, to, "trend", "What keeps growing over a series of dumps", run_trend)
+      .rows(limit)
+      .selection()
+      .inputs();
 
-  Flags merge(app, to, "merge", "Save the mean or the sum of many dumps as one pprof file", run_merge);
+  CommandFlags merge(app, to, "merge", "Save the mean or the sum of many dumps as one pprof file", run_merge);
   merge.selection().inputs().output("The file to write")->required();
   merge
       .value("--divide-by,--divide_by", "N", "Save the sum divided by N",
              [&to](const std::string& text) { to.divide_by = parse_divisor(text); })
       ->excludes(merge.toggle("--sum", "Save the sum", to.sum));
 
-  Flags convert(app, to, "export", "Write a profile in another format", run_export);
+  CommandFlags convert(app, to, "export", "Write a profile in another format", run_export);
   convert.grouping()
       .limit(limit, "In a dot graph, how many nodes")
       .selection()
@@ -308,11 +117,11 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
     formats.emplace_back(name, name);
   convert.choice("--format", "The format to write; svg is a flame graph", to.format, formats)->required();
 
-  Flags report(app, to, "report", "Write one self-contained page, with a flame graph", run_report);
+  CommandFlags report(app, to, "report", "Write one self-contained page, with a flame graph", run_report);
   report.selection().inputs().base().output("The HTML file to write")->required();
   report.value("--title", "TEXT", "The page's title", [&to](const std::string& text) { to.title = text; });
 
-  Flags annotate(app, to, "annotate", "Source lines or call instructions, with their memory", run_annotate);
+  CommandFlags annotate(app, to, "annotate", "Source lines or call instructions, with their memory", run_annotate);
   annotate
       .value("--function", "RE", "Which functions to list (a Perl pattern)",
              [&to](const std::string& text) {
@@ -334,23 +143,24 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
       .inputs()
       .toggle("--json", "Print JSON", to.json);
 
-  const auto maps_from = [&to](Flags& flags) {
+  const auto maps_from = [&to](CommandFlags& flags) {
     flags.value("--maps-from", "DUMP", "A dump of the log's process, to name it by; by default one beside the log",
                 [&to](const std::string& path) { to.maps_from = path; });
   };
-  Flags trace(app, to, "trace", "Write a series of dumps, or an allocation log, as a timeline for Perfetto", run_trace);
+  CommandFlags trace(app, to, "trace", "Write a series of dumps, or an allocation log, as a timeline for Perfetto",
+                     run_trace);
   trace.grouping().limit(limit, "How many sites get a counter; 10 by default").selection().inputs();
   trace.output("The file to write")->required();
   trace.choice("--format", "The format to write; json by default", to.format,
                {{"json", "json"}, {"fuchsia", "fuchsia"}});
   maps_from(trace);
 
-  Flags lifetimes(app, to, "lifetimes", "How long objects live, and how large they are", run_lifetimes);
+  CommandFlags lifetimes(app, to, "lifetimes", "How long objects live, and how large they are", run_lifetimes);
   lifetimes.grouping().limit(limit, "How many rows; 0 is all. By default 20, or all in JSON").selection().log();
   lifetimes.toggle("--json", "Print JSON", to.json);
   maps_from(lifetimes);
 
-  Flags doctor(app, to, "doctor", "Why profiling or symbols do not work, and the remedy", run_doctor);
+  CommandFlags doctor(app, to, "doctor", "Why profiling or symbols do not work, and the remedy", run_doctor);
   doctor.symbol_places()
       .value("--pid", "PID", "Check a running process", [&to](const std::string& text) { to.pid = parse_count(text); })
       ->excludes(doctor.app()
@@ -360,7 +170,8 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
 
   app.add_subcommand("jeprof", "jeprof's own command line; see `jeheap jeprof --help`");
 
-  Flags lookup(app, to, "addr2line", "Name addresses from standard input, as `addr2line -a -f -i` does", run_addr2line);
+  CommandFlags lookup(app, to, "addr2line", "Name addresses from standard input, as `addr2line -a -f -i` does",
+                      run_addr2line);
   lookup.symbol_places()
       .value("-e,--exe", "FILE", "The ELF file", [&to](const std::string& path) { to.executable = path; })
       ->required();

@@ -81,7 +81,12 @@ void print_growth(std::optional<Trend> trend, const Query& query) {
         "\nTo see what keeps growing, run for {} dumps or more; --every sets their pace.\n", shortest_series));
   }
   std::erase_if(trend->rows, [](const TrendRow& row) { return row.verdict != TrendVerdict::growing; });
-  if (trend->rows.empty()) return print_plain_error("\nNothing kept growing, as far as sampling can tell.\n");
+  if (trend->rows.empty()) {
+    const auto grows = [](const TrendProcess& process) { return process.total.verdict == TrendVerdict::growing; };
+    return print_plain_error(std::ranges::any_of(trend->processes, grows)
+                                 ? "\nThe total kept growing, but no one site stands out. Try a lower --sample.\n"
+                                 : "\nNothing kept growing, as far as sampling can tell.\n");
+  }
   trend->omitted = cut_to_limit(trend->rows, query);
   print_plain_error('\n' + to_text(*trend, text_options(STDERR_FILENO)));
 }

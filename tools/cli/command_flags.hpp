@@ -1,0 +1,205 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "arguments.hpp"
+#include "pattern.hpp"
+#include "units.hpp"
+
+namespace jeheap::tool {
+
+/// Declares the flags of one command, in the groups that commands share.
+class CommandFlags {
+ public:
+  CommandFlags(CLI::App& app, Arguments& arguments, const char* name, const char* summary, int (*run)(const Arguments&))
+      : command_(*app.add_subcommand(name, summary)), arguments_(arguments) {
+    command_.parse_complete_callback([&arguments, run] { arguments.command = run; });
+  }
+
+  /// A flag with one value. If it is repeated, `use` gets each.
+  CLI::Option* value(const std::string& names, const char* kind, const char* help,
+                     const std::function<void(const std::string&)>& use) {
+    const auto each = [use, names](const std::vector<std::string>& values) {
+      try {
+        for (const std::string& one : values) use(one);
+      } catch (const Error& error) {
+        throw CLI::ValidationError(names, error.what());
+      }
+    };
+    return command_.add_option_function<std::vector<std::string>>(names, each, help)
+        ->allow_extra_args(false)
+        ->type_name(kind)
+        ->expected(1)
+        ->take_all();
+  }
+
+  template <typename Value>
+  CLI::Option* choice(const std::string& name, const char* help, Value& target,
+                      const std::vector<std::pair<std::string, Value>>& choices) {
+    std::string list;
+    for (const auto& one : choices) list += (list.empty() ? "" : "|") + one.first;
+    return value(name, list.c_str(), help, [&target, choices, list](const std::string& given) {
+      const auto found = std::ranges::find(choices, given, &std::pair<std::string, Value>::first);
+      if (found == choices.end())
+        throw Error(ErrorCode::invalid_argument, '"' + given + "\" is not one of " + list + '.');
+      target = found->second;
+    });
+  }
+
+  CLI::Option* toggle(const std::string& names, const char* help, bool& target) {
+    return command_.add_flag(names, target, help);
+  }
+
+  CLI::Option* paths(const std::string& name, const char* kind, const char* help,
+                     std::vector<std::filesystem::path>& target) {
+    return value(name, kind, help, [&target](const std::string& path) { target.emplace_back(path); });
+  }
+
+  CLI::Option* output(const char* help) {
+    return value("-o,--output", "FILE", help,
+                 [&target = arguments_.output](const std::string& path) { target = path; });
+  }
+
+  CommandFlags& inputs() {
+    command_.add_option("INPUT", arguments_.inputs, "Dumps, pprof files, directories or URLs")->required();
+    return reading();
+  }
+
+  CommandFlags& log() {
+    command_.add_option("LOG", arguments_.inputs, "jemalloc's allocation log, as `run --log` records it")
+        ->required()
+        ->expected(1)
+        ->allow_extra_args(false);
+    return reading();
+  }
+
+  CommandFlags& two_inputs() {
+    command_.add_option("BEFORE", arguments_.base, "The earlier input; a directory stands for its mean")->required();
+    command_.add_option("AFTER", arguments_.inputs, "The later input")
+        ->required()
+        ->expected(1)
+        ->allow_extra_args(false);
+    return reading();
+  }
+
+  CommandFlags& base_binaries() {
+    paths("--base-binary", "FILE", "As --binary, for the earlier input only", arguments_.base_binaries)
+        ->group("Symbols");
+    return *this;
+  }
+
+  CommandFlags& symbol_places() {
+    Arguments& to = arguments_;
+    for (CLI::Option* option :
+         {paths("--debug-dir", "DIR", "Also look here for debug files; repeatable", to.symbols.debug_dirs),
+          value("--sysroot", "DIR", "The root of the profiled process's file system",
+                [&to](const std::string& path) { to.symbols.sysroot = path; }),
+          command_.add_flag_callback(
+              "--no-cache", [&to] { to.symbols.cache_dir.clear(); }, "Neither read nor write the symbol cache")}) {
+      option->group("Symbols");
+    }
+    return *this;
+  }
+
+  CommandFlags& selection() {
+    Query& query = arguments_.query;
+    const auto pattern = [this](const char* name, const char* help, NamePredicate& target) {
+      return value(name, "RE", help,
+                   [&target](const std::string& text) { target = either(target, compile_pattern(text)); });
+    };
+    std::vector<std::pair<std::string, Metric>> metrics;
+    for (const Metric metric :
+         {Metric::inuse_space, Metric::inuse_objects, Metric::alloc_space, Metric::alloc_objects}) {
+      metrics.emplace_back(to_string(metric), metric);
+    }
+    for (CLI::Option* option :
+         {choice("--metric", "What to count; inuse_space by default", query.metric, metrics),
+          pattern("--focus", "Keep only stacks with a matching function (a Perl pattern)", query.focus),
+          pattern("--ignore", "Drop stacks with a matching function", query.ignore),
+          pattern("--hide", "Drop matching frames, and charge their callers", query.hide),
+          value("--thread", "ID|NAME", "Keep one thread",
+                [&query](const std::string& thread) { query.thread = thread; }),
+          toggle("--keep-std", "Charge the standard library's and the interpreter's frames, not their callers",
+                 query.keep_std),
+          toggle("--full-names", "Keep template and call arguments in names", query.full_names)}) {
+      option->group("Selection");
+    }
+    return *this;
+  }
+
+  CommandFlags& grouping() {
+    choice("--by", "What a row stands for; function by default", arguments_.query.by,
+           {{"function", GroupBy::function},
+            {"line", GroupBy::line},
+            {"address", GroupBy::address},
+            {"file", GroupBy::file},
+            {"module", GroupBy::module},
+            {"thread", GroupBy::thread}});
+    return *this;
+  }
+
+  CommandFlags& limit(std::optional<std::size_t>& target, const char* help) {
+    value("--limit", "N", help, [&target](const std::string& text) { target = parse_count(text); });
+    return *this;
+  }
+
+  CommandFlags& base() {
+    value("--base", "INPUT", "Show the change since this input",
+          [&target = arguments_.base](const std::string& input) { target = input; });
+    return base_binaries();
+  }
+
+  CommandFlags& rows(std::optional<std::size_t>& count) {
+    grouping().limit(count, "How many rows; 0 is all. By default 20, or all in JSON");
+    toggle("--cum", "In top, sort by cumulative value", arguments_.query.cumulative);
+    toggle("--json", "Print JSON", arguments_.json);
+    return *this;
+  }
+
+  CommandFlags& gate(const char* help) {
+    value("--fail-above", "SIZE", help,
+          [&target = arguments_.fail_above](const std::string& text) { target = parse_size(text); });
+    return *this;
+  }
+
+  CLI::App& app() { return command_; }
+
+ private:
+  CommandFlags& reading() {
+    Arguments& to = arguments_;
+    for (CLI::Option* option :
+         {toggle("--allow-truncated", "Read what there is of a cut file", to.load.allow_truncated),
+          toggle("--skip-unreadable", "Leave out inputs that cannot be read, and say so", to.skip_unreadable),
+          value("--program", "NAME", "Of a directory's dumps, take only this program's",
+                [&to](const std::string& name) { to.program = name; }),
+          value("--max-input", "SIZE", "The most that one input may hold, unpacked; 2G by default",
+                [&to](const std::string& text) { to.load.max_bytes = parse_bytes(text); }),
+          value("--max-line", "SIZE", "The longest line; 16M by default",
+                [&to](const std::string& text) { to.load.max_line_bytes = parse_bytes(text); }),
+          value("--max-depth", "N", "The most frames in a stack; 16384 by default",
+                [&to](const std::string& text) { to.load.max_depth = parse_count(text); }),
+          value("--max-nesting", "N", "How deep a log's JSON may nest; 64 by default",
+                [&to](const std::string& text) { to.load.max_nesting = parse_count(text); }),
+          value("-j,--jobs", "N", "How many threads to use", [&to](const std::string& text) {
+            to.jobs = static_cast<unsigned>(std::clamp<std::size_t>(parse_count(text), 1, 256));
+          })}) {
+      option->group("Input");
+    }
+    for (CLI::Option* option :
+         {paths("--binary", "FILE", "A copy of the program or a library, or its debug file; repeatable",
+                to.symbols.binaries),
+          paths("--perf-map", "FILE", "A map of generated code; by default the one with the dump's pid",
+                to.symbols.perf_maps),
+          toggle("--ignore-mismatch", "Take names even from a file that is another build", to.symbols.ignore_mismatch),
+          toggle("--no-symbolize", "Look up no names", to.no_symbolize)}) {
+      option->group("Symbols");
+    }
+    return symbol_places();
+  }
+
+  CLI::App& command_;
+  Arguments& arguments_;
+};
+
+}  // namespace jeheap::tool
