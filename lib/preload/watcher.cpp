@@ -27,7 +27,10 @@ void take_own_descriptors() {
 }
 
 // The main thread has exited, and still counts.
-bool is_last_thread() { return contains(read_if_present("/proc/self/status").value_or(""), "\nThreads:\t2\n"); }
+bool is_last_thread() {
+  const std::string status = read_if_present("/proc/self/status").value_or("");
+  return contains(status, "\nState:\tZ") && contains(status, "\nThreads:\t2\n");
+}
 
 timespec to_timespec(std::chrono::nanoseconds time) { return {time / 1s, (time % 1s).count()}; }
 
@@ -155,10 +158,10 @@ void Watcher::look_for_peak() {
 DumpFolder& Watcher::folder() { return folder_ ? *folder_ : folder_.emplace(options_); }
 
 void Watcher::dump(char kind, std::string_view trigger) {
+  // A script starts many small programs, which would each leave a dump of next to nothing.
+  const bool trivial = !folder_ && !is_command_ && kind != 'm' && allocated_bytes() / 2 < status().sample_interval;
+  if (trivial) return;
   const MemoryFile dump = capture_triggered(options_.capture, trigger);
-  // A script starts many small programs, which would each leave a dump. jemalloc always samples the first allocation.
-  const bool trivial = dump.text().find("\n@") == dump.text().rfind("\n@") && allocated_bytes() < least_peak_step;
-  if (trivial && !folder_ && !is_command_ && kind != 'm') return;
   folder().store(dump.text(), kind, kind == 'u' ? DumpFolder::Keep::latest_only : DumpFolder::Keep::within_limits);
   map_.update();
 }
