@@ -24,7 +24,8 @@ Words blocks_of(const std::string& text, const std::string& language) {
 // Without what differs from run to run: figures, their units and intervals, sparklines, directories and padding.
 std::string essence(const std::string& line) {
   static const std::regex varying(
-      "/[^ :]*/|(all but )?exact| to |0x[0-9a-f]+|[-+]?[0-9][0-9.,]*( ?([KMG]i)?B\\b| (ns|µs|ms|s)\\b|%)?|\xe2\x96[\x81-\x88]| +");
+      "/[^ :]*/|(all but )?exact| to |0x[0-9a-f]+|[-+]?[0-9][0-9.,]*( ?([KMG]i)?B\\b| "
+      "(ns|µs|ms|s)\\b|%)?|\xe2\x96[\x81-\x88]| +");
   return std::regex_replace(line, varying, "");
 }
 

@@ -98,7 +98,8 @@ TEST_CASE("an older Python gets native frames and a note") {
 TEST_CASE("JavaScript's functions are charged") {
   for (const std::string& allocator : allocators()) {
     const Profiled app(allocator, {"node", script("app.js")});
-    CHECK(app.leader().name == "JS:loadRecords " + script("app.js") + ":5:21");
+    CHECK(replaced(app.leader().name, ":5:21", ":5") ==
+          "JS:loadRecords " + script("app.js") + ":5");  // Node 18 gives no column
     CHECK(app.leader().self.value == Approx(48 * mib).epsilon(0.01));
     CHECK_THAT(join(app.leader().callers), Catch::Matches("JS:start .*\nJS:main .*\nJS:\\(anonymous\\) .*"));
   }
