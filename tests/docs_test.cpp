@@ -97,7 +97,7 @@ TEST_CASE("each guide's commands print what it shows") {
   for (const fs::path& page : pages()) {
     const std::string text = read_file(page);
     if (contains(text, "$ jeheap run -- python3.12") && conda_file("python3.12/bin/python3.12").empty()) continue;
-    // One shell runs them all, as a reader's would. Its own children end with it.
+    // One shell runs them all, as a reader's would. Its own children end with it, and that is kept quiet.
     std::string script = "exec 2>&1; trap 'jobs -p | xargs -r kill' EXIT\n";
     std::vector<Words> outputs;
     for (const std::string& line : split(join(blocks_of(text, "console"), ""), '\n')) {
@@ -109,7 +109,8 @@ TEST_CASE("each guide's commands print what it shows") {
     if (outputs.empty()) continue;
     CAPTURE(page);
     const TempDir dir;
-    const Words printed = split(run({"bash", "-c", script + "echo -n $'\\1'"}, workplace(dir)).out, '\1');
+    const Words printed =
+        split(run({"bash", "-c", script + "echo -n $'\\1'; exec &>/dev/null"}, workplace(dir)).out, '\1');
     REQUIRE(printed.size() == outputs.size() + 1);
     for (std::size_t i = 0; i < outputs.size(); ++i, ++count) check_output(outputs[i], printed[i + 1]);
   }

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <catch2/catch.hpp>
@@ -68,8 +69,14 @@ TEST_CASE("Python's functions are charged, with every caller, in forked workers 
       CHECK(jeheap::top(jeheap::parse(jeheap::serialize(app.dumps.back(), format), "saved"))[0].name ==
             app.leader().name);
     // Each process's addresses are named by its own map, before they are averaged.
-    CHECK_THAT(jeheap_tool({app.dir / "dumps"}).out,
-               Contains("48.0 MiB  " + function("load_records")) && Contains(function("work")));
+    jeheap::Merger each_named;
+    for (const jeheap::Profile& dump : app.dumps) each_named.add(dump);
+    must_run({built_file("tools/jeheap"), "merge", app.dir / "dumps", "-o", app.dir / "mean"});
+    for (const std::string& name : {function("load_records"), function("work")}) {
+      const double mean = self_of(each_named.mean(), name);
+      CHECK(self_of(jeheap::load(app.dir / "mean"), name) == Approx(mean).epsilon(1e-9));
+      CHECK_THAT(jeheap_tool({app.dir / "dumps"}).out, Contains(fmt::format("{:.1f} MiB  {}", mean / mib, name)));
+    }
     for (const fs::path& file : files_in(app.dir / "dumps", ".f.heap"))
       CHECK(jeheap::load(file).total().value > 60 * mib);
   }
