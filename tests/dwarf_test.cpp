@@ -90,11 +90,13 @@ TEST_CASE("zstd sections and a missing .debug_aranges change nothing") {
 }
 
 TEST_CASE("dwz changes no answer, and its missing file is reported") {
+  const std::string dwz = GENERATE("dwz", "dwz --dwarf-5");
+  CAPTURE(dwz);
   const TempDir dir;
   const std::string program = build_holder(dir);
   fs::copy(program, dir / "before");
   fs::copy(program, dir / "twin");
-  must_run({"dwz", "-m", dir / "common.debug", program, dir / "twin"});
+  must_run(split(dwz) + Words{"-m", dir / "common.debug", program, dir / "twin"});
   check_on_each_allocator(dir, program);
   check_against_llvm(dir, program, dir / "before");
   fs::remove(dir / "common.debug");

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "model/short_name.hpp"
 #include "symbolize/demangle.hpp"
@@ -12,10 +13,21 @@ namespace {
 
 constexpr int deepest = 64;  // damaged entries can refer to each other in a circle
 
+// libdw 0.188 follows a reference to the supplementary file in the main one, and finds another entry there. It reads
+// GNU's older form rightly, whose size is that of the unit's offsets.
+bool as_gnu_reference(Dwarf_Attribute& attribute) {
+  if (attribute.form != DW_FORM_ref_sup4 && attribute.form != DW_FORM_ref_sup8) return true;
+  std::uint8_t offset_size = 0;
+  dwarf_cu_info(attribute.cu, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, &offset_size);
+  return offset_size == (std::exchange(attribute.form, DW_FORM_GNU_ref_alt) == DW_FORM_ref_sup4 ? 4 : 8);
+}
+
 bool follow(Dwarf_Die& die, unsigned name) {
   Dwarf_Attribute attribute;
   Dwarf_Die target;
-  if (dwarf_formref_die(dwarf_attr(&die, name, &attribute), &target) == nullptr) return false;
+  if (dwarf_attr(&die, name, &attribute) == nullptr || !as_gnu_reference(attribute) ||
+      dwarf_formref_die(&attribute, &target) == nullptr)
+    return false;
   die = target;
   return true;
 }

@@ -33,6 +33,14 @@ std::string read_build_id(Elf_Data* notes) {
   return {};
 }
 
+// DWARF 5's .debug_sup. The file that holds the shared entries has one too, with the same checksum.
+ElfFile::Link read_supplement(const ElfFile::Section* section, bool of_shared_file) {
+  ByteReader reader(section != nullptr ? section->bytes : "", 2);
+  if ((reader.byte() != 0) != of_shared_file) return {};
+  const std::string_view name = reader.string();
+  return {std::string(name), std::string(reader.take(reader.leb128()))};
+}
+
 }  // namespace
 
 ElfFile::Opened ElfFile::open(const std::filesystem::path& path) {
@@ -85,6 +93,7 @@ std::string ElfFile::read_headers() {
     sections_.push_back({string_at(names, shdr.sh_name), stored, (shdr.sh_flags & SHF_COMPRESSED) != 0});
     read_section(scn, shdr);
   }
+  if (build_id.empty()) build_id = to_hex(read_supplement(section(".debug_sup"), true).check);
 
   bool first_load = true;
   for (std::size_t i = 0; i < segments; ++i) {
@@ -139,7 +148,7 @@ ElfFile::Link ElfFile::debug_link() const {
 
 ElfFile::Link ElfFile::alternate_link() const {
   const Section* link = section(".gnu_debugaltlink");
-  if (link == nullptr) return {};
+  if (link == nullptr) return read_supplement(section(".debug_sup"), false);
   ByteReader reader(link->bytes);
   const std::string_view name = reader.string();
   return {std::string(name), std::string(reader.rest())};

@@ -75,7 +75,7 @@ class ElfFile {
 
   std::filesystem::path path;
   Time modified;
-  std::string build_id;  ///< In hexadecimal.
+  std::string build_id;  ///< In hexadecimal. A supplementary file's checksum stands for one.
   std::string soname;
   std::vector<std::string> needed;  ///< The libraries that it names, in order.
   GElf_Ehdr header = {};

@@ -16,10 +16,13 @@ std::ptrdiff_t split_list_offset(Dwarf_Die& die, const RangeReader& ranges) {
   constexpr std::uint64_t header_size = 12;
   Dwarf_Attribute attribute;
   if (dwarf_attr(&die, DW_AT_ranges, &attribute) == nullptr) return 0;
-  // libdw has checked that the value lies in the unit, and a reader stops where the value does.
-  ByteReader value(std::string_view(reinterpret_cast<const char*>(attribute.valp), 10));
-  if (attribute.form != DW_FORM_rnglistx) return static_cast<std::ptrdiff_t>(value.fixed(4) + ranges.bias);
-  return static_cast<std::ptrdiff_t>(header_size + ByteReader(ranges.lists, header_size + 4 * value.leb128()).fixed(4));
+  // As a plain number, libdw checks that the value lies in the unit, and does not look for the skeleton's sections.
+  const bool indexed = attribute.form == DW_FORM_rnglistx;
+  attribute.form = indexed ? DW_FORM_udata : DW_FORM_data4;
+  Dwarf_Word value = 0;
+  if (dwarf_formudata(&attribute, &value) != 0) return 0;
+  return static_cast<std::ptrdiff_t>(indexed ? header_size + ByteReader(ranges.lists, header_size + 4 * value).fixed(4)
+                                             : value + ranges.bias);
 }
 
 class Walker {
