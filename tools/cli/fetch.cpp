@@ -95,6 +95,7 @@ std::string fetch(const std::string& url, std::size_t max_bytes, const std::opti
   if (post) set(CURLOPT_POSTFIELDS, post->c_str());
   set(CURLOPT_PROTOCOLS_STR, "http,https");
   set(CURLOPT_FOLLOWLOCATION, 1L);
+  set(CURLOPT_POSTREDIR, long{CURL_REDIR_POST_301 | CURL_REDIR_POST_302});  // or the addresses to name are dropped
   set(CURLOPT_MAXREDIRS, 5L);
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_CONNECTTIMEOUT, connect_seconds);
