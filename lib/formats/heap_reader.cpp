@@ -127,7 +127,7 @@ class HeapReader {
     const bool whole_header = accept(scan_counts(rest, header_));
     take_until(rest, '@');
     const std::string_view kind = trim(take_until(rest, '/'));
-    const auto interval = static_cast<double>(to_number(trim(rest)).value_or(0));
+    const double interval = to_interval(to_number(trim(rest)).value_or(0));
     if (whole_header && kind != "heapprofile" && (interval == 0 || (kind != "heap_v2" && kind != "heap"))) {
       lines_.fail_here(
           lines_.is_last() ? ErrorCode::truncated : ErrorCode::unsupported,
@@ -156,12 +156,12 @@ class HeapReader {
     std::string_view rest = lines_.line();
     if (rest.empty())
       lines_.fail_here(ErrorCode::truncated, "the dump is truncated: it has symbols but no heap. Take it again.");
-    const std::uint64_t interval = consume(rest, "heap_v2/") ? to_number(rest).value_or(0) : 0;
+    const double interval = consume(rest, "heap_v2/") ? to_interval(to_number(rest).value_or(0)) : 0;
     if (interval == 0) {
       lines_.fail_here(ErrorCode::malformed,
                        fmt::format("\"{}\" gives no sampling interval. {}", lines_.excerpt(), damage_remedy));
     }
-    start_records(static_cast<double>(interval));
+    start_records(interval);
     while (next_record()) {
       rest = lines_.line();
       if (consume(rest, "@")) {

@@ -10,6 +10,11 @@
 
 namespace jeheap::detail {
 
+/// Zero, as for none, if it is more than jemalloc's largest.
+inline double to_interval(std::uint64_t bytes) {
+  return bytes <= std::uint64_t{1} << 63U ? static_cast<double>(bytes) : 0;
+}
+
 inline std::string too_deep(const LoadOptions& limits) {
   return fmt::format("a stack has more than the limit of {} frames. If it really is a profile, raise --max-depth.",
                      limits.max_depth);

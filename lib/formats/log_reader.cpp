@@ -59,7 +59,7 @@ class LogReader {
     if (key == "info") return in_.object([&](std::string_view field) { read_info(field); });
     if (key == "threads") return in_.array([&] { read_thread(); });
     if (key == "stack_traces") return in_.array([&] { stacks_.push_back(read_stack()); });
-    if (key == "sample_interval") return void(data_.now.interval = static_cast<double>(in_.number()));
+    if (key == "sample_interval") return void(data_.now.interval = to_interval(in_.number()));
     if (key != "allocations" && key != "recent_alloc") return in_.skip();
     if (data_.now.interval < 1) {
       in_.fail_here(

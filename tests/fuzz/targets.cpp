@@ -10,6 +10,7 @@
 
 #include "base/text.hpp"
 #include "formats/log_reader.hpp"
+#include "formats/pprof.hpp"
 #include "symbolize/cache.hpp"
 #include "symbolize/line_table.hpp"
 #include "symbolize/perf_map.hpp"
@@ -71,6 +72,11 @@ void use(const Profile& profile, std::size_t choice) {
 }
 
 void fuzz_profile(std::string_view bytes) { use(parse(bytes, "jeprof.1.2.f.heap", small), bytes.size()); }
+
+// Or much of its time would go on text dumps.
+void fuzz_pprof(std::string_view bytes) {
+  if (looks_like_pprof(bytes)) fuzz_profile(bytes);
+}
 
 void fuzz_maps(std::string_view bytes) {
   fuzz_profile(
@@ -144,7 +150,7 @@ void fuzz_line_table(std::string_view bytes) {
 
 void fuzz(std::string_view target, std::string_view bytes) try {
   static const std::map<std::string_view, void (*)(std::string_view)> targets = {
-      {"dump", fuzz_profile}, {"maps", fuzz_maps},         {"pprof", fuzz_profile},
+      {"dump", fuzz_profile}, {"maps", fuzz_maps},         {"pprof", fuzz_pprof},
       {"log", fuzz_log},      {"perf_map", fuzz_perf_map}, {"suppressions", fuzz_suppressions},
       {"cache", fuzz_cache},  {"http", fuzz_http},         {"line_table", fuzz_line_table}};
   targets.at(target)(bytes);
