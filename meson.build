@@ -14,7 +14,7 @@ if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
   add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', language: 'cpp')
 endif
 
-# As someone else's subproject, the tool is built only on request, and each library only if it is used.
+# As someone else's subproject, the tool is built only on request.
 top_level = not meson.is_subproject()
 want_tool = get_option('tool').disable_auto_if(not top_level)
 want_symbolize = get_option('symbolize')

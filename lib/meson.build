@@ -11,7 +11,6 @@ endforeach
 library_options = {
   'include_directories': [public_headers, private_headers],
   'gnu_symbol_visibility': 'inlineshidden',
-  'build_by_default': top_level,
 }
 
 # These two are all that it takes to write a dump, and so go into the preload library too.
@@ -204,7 +203,6 @@ if have_symbolize
     link_args: only_public,
     link_language: 'cpp',
     install_rpath: '$ORIGIN',
-    build_by_default: top_level,
     kwargs: installed_options,
   )
   jeheap_symbolize_dep = declare_dependency(link_with: symbolize_library, dependencies: jeheap_dep)

@@ -115,17 +115,25 @@ TEST_CASE("as a Meson subproject from a git URL, with only the core's dependenci
               Words{dir / "prefix"},
           only_core),
       Catch::Matches("[^]*libdw found: NO[^]*"));
-  must_run({"meson", "install", "-C", "built"}, only_core);
-
-  const Launch installed_static{.env = {{"PKG_CONFIG_PATH", dir / "prefix/lib/pkgconfig"}}, .directory = dir.path()};
-  must_run({"sh", "-c", "g++ -std=c++20 user/service.cpp -o from_archive $(pkg-config --cflags --libs jeheap)"},
-           installed_static);
+  must_run({"ninja", "-C", "built"}, only_core);
   fs::create_directory(dir / "dumps");
-  for (const char* program : {"built/service", "from_archive"}) {
-    fs::remove(dir / "growth.pb.gz");
-    must_run({dir / program},
-             {.env = {{"LD_PRELOAD", "libjemalloc.so.2"}, {"MALLOC_CONF", "prof:true"}}, .directory = dir.path()});
-    CHECK(jeheap::load(dir / "growth.pb.gz").total().value >= 64 * mib);
+  must_run({dir / "built/service"},
+           {.env = {{"LD_PRELOAD", "libjemalloc.so.2"}, {"MALLOC_CONF", "prof:true"}}, .directory = dir.path()});
+  CHECK(jeheap::load(dir / "growth.pb.gz").total().value >= 64 * mib);
+
+  // The same build, once it finds the rest, installs all three libraries as archives.
+  must_run(split("meson setup user built --reconfigure -Djeheap:testing=enabled"), {.directory = dir.path()});
+  must_run({"meson", "install", "-C", dir / "built"});
+  CHECK(files_in(dir / "prefix/lib", ".a").size() == 3);
+  const Launch archives{
+      .env = {{"PKG_CONFIG_PATH", dir / "prefix/lib/pkgconfig"}, {"CMAKE_PREFIX_PATH", dir / "prefix"}}};
+  for (const Words& configure :
+       {Words{"meson", "setup", consumer()}, {"cmake", "-G", "Ninja", "-S", consumer(), "-B"}}) {
+    const TempDir user;
+    must_run(configure + Words{user.path()}, archives);
+    must_run({"ninja", "-C", user.path()});
+    CHECK(!contains(must_run({"objdump", "-p", user / "leaks"}), "libjeheap"));
+    check_programs(user);
   }
 }
 
