@@ -112,3 +112,14 @@ TEST_CASE_METHOD(Page, "a large profile is pruned, and says so") {
   CHECK_THAT(browser.text("#rows-left-out"), Contains("smaller rows were pruned"));
   CHECK(browser.console() == "[]");
 }
+
+TEST_CASE_METHOD(Page, "a page that a release wrote still opens, and a new one says the same") {
+  const fs::path stored = source_file("tests/frozen/files/1.0");
+  const auto findings = [&] { return browser.text(".figure, .leader .name, #table .name, .frame"); };
+  browser.open("file://" + (stored / "one.html").string());
+  const std::string then = findings();
+  CHECK_THAT(then, Contains("shop::"));
+  open({stored / "one.pb.gz"});
+  CHECK(findings() == then);
+  CHECK(browser.console() == "[]");
+}

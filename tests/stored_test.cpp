@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/fixtures.hpp"
+#include "symbolize/cache.hpp"
 
 using namespace test;
 using nlohmann::json;
@@ -70,4 +71,19 @@ TEST_CASE("what other tools read is still written as it was") {
   const jeheap::AllocationLog log = jeheap::load_log(stored("child-log.json"), {.keep_objects = true});
   CHECK(jeheap::to_trace(log, jeheap::TraceFormat::json).content == read_file(stored("trace.json")));
   CHECK(jeheap::to_trace(log, jeheap::TraceFormat::fuchsia).content == read_file(stored("trace.fxt")));
+}
+
+// Otherwise a new layout under the old extension would be read as wrong names.
+TEST_CASE("a stored cache file gives the names that it gave then") {
+  const TempDir dir;
+  fs::copy(stored("key.names1"), dir.path());
+  const jeheap::detail::Answers answers = jeheap::detail::AnswerCache(dir.path(), 1 << 20).load("key");
+  REQUIRE(answers.has(0x1130));
+  std::string frames;
+  for (const auto& frame : answers[0x1130]) {
+    for (const auto id : {frame.scope, frame.symbol, frame.fuller_symbol, frame.file})
+      (frames += answers.text(id)) += ' ';
+    frames += std::to_string(frame.line) + '\n';
+  }
+  CHECK(frames == "shop:: leaf _ZN4shopL4leafEv leaf.hpp 300\n main  main.cpp 7\n");
 }

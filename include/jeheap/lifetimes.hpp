@@ -32,8 +32,8 @@ struct LifetimeRow {
 /// short.
 struct Lifetimes {
   LifetimeRow total;
-  std::vector<LifetimeRow>
-      rows;                 ///< By where they were allocated. Most bytes first, or most objects for such a metric.
+  /// By where they were allocated. Most bytes first, or most objects for such a metric.
+  std::vector<LifetimeRow> rows;
   std::size_t omitted = 0;  ///< Rows beyond the limit.
   std::vector<std::string> warnings;
 };
