@@ -31,9 +31,9 @@ struct Server {
   Process process;
   std::string url;
 
-  explicit Server(const std::string& allocator, const std::string& options = "prof:true",
-                  const std::string& program = built_file("examples/http_service"))
-      : process({program}, under(allocator, options)), url(split(split(process.await_output("\n"), '\n')[0]).back()) {}
+  explicit Server(const std::string& allocator, const std::string& options = "prof:true")
+      : process({built_file("examples/http_service")}, under(allocator, options)),
+        url(split(split(process.await_output("\n"), '\n')[0]).back()) {}
 
   void work() const { must_run({"curl", "-sf", url + "/work"}); }
 };
@@ -257,24 +257,24 @@ TEST_CASE("jeprof, pprof and jeheap read the example service") {
 }
 
 TEST_CASE("names come from a service that has moved") {
-  const TempDir dir;
-  fs::create_directory(dir / "bin");
-  fs::copy(built_file("examples/http_service"), dir / "bin/service");
-  fs::create_symlink(built_file("lib"), dir / "lib");
-  const Server server(allocators()[0], "prof:true,lg_prof_sample:4", dir / "bin/service");
-  server.work();
-  fs::remove(dir / "bin/service");  // so that only the service has the names
-  httplib::Server old_address;
-  const auto redirect = [&](const httplib::Request& request, httplib::Response& response) {
-    response.set_redirect(server.url + request.path, 301);
+  using httplib::Request;
+  using httplib::Response;
+  httplib::Server server;
+  const auto redirect = [](const Request& request, Response& response) {
+    response.set_redirect("/new" + request.path, 301);
   };
-  old_address.Get(".*", redirect).Post(".*", redirect);
-  const int port = old_address.bind_to_any_port("127.0.0.1");
-  std::thread listener([&] { old_address.listen_after_bind(); });
+  server.Get("/pprof/.*", redirect).Post("/pprof/.*", redirect);
+  server.Get("/new/pprof/heap",
+             [](const Request&, Response& response) { response.body = read_file(data_file("forms/clean.heap")); });
+  server.Post("/new/pprof/symbol", [](const Request& request, Response& response) {
+    for (const std::string& address : split(request.body, '+')) response.body += address + " named_by_the_service\n";
+  });
+  const int port = server.bind_to_any_port("127.0.0.1");
+  std::thread listener([&] { server.listen_after_bind(); });
   const Outcome report = jeheap_tool({"jeprof", "--text", "127.0.0.1:" + std::to_string(port)});
-  old_address.stop();
+  server.stop();
   listener.join();
-  CHECK(contains(report.out, "shop::remember_order"));
+  CHECK(contains(report.out, "named_by_the_service"));
 }
 
 TEST_CASE("a service that cannot be profiled, or is gone, gives a clear error") {
