@@ -91,6 +91,29 @@ TEST_CASE("the order of a merge changes nothing") {
   check_same(first, mean_of(dumps));
 }
 
+TEST_CASE("a diff is not merged with dumps") {
+  Random random(1);
+  const std::vector<Profile> dumps = fleet(random);
+  const Profile change = jeheap::diff(dumps[0], dumps[1]);
+  for (const auto& inputs : {std::array{change, dumps[0]}, {dumps[0], saved(change)}})
+    CHECK_THAT(error_of([&] { mean_of(inputs); }).what(), Catch::Contains("is a diff"));
+  CHECK(mean_of(std::array{change, change}).total().value == Approx(change.total().value));
+}
+
+TEST_CASE("dumps at the peak and at exit do not turn a leak into a step") {
+  jeheap::Series series;
+  const std::vector<std::pair<std::uint64_t, std::string>> dumps = {
+      {2, "timer"}, {4, "timer"}, {6, "timer"}, {8, "timer"}, {10, "timer"}, {11, "timer"}, {11, "peak"}, {11, "exit"}};
+  for (const auto& [objects, trigger] : dumps) {
+    const std::string notes = "\nJEHEAP_NOTES: 1\nlabel trigger " + trigger + "\nend\n";
+    series.add(jeheap::parse(dump_text({{0, {{8 * mib, objects}}}}, {}) + notes, "dump"));
+  }
+  const jeheap::Trend trend = series.trend();
+  CHECK(trend.rows.at(0).values.size() == 6);
+  CHECK(trend.rows[0].verdict == jeheap::TrendVerdict::growing);
+  CHECK_THAT(join(trend.warnings), Catch::Contains("left out of the trend"));
+}
+
 TEST_CASE("the mean of saved means of unequal shards is the mean of all") {
   Random random(GENERATE(range(0U, 10U)));
   const std::vector<Profile> dumps = fleet(random);

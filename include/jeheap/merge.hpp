@@ -17,6 +17,7 @@ class JEHEAP_API Merger {
   Merger& operator=(Merger&& other) noexcept;
   ~Merger();
 
+  /// Throws `Error` if one input is a diff and another is not.
   void add(const Profile& profile);
   /// Puts a warning on the results, such as that an input was left out.
   void warn(std::string_view warning);

@@ -35,6 +35,10 @@ void Merger::add(const Profile& profile) {
   if (sum.now.families.empty()) {
     state_->first = from.metadata;
     state_->first_layout = from.layout;
+  } else if (from.is_diff() != sum.is_diff()) {
+    const std::string& name = from.is_diff() ? from.metadata.source : state_->first.source;
+    fail(ErrorCode::invalid_argument, "{} is a diff, and cannot be merged with dumps. Keep it apart from them.",
+         name.empty() ? "one input" : name);
   }
   const auto samples = state_->sum.add(from, from.modules);
   for (const auto side : {&ProfileData::now, &ProfileData::base}) {
@@ -50,7 +54,9 @@ void Merger::add(const Profile& profile) {
     state_->lacking[i] = state_->lacking[i] || (!from.metrics[i] && from.samples.size() > 0);
   }
   for (const Module& module : from.modules) {
-    if (module.main && state_->programs.size() < 5) state_->programs.emplace(file_name(module.path));
+    if (!module.main) continue;
+    state_->sum.add_module(module);
+    if (state_->programs.size() < 5) state_->programs.emplace(file_name(module.path));
   }
 }
 

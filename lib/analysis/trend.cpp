@@ -32,12 +32,29 @@ std::string process_label(const SeriesProcess& process) {
                    : "the process behind " + (first.source.empty() ? "one series" : first.source);
 }
 
-// That fall would hide every rise before it.
-bool ends_in_teardown(const std::vector<const SeriesDump*>& order) {
-  const auto& labels = order.back()->metadata.labels;
-  const auto trigger = labels.find("trigger");
-  return order.size() > 2 && trigger != labels.end() && trigger->second == "exit" &&
-         order.back()->total.value < order[order.size() - 2]->total.value / 2;
+std::string_view trigger_of(const SeriesDump* dump) {
+  const auto trigger = dump->metadata.labels.find("trigger");
+  return trigger == dump->metadata.labels.end() ? std::string_view() : trigger->second;
+}
+
+// Such a dump may follow another at once, and as a step of the series it would read as a plateau.
+bool is_out_of_step(const SeriesDump* dump) {
+  const std::string_view trigger = trigger_of(dump);
+  return trigger == "peak" || trigger == "threshold" || trigger == "exit";
+}
+
+std::vector<const SeriesDump*> steps_of(const SeriesProcess& process, std::vector<std::string>& warnings) {
+  std::vector<const SeriesDump*> order = in_order(process.dumps);
+  const auto extra = std::ranges::count_if(order, is_out_of_step);
+  if (extra > 0 && std::ssize(order) - extra >= std::max<std::ptrdiff_t>(extra, 2)) {
+    std::erase_if(order, is_out_of_step);
+    add_warning(warnings, "dumps at a peak, a threshold or exit are left out of the trend, as they are not in step.");
+  } else if (order.size() > 2 && trigger_of(order.back()) == "exit" &&
+             order.back()->total.value < order[order.size() - 2]->total.value / 2) {
+    order.pop_back();  // that fall would hide every rise before it
+    add_warning(warnings, "a dump at exit is left out, as the program had by then freed most of its heap.");
+  }
+  return order;
 }
 
 int suspicion(const TrendRow& row) {
@@ -56,11 +73,7 @@ Trend Series::trend() const {
   const Unprofiled unprofiled;
   Trend trend{.metric = state_->query.metric, .processes = {}, .rows = {}, .warnings = state_->warnings};
   for (const auto& [key, process] : state_->processes) {
-    std::vector<const SeriesDump*> order = in_order(process.dumps);
-    if (ends_in_teardown(order)) {
-      order.pop_back();
-      add_warning(trend.warnings, "a dump at exit is left out, as the program had by then freed most of its heap.");
-    }
+    const std::vector<const SeriesDump*> order = steps_of(process, trend.warnings);
     const std::size_t count = order.size();
     if (count < enough_dumps) {
       add_warning(trend.warnings,

@@ -16,9 +16,10 @@ class Union {
   ProfileData& data() { return builder_.data; }
   [[nodiscard]] const ProfileData& data() const { return builder_.data; }
 
- private:
+  /// `add` takes only the modules that are in a stack.
   ModuleId add_module(const Module& module);
 
+ private:
   Builder builder_;
   std::map<std::string, ModuleId> modules_;
 };
