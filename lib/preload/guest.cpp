@@ -23,6 +23,7 @@ struct Guest {
   RunSettings settings;
   std::vector<MapPrefix> inherited;
   pthread_key_t main_thread = {};
+  ino_t error_file = 0;
 };
 constinit Guest* guest = nullptr;
 constinit std::atomic<Watcher*> watcher = nullptr;
@@ -41,7 +42,7 @@ Watcher* own_watcher() {
 }
 
 void start_watcher() {
-  auto* const fresh = new Watcher(guest->settings, guest->inherited);
+  auto* const fresh = new Watcher(guest->settings, guest->inherited, watcher);
   fresh->start(true);
   watcher = fresh;
   pthread_setspecific(guest->main_thread, guest);
@@ -68,11 +69,25 @@ void on_signal(int /*number*/) {
   errno = host_errno;
 }
 
+// The host may have put a file of its own in place of standard error, and must not die of our write.
+void warn(const char* message) {
+  struct stat now = {};
+  if (fstat(STDERR_FILENO, &now) != 0 || (S_ISREG(now.st_mode) && now.st_ino != guest->error_file)) return;
+  sigset_t fatal;
+  sigset_t before;
+  sigemptyset(&fatal);
+  for (const int number : {SIGPIPE, SIGXFSZ}) sigaddset(&fatal, number);
+  pthread_sigmask(SIG_BLOCK, &fatal, &before);
+  if (const timespec at_once = {}; syscall(SYS_write, STDERR_FILENO, message, std::strlen(message)) < 0)
+    sigtimedwait(&fatal, nullptr, &at_once);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
 void finish(unsigned requests) {
   Watcher* const own = own_watcher();
   if (own == nullptr) return;
   own->request_and_wait(requests);
-  if (const char* const failure = own->take_failure()) syscall(SYS_write, STDERR_FILENO, failure, std::strlen(failure));
+  if (const char* const failure = own->take_failure()) warn(failure);
 }
 
 [[gnu::constructor]] void enter(int argc, char** argv) try {
@@ -81,6 +96,7 @@ void finish(unsigned requests) {
   if (settings == nullptr || find_setup_problem(jemalloc)) return;
   const Unprofiled unprofiled;
   guest = new Guest{.settings = RunSettings::decode(settings), .inherited = {}};
+  if (struct stat status = {}; fstat(STDERR_FILENO, &status) == 0) guest->error_file = status.st_ino;
 #ifdef JEHEAP_STACK_WALK
   jemalloc.write("experimental.hooks.prof_backtrace", BacktraceHook{walk_stack});
 #endif

@@ -36,7 +36,7 @@ timespec to_timespec(std::chrono::nanoseconds time) { return {time / 1s, (time %
 
 }  // namespace
 
-Watcher::Watcher(const RunSettings& settings, const std::vector<MapPrefix>& inherited)
+Watcher::Watcher(const RunSettings& settings, const std::vector<MapPrefix>& inherited, const Watcher* parent)
     : settings_(settings),
       options_{.directory = settings.directory,
                .capture = {.labels = {{"run", std::to_string(settings.runner)}}},
@@ -45,9 +45,9 @@ Watcher::Watcher(const RunSettings& settings, const std::vector<MapPrefix>& inhe
       is_command_(static_cast<std::uint64_t>(getppid()) == settings.runner),
       forked_at_(inherited.empty() ? std::nullopt : std::optional(std::chrono::system_clock::now())),
       peak_step_(least_peak_step),
+      last_seen_(parent != nullptr ? parent->last_seen_.load() : 0),
       map_(settings.directory, inherited),
       next_timer_(started_ + std::chrono::milliseconds(settings.every_ms)) {
-  if (inherited.empty()) peak_ = 0;  // what a forked child starts with is its parent's peak
   sem_init(&wake_, 0, 0);
 }
 
@@ -147,12 +147,17 @@ void Watcher::look_for_peak() {
     next_peak_ = std::max(next_peak_.load(), now - 10s) + 50 * (now - start);
   };
   const std::unique_ptr<void, decltype(charge)> even_on_failure(this, charge);
+  const auto reach = [this](std::uint64_t level) {
+    peak_ = level;
+    peak_step_ = std::max(least_peak_step, level / 20);
+  };
   const std::uint64_t bytes = allocated_bytes();
-  const bool higher = peak_ && bytes >= *peak_ + peak_step_;
-  if (peak_ && !higher) return;
-  peak_ = bytes;
-  peak_step_ = std::max(least_peak_step, bytes / 20);
-  if (higher) dump('u', "peak");
+  // What a forked child starts with is its parent's, and is no peak. It may have grown before this first look.
+  if (!peak_) reach(std::min(bytes, last_seen_.load()));
+  last_seen_ = bytes;
+  if (bytes < peak_.value_or(0) + peak_step_) return;
+  reach(bytes);
+  dump('u', "peak");
 }
 
 DumpFolder& Watcher::folder() { return folder_ ? *folder_ : folder_.emplace(options_); }

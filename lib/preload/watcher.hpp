@@ -21,7 +21,8 @@ class Watcher {
  public:
   enum Request : unsigned { on_signal = 1, check_peak = 2, at_exit = 4, write_log = 8, leave = 16 };
 
-  Watcher(const RunSettings& settings, const std::vector<MapPrefix>& inherited);
+  /// In a forked child, `parent` is the copy of the parent's watcher.
+  Watcher(const RunSettings& settings, const std::vector<MapPrefix>& inherited, const Watcher* parent = nullptr);
 
   /// Without its own descriptors, the thread may be the process's last, and ends when it is.
   void start(bool own_descriptors);
@@ -65,6 +66,7 @@ class Watcher {
   std::atomic<std::uint32_t> rounds_begun_ = 0;
   std::atomic<std::uint32_t> rounds_done_ = 0;
   std::atomic<std::uint64_t> peak_step_;
+  std::atomic<std::uint64_t> last_seen_;  ///< The allocated bytes.
   std::atomic<Clock::time_point> next_peak_ = Clock::time_point();
   std::atomic<const char*> failure_ = nullptr;
 

@@ -223,6 +223,7 @@ int main(int argc, char** argv) {
        [] { kept = mmap(nullptr, 100 * mib, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0); }},
       {"dlerror", loader_message},
       {"exit-in-handler", exit_in_handler},
+      {"fork-spike", [] { in_child(spike); }},
       {"fork", [] { hold(16 * mib), in_child(leak); }}};
   const auto mode = modes.find(argc > 1 ? argv[1] : "");
   if (mode == modes.end()) return 2;
