@@ -131,6 +131,16 @@ TEST_CASE("no command writes over an input, by any name") {
     CHECK_THAT(shell("jeheap " + command, dir).err, Contains("would overwrite an input"));
     CHECK(read_file(dir / "link") == good);
   }
+  fs::copy("/bin/true", dir / "program");
+  write_file(dir / "perf-1.map", "1000 10 f\n");
+  for (const auto& [command, file] : {std::pair<std::string, std::string>{"report link -o program", "program"},
+                                      {"report link -o perf-1.map", "perf-1.map"},
+                                      {"trace log -o in/a.heap", "in/a.heap"},
+                                      {"run --report program true", "program"}}) {
+    const std::string before = read_file(dir / file);
+    CHECK_THAT(shell("jeheap " + command, dir).err, Contains("would overwrite a"));
+    CHECK(read_file(dir / file) == before);
+  }
 }
 
 TEST_CASE("odd bytes in names, threads and paths stay text in every output") {

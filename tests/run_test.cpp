@@ -76,9 +76,47 @@ TEST_CASE("run says what holds the memory and what kept growing, within the limi
   }
 }
 
-TEST_CASE("a peak is caught however brief it is") {
+TEST_CASE("a peak is caught however brief it is, even as a child's first act") {
   const TempDir dir;
-  CHECK_THAT(run(run_command(dir, {host(), "spike"})).err, Contains("64.0 MiB  spike") && Contains("was live at exit"));
+  CHECK_THAT(run(run_command(dir, {host(), GENERATE("spike", "fork-spike")})).err,
+             Contains("64.0 MiB  spike") && Contains("was live at exit"));
+  CHECK_THAT(jeheap_tool({dir / "dumps"}).err, Contains("is of no one moment"));
+  CHECK_THAT(run(run_command(dir, {"--metric", "alloc_space", host(), "spike"})).err,
+             Contains("had dumps already") && Contains("64.0 MiB  spike"));
+}
+
+TEST_CASE("a stop and an interrupt reach the command, and the shell sees them") {
+  const TempDir dir;
+  // As a job of its own, since an orphaned group cannot be stopped.
+  Process shell(
+      Words{"bash", "-c", R"(set -m; "$@" & echo "$! job"; while [ -e /proc/$! ]; do sleep 0.1; done)", "bash"} +
+      run_command(dir, {host(), "serve"}));
+  static_cast<void>(shell.await_output("ready"));
+  std::map<std::string, std::string> pids;
+  for (const std::string& line : split(shell.await_output("job"), '\n')) pids[split(line).at(1)] = split(line)[0];
+  const auto stopped = [&](const char* which) { return contains(read_file("/proc/" + pids[which] + "/stat"), ") T "); };
+  kill(std::stoi(pids["job"]), SIGTSTP);
+  await([&] { return stopped("job") && stopped("ready"); });
+  CHECK_THAT(jeheap_tool({"doctor", "--pid", pids["ready"]}).out,
+             Contains(dir / "dumps/jeheap.") && !Contains("nothing is dumped"));
+  kill(std::stoi(pids["job"]), SIGCONT);
+  await([&] { return !stopped("job") && !stopped("ready"); });
+  kill(std::stoi(pids["job"]), SIGTERM);
+  CHECK(shell.wait().code == 0);
+
+  const std::string status =
+      "import signal, subprocess, sys; signal.signal(2, signal.SIG_DFL); "
+      "print(subprocess.run(sys.argv[1:]).returncode)";
+  CHECK(must_run(Words{"python3", "-c", status} + run_command(dir, {"sh", "-c", "kill -INT $$"})) == "-2\n");
+}
+
+TEST_CASE("a summary that cannot be written costs neither the page nor the exit code") {
+  const TempDir dir;
+  const Words command = run_command(dir, {"--report", dir / "page.html", "sh", "-c", "sleep 0.3; exit 3"});
+  CHECK(run(Words{"bash", "-c", R"("$@" 2>&1 | true; exit "${PIPESTATUS[0]}")", "bash"} + command).code == 3);
+  CHECK(fs::exists(dir / "page.html"));
+  // Standard error is a file here, which the command may no longer write to.
+  CHECK(run(run_command(dir, {"sh", "-c", "ulimit -f 0; exit 3"})).code == 3);
 }
 
 TEST_CASE("a signal asks for a dump, others pass through, and a killed program's dumps stay") {
@@ -104,7 +142,8 @@ TEST_CASE("children get their own dumps, and programs are reported apart") {
   const Outcome outcome = run(run_command(dir, {"sh", "-c", R"("$0" fork; "$1"; ls >/dev/null)", host(), other}));
   CHECK_THAT(outcome.err,
              Contains("of 2 processes") && Contains("8.0 MiB  leak") && Contains("16.0 MiB  shop::fill_vector"));
-  CHECK_THAT(jeheap_tool({dir / "dumps"}).out, Contains("== guest_host ==") && Contains("== holder =="));
+  CHECK_THAT(jeheap_tool({dir / "dumps"}).out,
+             Contains("== guest_host ==") && Contains("== holder ==") && !Contains("unknown program"));
 
   const auto all = nlohmann::json::parse(jeheap_tool({"top", "--json", dir / "dumps"}).out);
   CHECK(all["programs"][0]["program"] == other);

@@ -113,6 +113,18 @@ TEST_CASE("JavaScript's functions are charged") {
   }
 }
 
+TEST_CASE("Node's workers start, and only a log that was asked for is left") {
+  const TempDir dir;
+  const TempDir here;
+  const Words node = {"run", "--out", dir.path(), "node"};
+  const std::string program = write_file(dir / "workers.js", R"js(
+    new (require("worker_threads").Worker)("console.log(1)", {eval: true, execArgv: process.execArgv}))js");
+  CHECK(jeheap_tool(node + Words{program}, {.directory = here.path()}).out == "1\n");
+  CHECK(files_in(here.path()).empty());
+  CHECK(jeheap_tool(node + Words{"--prof", "-e", "1"}, {.directory = here.path()}).code == 0);
+  CHECK(files_in(here.path(), "-v8.log").size() == 1);
+}
+
 TEST_CASE("Java's methods are charged, and interpreted ones are never blamed on another") {
   const TempDir classes;
   must_run({"javac", "-d", classes.path(), script("App.java")});

@@ -2,6 +2,7 @@
 #include <jeheap/doctor.hpp>
 
 #include "base/fail.hpp"
+#include "base/run_settings.hpp"
 #include "base/setup_problems.hpp"
 #include "base/text.hpp"
 #include "symbolize/debug_files.hpp"
@@ -141,14 +142,16 @@ class Doctor {
   }
 
   void check_dumps(const std::string& options, std::string_view prefix) {
-    const fs::path path = setup_.working_directory / option(options, "prof_prefix", "jeprof");
+    const std::string run_directory = RunSettings::decode(variable(RunSettings::variable)).directory;
+    const fs::path path = run_directory.empty() ? setup_.working_directory / option(options, "prof_prefix", "jeprof")
+                                                : fs::path(run_directory) / "jeheap";
     try {
       try_writing(path, 1U << 20U);
       say(Level::good, fmt::format("dumps can be written as {}.*.heap.", path.lexically_normal().string()));
     } catch (const Error& error) {
       say(Level::problem, error.what(), error.code());
     }
-    if (option(options, "prof_final") != "true" && option(options, "prof_gdump") != "true" &&
+    if (run_directory.empty() && option(options, "prof_final") != "true" && option(options, "prof_gdump") != "true" &&
         option(options, "lg_prof_interval", "-1") == "-1") {
       say(Level::note,
           fmt::format("nothing is dumped unless the program asks. For a dump at exit, add prof_final:true to {}.",

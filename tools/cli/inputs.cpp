@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/fail.hpp"
+#include "base/files.hpp"
 #include "base/perf_map_files.hpp"
 #include "base/text.hpp"
 #include "fetch.hpp"
@@ -55,6 +56,18 @@ void refuse_to_overwrite(const fs::path& input, const std::string& output) {
                "{}: the output would overwrite an input. Choose another name or directory.", output);
 }
 
+void refuse_to_replace_evidence(const std::string& output, bool dumps_too) {
+  std::error_code absent;
+  if (!fs::is_regular_file(output, absent)) return;
+  const fs::path target = fs::canonical(output, absent);
+  const char* const kind = detail::is_elf_file(target)                  ? "a program or a library"
+                           : detail::is_named_like_perf_map(target)     ? "a perf map"
+                           : dumps_too && target.extension() == ".heap" ? "a dump"
+                                                                        : nullptr;
+  if (kind != nullptr)
+    detail::fail(ErrorCode::invalid_argument, "{}: the output would overwrite {}. Choose another name.", output, kind);
+}
+
 std::string program_name(const Profile& profile) {
   return profile.program().empty() ? "(unknown program)" : std::string(detail::file_name(profile.program()));
 }
@@ -73,6 +86,7 @@ Inputs::Inputs(const Arguments& arguments)
                             {arguments.base, arguments.maps_from}}) {
     for (const fs::path& file : files) refuse_to_overwrite(file, arguments.output);
   }
+  refuse_to_replace_evidence(arguments.output, false);
 }
 
 std::vector<std::string> Inputs::for_each(const std::vector<std::string>& inputs,
@@ -149,6 +163,7 @@ Merger Inputs::merged(const std::vector<std::string>& inputs) {
 }
 
 AllocationLog Inputs::log(bool keep_objects) {
+  refuse_to_replace_evidence(arguments_.output, true);
   return load_log(arguments_.inputs[0], {.load = arguments_.load,
                                          .maps_from = arguments_.maps_from,
                                          .symbolize = [this](const Profile& stacks) { return named(stacks); },
@@ -196,8 +211,12 @@ std::vector<Profile> Inputs::means(const std::vector<std::string>& inputs, Serie
     return result;
   }
   std::map<std::string, Merger> programs;
+  std::map<std::string, std::set<std::string>> triggers;
   const std::vector<std::string> warnings = for_each(inputs, [&](const Profile& profile) {
-    programs[by_program ? std::string(detail::file_name(profile.program())) : ""].add(ready_to_merge(profile));
+    const std::string name(by_program ? detail::file_name(profile.program()) : "");
+    programs[name].add(ready_to_merge(profile));
+    if (const auto& labels = profile.metadata().labels; labels.contains("trigger"))
+      triggers[name].insert(labels.at("trigger"));
     if (series != nullptr) series->add(named(profile));
   });
   // Beside one program's, a dump with no memory map is presumably that program's too.
@@ -207,6 +226,11 @@ std::vector<Profile> Inputs::means(const std::vector<std::string>& inputs, Serie
   }
   for (auto& [name, merger] : programs) {
     for (const std::string& warning : warnings) merger.warn(warning);
+    if (triggers[name].contains("exit") && triggers[name].size() > 1) {
+      merger.warn(
+          "the mean takes in dumps at exit, and so is of no one moment. A process's peak is in its *.u*.heap, and its "
+          "exit in *.f.heap.");
+    }
     result.push_back(merger.mean());
   }
   std::ranges::stable_sort(result, std::greater(), size_of);

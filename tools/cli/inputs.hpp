@@ -15,6 +15,10 @@ std::string program_name(const Profile& profile);
 /// Throws `Error` if they are one file.
 void refuse_to_overwrite(const std::filesystem::path& input, const std::string& output);
 
+/// The same for the kinds of file that a command reads without being given them: programs and perf maps, and for a log
+/// the dumps beside it.
+void refuse_to_replace_evidence(const std::string& output, bool dumps_too);
+
 /// Turns a command's inputs into named profiles, and shows progress while it lives.
 class Inputs {
  public:

@@ -52,7 +52,9 @@ std::string preload_entry(const fs::path& library, Environment& environment) {
 std::string fault_of(const fs::path& jemalloc, Environment environment) {
   environment["LD_PRELOAD"] = preload_entry(jemalloc, environment);
   environment["MALLOC_CONF"] = "prof:true";
-  const auto obstacle = first_obstacle(setup_for_program(own_file(), environment));
+  const ProgramSetup setup = setup_for_program(own_file(), environment);
+  if (setup.libraries.empty()) return "the loader could not try it; check the file, and ulimit -f";
+  const auto obstacle = first_obstacle(setup);
   if (!obstacle) return {};
   if (obstacle->code == ErrorCode::no_jemalloc) return "it was not found, or is not jemalloc";
   return obstacle->code == ErrorCode::built_without_profiling ? "it was built without profiling"
@@ -130,6 +132,8 @@ Launch plan_launch(const fs::path& program, const fs::path& directory, const Arg
   // The later of two options wins, so the user's own override our defaults, and a flag overrides them.
   prepend(environment, "MALLOC_CONF", "prof:true", ',');
   if (run.log) environment["MALLOC_CONF"] += ",prof_time_resolution:high";
+  if (arguments.query.metric == Metric::alloc_space || arguments.query.metric == Metric::alloc_objects)
+    environment["MALLOC_CONF"] += ",prof_accum:true";
   if (run.sample) environment["MALLOC_CONF"] += fmt::format(",lg_prof_sample:{}", std::lround(std::log2(*run.sample)));
 
   const Runtime runtime = run.runtime.value_or(runtime_of(interpreter.name));

@@ -1,13 +1,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <csignal>
 #include <set>
 
 #include "base/fail.hpp"
 #include "base/perf_map_files.hpp"
 #include "commands.hpp"
+#include "inputs.hpp"
 #include "launch.hpp"
 #include "run_summary.hpp"
+#include "runtimes.hpp"
 #include "terminal.hpp"
 
 namespace jeheap::tool {
@@ -15,12 +19,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::set<fs::path> files_in(const fs::path& directory) {
+std::set<fs::path> files_in(const fs::path& directory, const std::set<fs::path>& except = {}) {
   std::set<fs::path> files;
   std::error_code error;
   for (fs::directory_iterator entry(directory, error); !error && entry != fs::directory_iterator();
        entry.increment(error)) {
-    files.insert(entry->path());
+    if (!except.contains(entry->path())) files.insert(entry->path());
   }
   return files;
 }
@@ -29,17 +33,14 @@ void prepare_directory(const fs::path& directory, const Arguments& arguments) {
   std::error_code checked_below;
   fs::create_directories(directory, checked_below);
   detail::try_writing(directory / "jeheap.heap", 0);
+  refuse_to_replace_evidence(arguments.output, false);
   if (!arguments.output.empty()) detail::try_writing(arguments.output, 0);
 }
 
-// The runtimes never delete their maps. Those that this run asked for have a copy.
-void remove_original_map(const fs::path& copy) {
-  std::error_code ignored;
-  const std::string pid = copy.stem().string().substr(std::string_view("perf-").size());
-  const fs::path original = detail::perf_map_path(detail::to_number(pid).value_or(0));
-  const bool copied_whole = fs::file_size(copy, ignored) >= fs::file_size(original, ignored);
-  if (copied_whole && !fs::exists("/proc/" + pid, ignored) && !fs::equivalent(copy, original, ignored))
-    fs::remove(original, ignored);
+// A shell goes on with its loop unless the command itself died of the interrupt.
+void end_by_interrupt() {
+  std::signal(SIGINT, SIG_DFL);
+  std::raise(SIGINT);
 }
 
 }  // namespace
@@ -64,6 +65,7 @@ int run_program(const Arguments& arguments) {
   const Launch launch = plan_launch(program, fs::absolute(directory), arguments);
   prepare_directory(directory, arguments);
   const std::set<fs::path> earlier = files_in(directory);
+  const std::set<fs::path> earlier_here = launch.asks_for_maps ? files_in(".") : std::set<fs::path>();
   print_warnings(launch.warnings);
 
   int status = 0;
@@ -73,24 +75,31 @@ int run_program(const Arguments& arguments) {
     print_error(error.what());
     status = W_EXITCODE(exit_cannot_run, 0);
   }
+  // A summary that nobody reads must not cost the page or the exit code.
+  for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
   if (WIFSIGNALED(status))
     print_note(
         fmt::format("{} was ended by signal {} ({}).", name.string(), WTERMSIG(status), strsignal(WTERMSIG(status))));
 
-  std::vector<fs::path> written;
-  for (const fs::path& file : files_in(directory)) {
-    if (earlier.contains(file)) continue;
-    written.push_back(file);
-    if (launch.asks_for_maps && detail::is_named_like_perf_map(file)) remove_original_map(file);
+  const std::set<fs::path> written = files_in(directory, earlier);
+  if (launch.asks_for_maps) {
+    const std::set<fs::path> new_here = files_in(".", earlier_here);
+    for (const fs::path& file : written) {
+      if (detail::is_named_like_perf_map(file)) clear_up_after(file, new_here);
+    }
   }
   if (written.empty() && arguments.run.directory.empty()) rmdir(directory.c_str());
   int code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   try {
-    summarize_run(written, directory, launch, arguments);
+    summarize_run({written.begin(), written.end()}, directory, launch, arguments);
   } catch (const Error& error) {
     print_error(error.what());
     if (code == 0 && !arguments.output.empty()) code = exit_bad_input;  // the page that was asked for is missing
   }
+  if (std::ranges::any_of(earlier, [](const fs::path& file) { return file.extension() == ".heap"; }))
+    print_warnings(
+        {directory.string() + " had dumps already. The summary leaves them out, but other commands will not."});
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT) end_by_interrupt();
   return code;
 }
 

@@ -109,7 +109,9 @@ void summarize_run(const std::vector<fs::path>& files, const fs::path& directory
     if (!launch.profiled && arguments.output.empty()) return;
     detail::fail(ErrorCode::io,
                  "the command left no dump. It may have been killed early, or have started a program that cannot be "
-                 "profiled: one that is static or setuid, has its own allocator, or lost LD_PRELOAD.");
+                 "profiled: one that is static or setuid, has its own allocator, or lost LD_PRELOAD. If it started a "
+                 "daemon, that one's dumps will come in {}.",
+                 directory.string());
   }
   Query all_rows = arguments.query;
   all_rows.limit = 0;

@@ -2,13 +2,46 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 #include "base/files.hpp"
+#include "base/perf_map_files.hpp"
 #include "base/text.hpp"
 
 namespace jeheap::tool {
 
 namespace fs = std::filesystem;
 using namespace detail;
+
+namespace {
+
+// Anything more was asked for by the user, as with --prof.
+bool is_bare_node_log(const fs::path& file) {
+  const std::optional<std::string> start = read_start(file, 1U << 20U);
+  if (!start) return false;
+  for (std::string_view rest = std::string_view(*start).substr(0, start->rfind('\n') + 1); !rest.empty();) {
+    std::string_view line = take_until(rest, '\n');
+    const std::string_view event = take_until(line, ',');
+    if (event != "new" && event != "delete" && !event.starts_with("heap-") && !event.starts_with("v8-")) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void clear_up_after(const fs::path& map_copy, const std::set<fs::path>& new_files) {
+  std::error_code ignored;
+  const std::string pid = map_copy.stem().string().substr(std::string_view("perf-").size());
+  if (fs::exists("/proc/" + pid, ignored)) return;
+  const fs::path original = perf_map_path(to_number(pid).value_or(0));
+  const bool copied_whole = fs::file_size(map_copy, ignored) >= fs::file_size(original, ignored);
+  if (copied_whole && !fs::equivalent(map_copy, original, ignored)) fs::remove(original, ignored);
+  for (const fs::path& file : new_files) {
+    const std::string name = file.filename();
+    if (name.starts_with("isolate-") && name.ends_with('-' + pid + "-v8.log") && is_bare_node_log(file))
+      fs::remove(file, ignored);
+  }
+}
 
 Interpreter interpreter_of(const fs::path& program) {
   Interpreter found{program, program.filename()};
@@ -32,12 +65,6 @@ Runtime runtime_of(std::string_view name) {
 }
 
 void ask_for_script_frames(Runtime runtime, bool direct, Launch& launch) {
-  const auto pass = [&](const char* variable, const std::vector<std::string>& flags) {
-    if (direct)
-      launch.command.insert(launch.command.begin() + 1, flags.begin(), flags.end());
-    else
-      prepend(launch.environment, variable, fmt::format("{}", fmt::join(flags, " ")), ' ');
-  };
   if (runtime == Runtime::python) {
     launch.environment.emplace("PYTHONPERFSUPPORT", "1");
     // Its own pools would hide small objects. A build without the global lock, such as python3.13t, needs them.
@@ -45,15 +72,23 @@ void ask_for_script_frames(Runtime runtime, bool direct, Launch& launch) {
     // Our thread would make it warn of every fork.
     prepend(launch.environment, "PYTHONWARNINGS", "ignore:This process (pid=:DeprecationWarning", ',');
   }
-  if (runtime == Runtime::node) {
+  // Not as flags, which a worker that is given process.execArgv would refuse.
+  if (runtime == Runtime::node)
     prepend(launch.environment, "NODE_OPTIONS", "--perf-basic-prof --interpreted-frames-native-stack", ' ');
-    if (direct) pass("", {"--no-logfile-per-isolate", "--logfile=+"});  // or it leaves a log here
-  }
   if (runtime == Runtime::java) {
     // Interpreted and inlined methods have no name in the map, and freed code would lend its own to other code.
-    pass("JAVA_TOOL_OPTIONS",
-         {"-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
-          "-XX:+PreserveFramePointer", "-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline", "-XX:-MethodFlushing"});
+    constexpr std::array flags = {"-XX:+IgnoreUnrecognizedVMOptions",
+                                  "-XX:+UnlockDiagnosticVMOptions",
+                                  "-XX:+DumpPerfMapAtExit",
+                                  "-XX:+PreserveFramePointer",
+                                  "-Xcomp",
+                                  "-XX:TieredStopAtLevel=1",
+                                  "-XX:-Inline",
+                                  "-XX:-MethodFlushing"};
+    if (direct)
+      launch.command.insert(launch.command.begin() + 1, flags.begin(), flags.end());
+    else
+      prepend(launch.environment, "JAVA_TOOL_OPTIONS", fmt::format("{}", fmt::join(flags, " ")), ' ');
     launch.warnings.emplace_back(
         "to name every method, the JVM runs without its optimising compiler, and so more slowly. Its own flags "
         "-Xmixed -XX:TieredStopAtLevel=4 -XX:+Inline undo that.");

@@ -36,6 +36,16 @@ std::string content_of(const detail::Descriptor& file) {
   return std::string(detail::read_all(file.get(), "a program's output", std::size_t{1} << 31U).view());
 }
 
+// By the blocked SIGTSTP itself, which an ignoring or orphaned process rightly disregards.
+void stop_for_now() {
+  sigset_t stop;
+  sigemptyset(&stop);
+  sigaddset(&stop, SIGTSTP);
+  raise(SIGTSTP);
+  sigprocmask(SIG_UNBLOCK, &stop, nullptr);
+  sigprocmask(SIG_BLOCK, &stop, nullptr);
+}
+
 }  // namespace
 
 Environment parse_environment(std::string_view block) {
@@ -106,7 +116,7 @@ int run_in_foreground(const std::filesystem::path& program, const std::vector<st
   sigset_t before;
   sigfillset(&taken);
   // These stop both processes, as a shell expects of a job.
-  for (const int number : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&taken, number);
+  for (const int number : {SIGTTIN, SIGTTOU}) sigdelset(&taken, number);
   sigprocmask(SIG_BLOCK, &taken, &before);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -123,6 +133,7 @@ int run_in_foreground(const std::filesystem::path& program, const std::vector<st
     // What the terminal sends, the child has had already.
     siginfo_t sent = {};
     if (sigwaitinfo(&taken, &sent) > 0 && sent.si_code <= 0 && sent.si_pid != child) kill(child, sent.si_signo);
+    if (sent.si_signo == SIGTSTP) stop_for_now();
   }
   // One that was meant for the child must not cost the summary.
   for (const timespec now = {}; sigtimedwait(&taken, nullptr, &now) > 0;) {
