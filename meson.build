@@ -13,6 +13,10 @@ add_project_arguments(cpp.get_supported_arguments('-Wshadow', '-Wconversion', '-
 if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
   add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', language: 'cpp')
 endif
+# libstdc++ 12's stable_sort calls a function that it marks deprecated, and clang reports each use.
+if cpp.get_id() == 'clang' and cpp.get_define('_GLIBCXX_RELEASE', prefix: '#include <version>') == '12'
+  add_project_arguments('-Wno-deprecated-declarations', language: 'cpp')
+endif
 
 # As someone else's subproject, the tool is built only on request.
 top_level = not meson.is_subproject()
