@@ -30,10 +30,22 @@ constinit std::atomic<Watcher*> watcher = nullptr;
 
 struct ThreadState {
   MapPrefix map_at_fork;
-  std::int64_t checked_at = 0;  // what the thread had allocated, less what it had freed
-  bool checking = false;
+  const std::uint64_t* allocated = nullptr;  // jemalloc's counters for this thread
+  const std::uint64_t* freed = nullptr;
+  std::int64_t checked_at = 0;  // their difference then
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadState thread;
+
+std::int64_t held_by_thread() {
+  if (thread.allocated == nullptr) [[unlikely]] {
+    static constexpr std::uint64_t unknown = 0;
+    thread.allocated = thread.freed = &unknown;  // also for a free from within the search
+    const Jemalloc jemalloc = find_jemalloc();
+    thread.freed = jemalloc.read<const std::uint64_t*>("thread.deallocatedp").value_or(&unknown);
+    thread.allocated = jemalloc.read<const std::uint64_t*>("thread.allocatedp").value_or(&unknown);
+  }
+  return static_cast<std::int64_t>(*thread.allocated - *thread.freed);
+}
 
 // A child of vfork or of a raw clone has run no fork handler, and sees its parent's.
 Watcher* own_watcher() {
@@ -124,20 +136,17 @@ void finish(unsigned requests) {
 void finish_process() { finish(Watcher::at_exit | Watcher::write_log); }
 
 // A peak ends with a free, and may last far less than the watcher sleeps. So a thread that has grown waits for it.
+// Every free of a page-sized buffer comes here too, so the usual way out makes no call.
 void before_sampled_free() {
   Watcher* const found = watcher;
-  if (found == nullptr || thread.checking || found->is_own_thread()) return;
+  if (found == nullptr) return;
+  const std::int64_t held = held_by_thread();
+  if (held - thread.checked_at < static_cast<std::int64_t>(found->peak_step())) return;
   const int host_errno = errno;
-  thread.checking = true;
-  const Jemalloc jemalloc = find_jemalloc();
-  const auto held = static_cast<std::int64_t>(jemalloc.read<std::uint64_t>("thread.allocated").value_or(0) -
-                                              jemalloc.read<std::uint64_t>("thread.deallocated").value_or(0));
-  if (held - thread.checked_at >= static_cast<std::int64_t>(found->peak_step()) && found->has_time_for_peaks() &&
-      found->is_in_this_process()) {
+  if (found->has_time_for_peaks()) {
     thread.checked_at = held;
-    found->request_and_wait(Watcher::check_peak);
+    if (found->is_in_this_process()) found->request_and_wait(Watcher::check_peak);
   }
-  thread.checking = false;
   errno = host_errno;
 }
 

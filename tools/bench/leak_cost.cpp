@@ -1,6 +1,6 @@
-// Usage: leak_cost outside|inside COUNT    nanoseconds for a malloc and a free, 20 frames deep
-//        leak_cost empty COUNT             nanoseconds for a clean check
-// Built without WITH_JEHEAP, it is the same loop for LeakSanitizer and valgrind.
+// Usage: leak_cost outside|inside COUNT [SIZE]    nanoseconds for a malloc and a free, 20 frames deep
+//        leak_cost empty COUNT                    nanoseconds for a clean check
+// Built without WITH_JEHEAP, it is the same loop for LeakSanitizer, valgrind and `jeheap run`.
 
 #include <chrono>
 #include <cstdlib>
@@ -14,11 +14,12 @@
 namespace {
 
 void* volatile kept;
+std::size_t object_size = 64;
 
 [[gnu::noinline]] void churn(long count, int depth) {
   if (depth > 0) churn(count, depth - 1);
   for (long i = 0; depth == 0 && i < count; ++i) {
-    kept = std::malloc(64);
+    kept = std::malloc(object_size);
     std::free(kept);
   }
   asm volatile("");
@@ -38,7 +39,8 @@ bool run([[maybe_unused]] const std::string& mode, long count) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 3) return 2;
+  if (argc < 3) return 2;
+  if (argc > 3) object_size = std::stoul(argv[3]);
   const long count = std::stol(argv[2]);
   double best = 1e18;
   for (int round = 0; round < 5; ++round) {
