@@ -29,7 +29,7 @@ TEST_CASE("redis's heap agrees with its own count and with jeprof") {
     const TempDir dir;
     Process server(
         {"redis-server", "--port", "0", "--unixsocket", dir / "socket", "--save", "", "--enable-debug-command", "yes"},
-        {.env = {{"LD_PRELOAD", allocator}, {"MALLOC_CONF", "prof:true,prof_final:true,lg_prof_sample:16"}},
+        {.env = {{"LD_PRELOAD", allocator}, {"MALLOC_CONF", "prof:true,prof_final:true,lg_prof_sample:13"}},
          .directory = dir.path()});
     static_cast<void>(server.await_output("to accept connections"));
     const Words client = {"redis-cli", "-s", dir / "socket"};
@@ -44,9 +44,10 @@ TEST_CASE("redis's heap agrees with its own count and with jeprof") {
     CHECK(used > 45 * mib);
     // Three times the 95% interval, so that chance alone never fails this.
     CHECK(std::abs(total.value - used) < 1.5 * (total.high - total.low));
-    CHECK(total.high - total.low < 0.2 * used);
+    CHECK(total.high - total.low < 0.07 * used);
     CHECK(std::abs(total.value - jeprof_total({module_named(profile, "redis").path, dump})) <= 1);
     CHECK(contains(jeheap::top(profile)[0].name, "alloc"));
+    // It holds 98%, and at this rate the bound is seven standard deviations below that.
     CHECK(row_named(jeheap::top(profile), "debugCommand").cumulative.value > 0.9 * used);
   }
 }
