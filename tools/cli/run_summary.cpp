@@ -94,7 +94,7 @@ void print_growth(std::optional<Trend> trend, const Query& query) {
 std::string heading(const Program& program, const Metadata& dump) {
   const std::uint64_t pid = dump.pid.value_or(0);
   const auto last = program.at_exit.find(pid);
-  return fmt::format("{}, pid {}{}, at its largest; {}", program.name, pid,
+  return fmt::format("{}, pid {}{}, in its largest dump; {}", program.name, pid,
                      program.processes.size() > 1 ? " of " + plural(program.processes.size(), "process") : "",
                      last == program.at_exit.end() ? "it left no dump at exit"
                                                    : detail::format_bytes(last->second) + " was live at exit");
