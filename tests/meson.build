@@ -55,12 +55,23 @@ if cpp.get_id() == 'clang'
   executable('fuzzer', 'fuzz/main.cpp', fuzz_targets, dependencies: [parts_dep, zlib], link_args: '-fsanitize=fuzzer', build_by_default: false)
 endif
 
+# A test that returns early, without saying that it is skipped, fails instead of passing.
+catch2_flags = ['--warn', 'NoAssertions']
+
 # Offline tests need no jemalloc and start none of our programs, so they can run under a sanitizer.
-offline_tests = {'analysis': [], 'fuzz': fuzz_targets, 'layout': [], 'log': [], 'reading': [], 'statistics': [], 'stored': []}
+offline_tests = {
+  'contract/layout': [],
+  'contract/stored': [],
+  'offline/analysis': [],
+  'offline/fuzz': fuzz_targets,
+  'offline/log': [],
+  'offline/reading': [],
+  'offline/statistics': [],
+}
 offline_programs = []
-foreach name, sources : offline_tests
-  program = executable(name + '_test', name + '_test.cpp', sources, link_with: [support, catch2_main], dependencies: [catch2, parts_dep, zlib], build_by_default: false, kwargs: test_options)
-  test(name, program, suite: 'offline', timeout: 900)
+foreach path, sources : offline_tests
+  program = executable(fs.name(path) + '_test', path + '_test.cpp', sources, link_with: [support, catch2_main], dependencies: [catch2, parts_dep, zlib], build_by_default: false, kwargs: test_options)
+  test(fs.name(path), program, args: catch2_flags, suite: 'offline', timeout: 900)
   offline_programs += program
 endforeach
 alias_target('offline-tests', offline_programs)
@@ -68,9 +79,9 @@ alias_target('offline-tests', offline_programs)
 # A prefixed jemalloc leaves malloc to ThreadSanitizer.
 threads_test = executable(
   'threads_test',
-  'threads_test.cpp',
+  'live/threads_test.cpp',
   '../lib/preload/log_file.cpp',
-  '../lib/preload/map_copy.cpp',
+  '../lib/preload/perf_map_copy.cpp',
   '../lib/preload/watcher.cpp',
   link_with: [support, catch2_main],
   dependencies: [catch2, parts_dep],
@@ -79,21 +90,39 @@ threads_test = executable(
 )
 if get_option('reference_jemalloc') != ''
   prefixed = {'LD_PRELOAD': get_option('reference_jemalloc') + '-prefixed/lib/libjemalloc.so.2', 'JE_MALLOC_CONF': 'prof:true'}
-  test('threads', threads_test, suite: 'threads', env: prefixed, timeout: 900)
+  test('threads', threads_test, args: catch2_flags, suite: 'threads', env: prefixed, timeout: 900)
 endif
 
 # The longest go first.
-foreach name : ['package', 'dwarf', 'jeprof', 'finding', 'peers', 'docs', 'surface', 'capture', 'leak_check', 'run', 'runtimes', 'page', 'limits', 'timeline', 'outputs', 'cli']
+foreach path : [
+  'contract/package',
+  'live/dwarf',
+  'live/jeprof',
+  'live/finding',
+  'live/peers',
+  'contract/docs',
+  'contract/surface',
+  'live/capture',
+  'live/leak_check',
+  'live/run',
+  'live/runtimes',
+  'live/page',
+  'live/limits',
+  'live/timeline',
+  'live/outputs',
+  'live/cli',
+]
   test(
-    name,
+    fs.name(path),
     executable(
-      name + '_test',
-      name + '_test.cpp',
+      fs.name(path) + '_test',
+      path + '_test.cpp',
       link_with: [support, catch2_main, internals],
       dependencies: [catch2, httplib, jeheap_symbolize_dep, fmt, threads],
       build_by_default: false,
       kwargs: test_options,
     ),
+    args: catch2_flags,
     suite: 'live',
     depends: [jeheap_tool, preload_library, testing_library, example_programs, test_programs],
     timeout: 900,

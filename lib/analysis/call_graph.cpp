@@ -6,7 +6,7 @@
 #include <tuple>
 #include <utility>
 
-#include "analysis/union.hpp"
+#include "analysis/combined_stacks.hpp"
 
 namespace jeheap::detail {
 namespace {

@@ -5,11 +5,11 @@
 #include <optional>
 #include <tuple>
 
+#include "analysis/change_verdicts.hpp"
+#include "analysis/combined_stacks.hpp"
 #include "analysis/rollup.hpp"
-#include "analysis/union.hpp"
-#include "analysis/verdicts.hpp"
 #include "base/fail.hpp"
-#include "base/jemalloc.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::inline v1 {
 

@@ -3,11 +3,11 @@
 #include <jeheap/diff.hpp>
 #include <set>
 
+#include "analysis/combined_stacks.hpp"
 #include "analysis/rollup.hpp"
-#include "analysis/union.hpp"
 #include "base/fail.hpp"
-#include "base/jemalloc.hpp"
-#include "model/known_names.hpp"
+#include "model/frames/known_names.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::inline v1 {
 
@@ -109,7 +109,7 @@ Profile diff(const Profile& before, const Profile& after, const DiffOptions& opt
   const Unprofiled unprofiled;
   const ProfileData& old = data_of(before);
   const ProfileData& now = data_of(after);
-  Union both;
+  CombinedStacks both;
   ProfileData& result = both.data();
 
   constexpr std::array<double, 4> unscaled = {1, 1, 1, 1};
@@ -138,7 +138,7 @@ Profile diff(const Profile& before, const Profile& after, const DiffOptions& opt
   add_side(old.base, earlier, unscaled, result.now);
   result.metadata = now.metadata;
   result.metadata.memory.reset();
-  finish_union(result);
+  finish_combining(result);
   require_names_across_builds(result, *shared);
   return to_profile(std::move(result));
 }

@@ -1,8 +1,8 @@
 #include <jeheap/query.hpp>
 
-#include "analysis/union.hpp"
+#include "analysis/combined_stacks.hpp"
 #include "analysis/view.hpp"
-#include "base/jemalloc.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::inline v1 {
 
@@ -13,7 +13,7 @@ namespace {
 // Turns a stack's remaining sites back into locations, each with the inline frames that are left to it.
 class Restacker {
  public:
-  Restacker(const View& view, Builder& builder) : view_(view), builder_(builder) {}
+  Restacker(const View& view, ProfileBuilder& builder) : view_(view), builder_(builder) {}
 
   StackId stack(const std::vector<SiteId>& sites) {
     locations_.clear();
@@ -40,7 +40,7 @@ class Restacker {
   }
 
   const View& view_;
-  Builder& builder_;
+  ProfileBuilder& builder_;
   Sequences<RunId, SiteId> runs_;
   Interner<RunId> run_ids_;
   Table<RunId, LocationId> run_locations_{1};
@@ -53,7 +53,7 @@ Profile filter(const Profile& profile, const Query& query) {
   const Unprofiled unprofiled;
   const ProfileData& from = data_of(profile);
   const View view(from, query);
-  Builder builder;
+  ProfileBuilder builder;
   ProfileData& to = builder.data;
   to.modules = from.modules;
   to.metrics = from.metrics;

@@ -3,7 +3,7 @@
 #include <tuple>
 
 #include "analysis/log_rows.hpp"
-#include "base/jemalloc.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::detail {
 

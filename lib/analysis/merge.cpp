@@ -4,10 +4,10 @@
 #include <jeheap/merge.hpp>
 #include <set>
 
-#include "analysis/union.hpp"
+#include "analysis/combined_stacks.hpp"
 #include "base/fail.hpp"
-#include "base/jemalloc.hpp"
 #include "base/text.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::inline v1 {
 
@@ -16,7 +16,7 @@ using namespace detail;
 // Holds the plain sum of the dumps and of their variances. Both are associative, so order and sharding cannot matter;
 // the divisor and the allowance for shared samples are applied to a copy at the end.
 struct Merger::State {
-  Union sum;
+  CombinedStacks sum;
   std::array<bool, 4> lacking = {};
   std::set<std::string> programs;
   Metadata first;
@@ -93,7 +93,7 @@ Profile Merger::divided_by(double divisor) const {
     result.warn(fmt::format("the inputs come from different programs ({}), so their merge describes none of them.",
                             fmt::join(state_->programs, ", ")));
   }
-  finish_union(result);
+  finish_combining(result);
   return to_profile(std::move(result));
 }
 

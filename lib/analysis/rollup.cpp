@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "model/known_names.hpp"
+#include "model/frames/known_names.hpp"
 
 namespace jeheap::detail {
 namespace {

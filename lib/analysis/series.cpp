@@ -5,8 +5,8 @@
 
 #include "analysis/rollup.hpp"
 #include "base/fail.hpp"
-#include "base/jemalloc.hpp"
 #include "base/text.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::detail {
 namespace {

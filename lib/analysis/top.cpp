@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "analysis/rollup.hpp"
-#include "base/jemalloc.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::inline v1 {
 

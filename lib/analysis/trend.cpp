@@ -5,10 +5,10 @@
 
 #include "analysis/rollup.hpp"
 #include "analysis/series.hpp"
-#include "analysis/shape.hpp"
+#include "analysis/trend_verdict.hpp"
 #include "base/fail.hpp"
-#include "base/jemalloc.hpp"
 #include "base/text.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::inline v1 {
 
@@ -22,7 +22,7 @@ TrendRow make_row(std::string_view name, std::size_t process, const std::vector<
   TrendRow row{.name = std::string(name), .process = process, .values = {}};
   for (const Measure& measure : series) row.values.push_back(measure.value);
   row.per_dump = slope(row.values);
-  row.verdict = judge_shape(series);
+  row.verdict = judge_trend(series);
   return row;
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/intern.hpp"
-#include "model/sites.hpp"
+#include "model/frames/sites.hpp"
 
 namespace jeheap::detail {
 

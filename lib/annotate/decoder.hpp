@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "symbolize/elf_file.hpp"
+#include "symbolize/elf/elf_file.hpp"
 
 namespace jeheap::detail {
 

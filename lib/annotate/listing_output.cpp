@@ -4,8 +4,8 @@
 
 #include "base/text.hpp"
 #include "report/json.hpp"
+#include "report/phrases.hpp"
 #include "report/table.hpp"
-#include "report/wording.hpp"
 
 namespace jeheap::inline v1 {
 

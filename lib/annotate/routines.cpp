@@ -6,12 +6,12 @@
 #include <map>
 
 #include "annotate/decoder.hpp"
-#include "model/short_name.hpp"
-#include "symbolize/byte_reader.hpp"
+#include "model/frames/short_name.hpp"
 #include "symbolize/demangle.hpp"
-#include "symbolize/file_finder.hpp"
+#include "symbolize/elf/byte_reader.hpp"
+#include "symbolize/match/file_finder.hpp"
+#include "symbolize/match/return_addresses.hpp"
 #include "symbolize/name_source.hpp"
-#include "symbolize/probes.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -57,11 +57,11 @@ Routine decode_routine(NameSource& source, ElfFile::Extent extent, bool with_lin
   return routine;
 }
 
-void decode_module(NameSource& source, const Fit& fit, const std::vector<Probe>& probes,
+void decode_module(NameSource& source, const BuildCheck& check, const std::vector<ReturnAddress>& returns,
                    const Table<LocationId, bool>& wanted, bool with_lines, std::map<std::uint64_t, Routine>& routines) {
-  for (std::size_t i = 0; i < probes.size(); ++i) {
-    const std::uint64_t address = fit.addresses[i];
-    if (!wanted[probes[i].location] || address == 0) continue;
+  for (std::size_t i = 0; i < returns.size(); ++i) {
+    const std::uint64_t address = check.addresses[i];
+    if (!wanted[returns[i].location] || address == 0) continue;
     const ElfFile::Extent extent = source.function_around(address);
     if (extent.end == 0) continue;
     const auto [entry, added] = routines.try_emplace(extent.start);
@@ -70,7 +70,7 @@ void decode_module(NameSource& source, const Fit& fit, const std::vector<Probe>&
     auto& instructions = entry->second.instructions;
     const auto call =
         std::ranges::find(instructions, address + 1, [](const Instruction& one) { return one.address + one.size; });
-    if (call != instructions.end()) call->returns.push_back(probes[i].location);
+    if (call != instructions.end()) call->returns.push_back(returns[i].location);
   }
 }
 
@@ -86,8 +86,8 @@ std::vector<Routine> decode_routines(const ProfileData& data, const std::vector<
   }
   const DebugFiles debug_files(options, given);
   const AnswerCache no_cache({}, 0);
-  const FileFinder finder{options, data, given, debug_files, open_files, [](const Module&, Fit&) {}};
-  const auto probes = collect_probes(data, true);
+  const FileFinder finder{options, data, given, debug_files, open_files, [](const Module&, BuildCheck&) {}};
+  const auto returns = collect_return_addresses(data, true);
   Table<LocationId, bool> wanted(data.locations.size());
   Table<ModuleId, std::size_t> missing(data.modules.size());
   for (const LocationId location : locations) {
@@ -99,12 +99,13 @@ std::vector<Routine> decode_routines(const ProfileData& data, const std::vector<
   for (const ModuleId id : data.modules.ids()) {
     if (missing[id] == 0) continue;
     const Module& module = data.modules[id];
-    const Fit fit = finder.choose(module, probes[id]).fit;
-    const bool usable = fit.file && fit.file->has_code && (fit.grade != Fit::Grade::wrong || options.ignore_mismatch);
+    const BuildCheck check = finder.choose(module, returns[id]).check;
+    const bool usable =
+        check.file && check.file->has_code && (check.grade != BuildCheck::Grade::wrong || options.ignore_mismatch);
     std::map<std::uint64_t, Routine> routines;
     if (usable) {
-      NameSource source(fit.file, module.path, debug_files, no_cache, !with_lines);
-      decode_module(source, fit, probes[id], wanted, with_lines, routines);
+      NameSource source(check.file, module.path, debug_files, no_cache, !with_lines);
+      decode_module(source, check, returns[id], wanted, with_lines, routines);
     }
     for (auto& [start, routine] : routines) {
       for (const Instruction& instruction : routine.instructions) missing[id] -= instruction.returns.size();

@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/jemalloc.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::detail {
 

@@ -8,10 +8,10 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "capture/dump_folder.hpp"
-#include "capture/process_facts.hpp"
-#include "capture/signal_watch.hpp"
 #include "capture/status.hpp"
+#include "runtime/dump_folder.hpp"
+#include "runtime/process_facts.hpp"
+#include "runtime/signal_watch.hpp"
 
 namespace jeheap::inline v1 {
 

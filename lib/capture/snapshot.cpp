@@ -1,5 +1,5 @@
-#include "capture/dump_text.hpp"
 #include "formats/heap_reader.hpp"
+#include "runtime/dump_text.hpp"
 
 namespace jeheap::inline v1 {
 

@@ -4,10 +4,10 @@
 #include <jeheap/capture.hpp>
 
 #include "base/fail.hpp"
-#include "base/heap_dump.hpp"
-#include "base/setup_problems.hpp"
 #include "base/text.hpp"
-#include "base/unwinder.hpp"
+#include "runtime/backtrace_hook.hpp"
+#include "runtime/memory_file.hpp"
+#include "runtime/setup_problems.hpp"
 
 namespace jeheap::detail {
 namespace {

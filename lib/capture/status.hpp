@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/jemalloc.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::detail {
 

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "formats/text_writers.hpp"
-#include "model/sites.hpp"
+#include "model/frames/sites.hpp"
 
 namespace jeheap::detail {
 

@@ -291,7 +291,7 @@ class HeapReader {
 
   Lines lines_;
   bool allow_truncated_;
-  Builder builder_;
+  ProfileBuilder builder_;
   ProfileData& data_ = builder_.data;
   SymbolSection symbols_;
   MemoryMap map_;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "formats/completeness.hpp"
-#include "model/builder.hpp"
+#include "model/profile_builder.hpp"
 
 // The pieces of a dump's lines, and how they become samples.
 namespace jeheap::detail {
@@ -23,7 +23,7 @@ Scan scan_counts(std::string_view& text, Counts& counts);
 /// Collects one stack at a time, and adds its samples to the profile.
 class StackRecorder {
  public:
-  explicit StackRecorder(Builder& builder) : builder_(builder) {}
+  explicit StackRecorder(ProfileBuilder& builder) : builder_(builder) {}
 
   /// An interval of 0 means that the counts are not samples.
   void set_interval(double interval) { interval_ = interval; }
@@ -44,7 +44,7 @@ class StackRecorder {
   void record(Metric space, RawPair Counts::* pair, const Counts& total, std::size_t first_sample);
   void add_usage(Metric space, std::size_t sample, const Usage& usage);
 
-  Builder& builder_;
+  ProfileBuilder& builder_;
   double interval_ = 0;
   NumberMap<LocationId> location_ids_;
   std::vector<LocationId> locations_;     ///< The frames taken over from the last stack; then, until the next, all.

@@ -4,10 +4,10 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
-#include "base/jemalloc.hpp"
 #include "formats/dump_notes.hpp"
 #include "formats/log_reader.hpp"
 #include "formats/memory_map.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::inline v1 {
 

@@ -5,7 +5,7 @@
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "formats/limits.hpp"
-#include "model/builder.hpp"
+#include "model/profile_builder.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -181,7 +181,7 @@ class LogReader {
 
   JsonStream in_;
   const LogOptions& options_;
-  Builder builder_;
+  ProfileBuilder builder_;
   ProfileData& data_ = builder_.data;
   RawLog log_;
   std::vector<ThreadId> threads_;

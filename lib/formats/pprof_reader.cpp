@@ -10,8 +10,8 @@
 #include "formats/pprof.hpp"
 #include "formats/pprof_extension.hpp"
 #include "formats/protobuf.hpp"
-#include "model/builder.hpp"
-#include "model/short_name.hpp"
+#include "model/frames/short_name.hpp"
+#include "model/profile_builder.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -241,7 +241,7 @@ class PprofReader {
   Message root_;
   std::size_t max_bytes_;
   std::size_t string_bytes_ = 0;
-  Builder builder_;
+  ProfileBuilder builder_;
   ProfileData& data_ = builder_.data;
   std::vector<std::string_view> strings_;
   IdMap<ModuleId> modules_;

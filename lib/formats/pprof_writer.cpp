@@ -11,7 +11,7 @@
 #include "formats/memory_map.hpp"
 #include "formats/pprof.hpp"
 #include "formats/pprof_extension.hpp"
-#include "model/sites.hpp"
+#include "model/frames/sites.hpp"
 
 namespace jeheap::detail {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
-#include "base/jemalloc.hpp"
 #include "formats/gzip.hpp"
 #include "formats/pprof.hpp"
 #include "formats/text_writers.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::inline v1 {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "model/short_name.hpp"
+#include "model/frames/short_name.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -39,7 +39,7 @@ void SymbolSection::read(Lines& lines) {
   }
 }
 
-void SymbolSection::apply(Builder& builder) const {
+void SymbolSection::apply(ProfileBuilder& builder) const {
   if (names_.empty()) return;
   std::vector<Frame> frames;
   for (Location& location : builder.data.locations) {

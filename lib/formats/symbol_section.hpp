@@ -4,7 +4,7 @@
 
 #include "base/intern.hpp"
 #include "formats/lines.hpp"
-#include "model/builder.hpp"
+#include "model/profile_builder.hpp"
 
 namespace jeheap::detail {
 
@@ -14,7 +14,7 @@ class SymbolSection {
   /// Reads from the section's heading, and leaves `lines` at the dump's header.
   void read(Lines& lines);
   /// Names the locations, whose offsets must still be addresses.
-  void apply(Builder& builder) const;
+  void apply(ProfileBuilder& builder) const;
 
  private:
   NumberMap<std::string_view> names_;

@@ -8,7 +8,7 @@
 #include "formats/dump_notes.hpp"
 #include "formats/memory_map.hpp"
 #include "formats/text_writers.hpp"
-#include "model/sites.hpp"
+#include "model/frames/sites.hpp"
 
 namespace jeheap::detail {
 namespace {

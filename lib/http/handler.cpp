@@ -7,9 +7,9 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
-#include "base/jemalloc.hpp"
 #include "base/text.hpp"
 #include "http/symbol_page.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::inline v1 {
 

@@ -6,9 +6,9 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "capture/dump_text.hpp"
 #include "formats/memory_map.hpp"
-#include "model/sites.hpp"
+#include "model/frames/sites.hpp"
+#include "runtime/dump_text.hpp"
 
 namespace jeheap::detail {
 namespace {

@@ -13,7 +13,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "preload/guest.hpp"
+#include "preload/host_events.hpp"
 
 namespace jeheap::detail {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
-#include "base/jemalloc.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::detail {
 namespace {

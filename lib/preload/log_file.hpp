@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/clock.hpp"
-#include "base/run_settings.hpp"
+#include "runtime/run_settings.hpp"
 
 namespace jeheap::detail {
 

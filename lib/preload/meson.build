@@ -1,9 +1,9 @@
 # What `jeheap run` puts into a program. It takes its own copy of the capture code, and needs neither fmt nor zlib.
 
-preload_sources = files('guest.cpp', 'interposed.cpp', 'log_file.cpp', 'map_copy.cpp', 'python.cpp', 'watcher.cpp') + dump_helpers + dump_sources
+preload_sources = files('host_events.cpp', 'interposed.cpp', 'log_file.cpp', 'perf_map_copy.cpp', 'python_exit.cpp', 'watcher.cpp') + dump_helpers + dump_sources
 preload_args = ['-DFMT_HEADER_ONLY', '-ffunction-sections']
 if host_machine.cpu_family() == 'x86_64' and cpp.has_header_symbol('dlfcn.h', '_dl_find_object')
-  preload_sources += files('frame_rules.cpp', 'stack_walk.cpp')
+  preload_sources += files('../runtime/frame_rules.cpp', '../runtime/stack_walk.cpp')
   preload_args += '-DJEHEAP_STACK_WALK'
 endif
 

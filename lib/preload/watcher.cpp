@@ -9,9 +9,9 @@
 #include <climits>
 
 #include "base/fail.hpp"
-#include "capture/dump_text.hpp"
-#include "capture/process_facts.hpp"
 #include "preload/log_file.hpp"
+#include "runtime/dump_text.hpp"
+#include "runtime/process_facts.hpp"
 
 namespace jeheap::detail {
 namespace {

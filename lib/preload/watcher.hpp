@@ -8,9 +8,9 @@
 #include <optional>
 
 #include "base/clock.hpp"
-#include "base/run_settings.hpp"
-#include "capture/dump_folder.hpp"
-#include "preload/map_copy.hpp"
+#include "preload/perf_map_copy.hpp"
+#include "runtime/dump_folder.hpp"
+#include "runtime/run_settings.hpp"
 
 namespace jeheap::detail {
 
@@ -72,7 +72,7 @@ class Watcher {
 
   // Only the thread uses these.
   std::optional<DumpFolder> folder_;
-  MapCopy map_;
+  PerfMapCopy map_;
   std::optional<std::uint64_t> peak_;
   Clock::time_point next_timer_;
   bool exit_dumped_ = false;

@@ -4,10 +4,10 @@
 #include <jeheap/report.hpp>
 
 #include "analysis/call_graph.hpp"
-#include "analysis/verdicts.hpp"
+#include "analysis/change_verdicts.hpp"
+#include "report/phrases.hpp"
 #include "report/quoting.hpp"
 #include "report/table.hpp"
-#include "report/wording.hpp"
 
 namespace jeheap::inline v1 {
 

@@ -5,8 +5,8 @@
 #include <jeheap/report.hpp>
 
 #include "report/callgrind.hpp"
+#include "report/phrases.hpp"
 #include "report/quoting.hpp"
-#include "report/wording.hpp"
 
 namespace jeheap::inline v1 {
 

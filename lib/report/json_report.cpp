@@ -2,7 +2,7 @@
 #include <jeheap/report.hpp>
 
 #include "report/json.hpp"
-#include "report/wording.hpp"
+#include "report/phrases.hpp"
 
 namespace jeheap::inline v1 {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <jeheap/report.hpp>
 
-#include "base/jemalloc.hpp"
 #include "page_assets.hpp"
 #include "report/page_data.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::inline v1 {
 

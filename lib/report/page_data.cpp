@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "analysis/call_graph.hpp"
-#include "analysis/verdicts.hpp"
+#include "analysis/change_verdicts.hpp"
 #include "base/text.hpp"
 #include "report/json.hpp"
+#include "report/phrases.hpp"
 #include "report/table.hpp"
-#include "report/wording.hpp"
 
 namespace jeheap::detail {
 namespace {

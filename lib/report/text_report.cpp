@@ -5,8 +5,8 @@
 #include <jeheap/report.hpp>
 
 #include "base/text.hpp"
+#include "report/phrases.hpp"
 #include "report/table.hpp"
-#include "report/wording.hpp"
 
 namespace jeheap::inline v1 {
 

@@ -6,10 +6,10 @@
 #include "analysis/series.hpp"
 #include "base/clock.hpp"
 #include "base/fail.hpp"
-#include "base/jemalloc.hpp"
 #include "base/text.hpp"
+#include "report/phrases.hpp"
 #include "report/trace_writers.hpp"
-#include "report/wording.hpp"
+#include "runtime/jemalloc.hpp"
 
 namespace jeheap::inline v1 {
 

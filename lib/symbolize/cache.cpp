@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "symbolize/byte_reader.hpp"
+#include "symbolize/elf/byte_reader.hpp"
 
 namespace jeheap::detail {
 namespace {

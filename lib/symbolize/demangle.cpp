@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "model/short_name.hpp"
+#include "model/frames/short_name.hpp"
 
 // The classes of characters that libiberty's Rust demangler asks for: digit, lower case and upper case. Its own table
 // is LGPL with no exception for static linking, and this one keeps the linker from taking it.

@@ -2,10 +2,10 @@
 #include <jeheap/doctor.hpp>
 
 #include "base/fail.hpp"
-#include "base/run_settings.hpp"
-#include "base/setup_problems.hpp"
 #include "base/text.hpp"
-#include "symbolize/debug_files.hpp"
+#include "runtime/run_settings.hpp"
+#include "runtime/setup_problems.hpp"
+#include "symbolize/elf/debug_files.hpp"
 
 namespace jeheap::inline v1 {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "symbolize/cache.hpp"
-#include "symbolize/debug_files.hpp"
-#include "symbolize/dwarf_reader.hpp"
+#include "symbolize/dwarf/dwarf_reader.hpp"
+#include "symbolize/elf/debug_files.hpp"
 
 namespace jeheap::detail {
 

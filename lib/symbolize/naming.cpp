@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "model/known_names.hpp"
-#include "model/short_name.hpp"
+#include "model/frames/known_names.hpp"
+#include "model/frames/short_name.hpp"
 #include "symbolize/demangle.hpp"
 
 namespace jeheap::detail {
@@ -18,8 +18,8 @@ std::string tidied(std::string_view path) {
                                                          : std::string(path);
 }
 
-// Returns the best kind of name that any probe got.
-SymbolStatus copy_names(const ModuleJob& job, const std::vector<Probe>& probes, Builder& builder) {
+// Returns the best kind of name that any address got.
+SymbolStatus copy_names(const ModuleJob& job, const std::vector<ReturnAddress>& returns, ProfileBuilder& builder) {
   const Answers& answers = job.source->answers();
   NumberMap<FunctionId> functions;
   NumberMap<StringId> files;
@@ -35,8 +35,8 @@ SymbolStatus copy_names(const ModuleJob& job, const std::vector<Probe>& probes, 
 
   SymbolStatus status = SymbolStatus::missing;
   std::vector<Frame> frames;
-  for (std::size_t i = 0; i < probes.size(); ++i) {
-    const std::uint64_t address = job.choice.fit.addresses[i];
+  for (std::size_t i = 0; i < returns.size(); ++i) {
+    const std::uint64_t address = job.choice.check.addresses[i];
     if (address == 0 || answers[address].empty() || answers[address].back().symbol == StringId{}) continue;
     frames.clear();
     for (const RawFrame& raw : answers[address]) {
@@ -46,7 +46,7 @@ SymbolStatus copy_names(const ModuleJob& job, const std::vector<Probe>& probes, 
       frames.push_back({function_of(raw), file->second, raw.line});
       status = std::max(status, raw.file == StringId{} ? SymbolStatus::symbols : SymbolStatus::dwarf);
     }
-    builder.data.locations[probes[i].location].chain = builder.chain(frames);
+    builder.data.locations[returns[i].location].chain = builder.chain(frames);
   }
   return status;
 }
@@ -57,12 +57,12 @@ std::string file_words(const Module& module, const ElfFile& file) {
 
 void record_failure(const Choice& choice, Module& module) {
   if (module.status >= SymbolStatus::symbols || module.path.empty()) return;
-  if (choice.fit.file) {
+  if (choice.check.file) {
     module.status = SymbolStatus::mismatch;
     module.problem = fmt::format(
         "{} is not the build that wrote the dump ({}). Pass that build or its debug file with "
         "--binary; --ignore-mismatch takes names from this one, right or wrong.",
-        file_words(module, *choice.fit.file), choice.fit.evidence);
+        file_words(module, *choice.check.file), choice.check.evidence);
   } else if (module.status != SymbolStatus::mismatch) {
     module.problem =
         choice.problem + ". Pass a copy or its debug file with --binary, or the root that it was in with --sysroot.";
@@ -70,23 +70,23 @@ void record_failure(const Choice& choice, Module& module) {
 }
 
 void warn_of_doubts(const ModuleJob& job, const Module& module, ProfileData& data) {
-  const Fit& fit = job.choice.fit;
-  const std::string file = file_words(module, *fit.file);
+  const BuildCheck& check = job.choice.check;
+  const std::string file = file_words(module, *check.file);
   const auto warn = [&](const std::string& text) { data.warn(module.path + ": " + text); };
-  if (fit.grade == Fit::Grade::wrong) {
-    warn(fmt::format("its names may be wrong: {} is not the build that wrote the dump ({}).", file, fit.evidence));
-  } else if (fit.grade == Fit::Grade::unverified && !is_standard_module(module)) {
+  if (check.grade == BuildCheck::Grade::wrong) {
+    warn(fmt::format("its names may be wrong: {} is not the build that wrote the dump ({}).", file, check.evidence));
+  } else if (check.grade == BuildCheck::Grade::unverified && !is_standard_module(module)) {
     warn(
         fmt::format("its names come from {}, which has the right size but could not be checked against the dump. "
                     "{}",
                     file,
-                    fit.file->has_code ? "Be sure that it is the same build."
-                                       : "Also pass the binary with --binary to have it checked."));
-  } else if (!fit.evidence.empty()) {
+                    check.file->has_code ? "Be sure that it is the same build."
+                                         : "Also pass the binary with --binary to have it checked."));
+  } else if (!check.evidence.empty()) {
     warn(
         fmt::format("{}, so those are left unnamed. If it was rebuilt, other names may be wrong; pass the build that "
                     "wrote the dump with --binary.",
-                    fit.evidence));
+                    check.evidence));
   }
   if (const std::string problem = job.source->problem(); !problem.empty()) {
     warn(problem +
@@ -96,16 +96,16 @@ void warn_of_doubts(const ModuleJob& job, const Module& module, ProfileData& dat
 
 }  // namespace
 
-void apply_job(const ModuleJob& job, const std::vector<Probe>& probes, Builder& builder) {
+void apply_job(const ModuleJob& job, const std::vector<ReturnAddress>& returns, ProfileBuilder& builder) {
   Module& module = builder.data.modules[job.module];
   if (job.source == nullptr) return record_failure(job.choice, module);
 
-  const ElfFile& file = *job.choice.fit.file;
-  const SymbolStatus status = copy_names(job, probes, builder);
+  const ElfFile& file = *job.choice.check.file;
+  const SymbolStatus status = copy_names(job, returns, builder);
   if (module.path.empty()) return;
   module.status = module.status >= SymbolStatus::symbols ? std::max(module.status, status) : status;
   module.allocator = module.allocator || file.soname.starts_with("libjemalloc");
-  if (job.choice.fit.grade != Fit::Grade::wrong) module.build_id = file.build_id;
+  if (job.choice.check.grade != BuildCheck::Grade::wrong) module.build_id = file.build_id;
   module.problem =
       job.source->has_symtab()
           ? "the addresses lie outside every function that its symbols describe. Pass a fuller copy with --binary."

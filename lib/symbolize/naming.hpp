@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "model/builder.hpp"
-#include "symbolize/file_finder.hpp"
+#include "model/profile_builder.hpp"
+#include "symbolize/match/file_finder.hpp"
 #include "symbolize/name_source.hpp"
 
 namespace jeheap::detail {
@@ -16,6 +16,6 @@ struct ModuleJob {
 };
 
 /// Writes a finished job into the profile: the names, the module's status, and what the user should know.
-void apply_job(const ModuleJob& job, const std::vector<Probe>& probes, Builder& builder);
+void apply_job(const ModuleJob& job, const std::vector<ReturnAddress>& returns, ProfileBuilder& builder);
 
 }  // namespace jeheap::detail

@@ -9,7 +9,7 @@
 #include "base/fail.hpp"
 #include "base/perf_map_files.hpp"
 #include "base/text.hpp"
-#include "model/script_names.hpp"
+#include "model/frames/script_names.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -34,18 +34,18 @@ struct Candidates {
     if (!more) second = function.name;
   }
 
-  [[nodiscard]] Frame frame(Builder& builder) const {
+  [[nodiscard]] Frame frame(ProfileBuilder& builder) const {
     if (second.empty()) return {builder.function(first.name, first.full_name, {}), builder.string(first.file), 0};
     const std::string either = fmt::format("{} or {}{}", first.name, second, more ? " or others" : "");
     return {builder.function(either, either, {}), {}, 0};
   }
 };
 
-void apply_file(const Descriptor& file, const fs::path& path, Builder& builder) {
+void apply_file(const Descriptor& file, const fs::path& path, ProfileBuilder& builder) {
   apply_perf_map(read_all(file.get(), path.native(), largest_map).view(), path.native(), builder);
 }
 
-void apply_by_pid(std::uint64_t pid, Builder& builder) {
+void apply_by_pid(std::uint64_t pid, ProfileBuilder& builder) {
   const Metadata& dump = builder.data.metadata;
   std::vector<fs::path> places;
   struct stat status = {};
@@ -64,7 +64,7 @@ void apply_by_pid(std::uint64_t pid, Builder& builder) {
 
 }  // namespace
 
-void apply_perf_map(std::string_view text, std::string_view name, Builder& builder) {
+void apply_perf_map(std::string_view text, std::string_view name, ProfileBuilder& builder) {
   std::map<std::uint64_t, Candidates> calls;
   for (const Location& location : builder.data.locations) {
     if (is_generated(location)) calls[location.offset - 1];
@@ -98,7 +98,7 @@ void apply_perf_map(std::string_view text, std::string_view name, Builder& build
   }
 }
 
-void name_generated_code(const std::vector<fs::path>& given, Builder& builder) {
+void name_generated_code(const std::vector<fs::path>& given, ProfileBuilder& builder) {
   if (std::ranges::none_of(builder.data.locations, is_generated)) return;
   for (const fs::path& path : given) apply_file(open_input(path), path, builder);
   if (const auto pid = builder.data.metadata.pid; pid && given.empty()) apply_by_pid(*pid, builder);

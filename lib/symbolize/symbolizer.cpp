@@ -8,12 +8,12 @@
 #include "base/fail.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
-#include "model/known_names.hpp"
-#include "symbolize/call_check.hpp"
+#include "model/frames/known_names.hpp"
 #include "symbolize/demangle.hpp"
+#include "symbolize/match/call_check.hpp"
+#include "symbolize/match/return_addresses.hpp"
 #include "symbolize/naming.hpp"
 #include "symbolize/perf_map.hpp"
-#include "symbolize/probes.hpp"
 
 namespace jeheap::inline v1 {
 
@@ -27,8 +27,8 @@ void require_exists(const fs::path& path, std::string_view what) {
   if (!fs::exists(path, error)) fail(ErrorCode::io, "{}: there is no such {}. Check the path.", path.string(), what);
 }
 
-std::vector<std::uint64_t> wanted_addresses(const Fit& fit) {
-  std::vector<std::uint64_t> addresses = fit.addresses;
+std::vector<std::uint64_t> wanted_addresses(const BuildCheck& check) {
+  std::vector<std::uint64_t> addresses = check.addresses;
   std::erase(addresses, 0);
   return addresses;
 }
@@ -70,36 +70,37 @@ struct Symbolizer::State {
   }
 
   // A debug file has no code, but optimised functions list their calls, and every address must be in some function.
-  void examine(const Module& module, Fit& fit) {
-    if (fit.file->has_code) return;
-    NameSource& source = source_for(fit.file, module.path);
-    const std::vector<std::uint64_t> addresses = wanted_addresses(fit);
+  void examine(const Module& module, BuildCheck& check) {
+    if (check.file->has_code) return;
+    NameSource& source = source_for(check.file, module.path);
+    const std::vector<std::uint64_t> addresses = wanted_addresses(check);
     const auto [checked, matched, exhaustive] = source.count_calls(addresses);
     source.resolve(addresses);
     const auto strays = static_cast<std::size_t>(
         std::ranges::count_if(addresses, [&](std::uint64_t at) { return source.answers()[at].empty(); }));
     const bool too_few = exhaustive ? 10 * (checked - matched) > checked : checked >= 4 && 8 * matched < checked;
     if (too_few || 10 * strays > addresses.size()) {
-      fit.grade = Fit::Grade::wrong;
-      fit.evidence = fmt::format("{} of the dump's {} return addresses in it follow no call",
-                                 checked - matched + strays, addresses.size());
+      check.grade = BuildCheck::Grade::wrong;
+      check.evidence = fmt::format("{} of the dump's {} return addresses in it follow no call",
+                                   checked - matched + strays, addresses.size());
     } else if (matched >= 2 && matched == checked) {
-      fit.grade = Fit::Grade::verified;
+      check.grade = BuildCheck::Grade::verified;
     }
   }
 
-  std::vector<ModuleJob> plan(const ProfileData& data, Table<ModuleId, std::vector<Probe>>& probes) {
-    const FileFinder finder{options,     data,       given,
-                            debug_files, open_files, [this](const Module& module, Fit& fit) { examine(module, fit); }};
+  std::vector<ModuleJob> plan(const ProfileData& data, Table<ModuleId, std::vector<ReturnAddress>>& returns) {
+    const FileFinder finder{options,    data,
+                            given,      debug_files,
+                            open_files, [this](const Module& module, BuildCheck& check) { examine(module, check); }};
     std::vector<ModuleJob> jobs;
     const auto add_jobs = [&](bool standard) {
       for (const ModuleId id : data.modules.ids()) {
         const Module& module = data.modules[id];
-        if (probes[id].empty() || is_standard_module(module) != standard) continue;
-        ModuleJob& job = jobs.emplace_back(ModuleJob{id, finder.choose(module, probes[id])});
-        const Fit& fit = job.choice.fit;
-        if (fit.file && (fit.grade != Fit::Grade::wrong || options.ignore_mismatch))
-          job.source = &source_for(fit.file, module.path);
+        if (returns[id].empty() || is_standard_module(module) != standard) continue;
+        ModuleJob& job = jobs.emplace_back(ModuleJob{id, finder.choose(module, returns[id])});
+        const BuildCheck& check = job.choice.check;
+        if (check.file && (check.grade != BuildCheck::Grade::wrong || options.ignore_mismatch))
+          job.source = &source_for(check.file, module.path);
       }
     };
     // The C library goes first: it holds the code that signal handlers return to, which excuses the frame beyond.
@@ -108,16 +109,16 @@ struct Symbolizer::State {
     bool any = false;
     const bool arm =
         std::ranges::any_of(data.modules, [](const Module& module) { return contains(module.path, "aarch64"); });
-    for (const Probe& probe : probes[ModuleId{}])
-      any = signal_returns[probe.location] = arm;  // on Arm it is in the vDSO
+    for (const ReturnAddress& returned_to : returns[ModuleId{}])
+      any = signal_returns[returned_to.location] = arm;  // on Arm it is in the vDSO
     for (const ModuleJob& job : jobs) {
-      for (std::size_t i = 0; job.choice.fit.file && i < probes[job.module].size(); ++i) {
-        if (is_signal_return(*job.choice.fit.file, job.choice.fit.addresses[i]))
-          any = signal_returns[probes[job.module][i].location] = true;
+      for (std::size_t i = 0; job.choice.check.file && i < returns[job.module].size(); ++i) {
+        if (is_signal_return(*job.choice.check.file, job.choice.check.addresses[i]))
+          any = signal_returns[returns[job.module][i].location] = true;
       }
     }
     if (any && data.modules.size() > 1) {
-      mark_interrupted(data, signal_returns, probes);
+      mark_interrupted(data, signal_returns, returns);
       jobs.clear();
       add_jobs(true);
     }
@@ -136,7 +137,7 @@ struct Symbolizer::State {
       if (job.source == nullptr) continue;
       auto task = std::ranges::find(tasks, job.source, &Task::source);
       if (task == tasks.end()) task = tasks.insert(task, {job.source, data.modules[job.module].path, {}});
-      for (const std::uint64_t address : wanted_addresses(job.choice.fit)) task->addresses.push_back(address);
+      for (const std::uint64_t address : wanted_addresses(job.choice.check)) task->addresses.push_back(address);
     }
     std::ranges::sort(tasks, std::greater(), [](const Task& task) { return task.addresses.size(); });
     std::mutex progress;
@@ -151,7 +152,7 @@ struct Symbolizer::State {
 
   void warn_of_unused(const std::vector<ModuleJob>& jobs, ProfileData& data) {
     for (const ModuleJob& job : jobs) {
-      used.insert(job.choice.fit.file);
+      used.insert(job.choice.check.file);
       if (job.source != nullptr) used.insert(job.source->debug_file());
     }
     for (const ElfPtr& file : given) {
@@ -184,7 +185,7 @@ Symbolizer::~Symbolizer() = default;
 Profile Symbolizer::symbolize(const Profile& profile, const std::vector<fs::path>& binaries) {
   const Unprofiled unprofiled;
   const std::lock_guard lock(state_->mutex);
-  Builder builder;
+  ProfileBuilder builder;
   ProfileData& data = builder.data = data_of(profile);
   state_->open_given(binaries, data.warnings);
   if (data.metadata.pid == getpid()) {
@@ -192,10 +193,10 @@ Profile Symbolizer::symbolize(const Profile& profile, const std::vector<fs::path
     for (const Module& module : data.modules) state_->open_files.open(module.path);
   }
   name_generated_code(state_->options.perf_maps, builder);
-  auto probes = collect_probes(data);
-  const std::vector<ModuleJob> jobs = state_->plan(data, probes);
+  auto returns = collect_return_addresses(data);
+  const std::vector<ModuleJob> jobs = state_->plan(data, returns);
   state_->resolve(jobs, data);
-  for (const ModuleJob& job : jobs) apply_job(job, probes[job.module], builder);
+  for (const ModuleJob& job : jobs) apply_job(job, returns[job.module], builder);
   state_->warn_of_unused(jobs, data);
   return to_profile(std::move(data));
 }

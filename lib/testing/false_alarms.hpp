@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "model/sites.hpp"
+#include "model/frames/sites.hpp"
 
 // Memory that the runtime or the test framework keeps for itself, and that a test cannot free.
 namespace jeheap::detail {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "base/fail.hpp"
-#include "model/builder.hpp"
+#include "model/profile_builder.hpp"
 #include "testing/false_alarms.hpp"
 #include "testing/patterns.hpp"
 #include "testing/scope.hpp"

@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "base/unwinder.hpp"
-#include "testing/aliases.hpp"
+#include "runtime/backtrace_hook.hpp"
+#include "testing/stack_aliases.hpp"
 
 // This file is in a static library, so that these definitions land in the test program, where they win. Each is weak,
 // to give way to the program's own.

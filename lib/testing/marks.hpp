@@ -2,13 +2,13 @@
 
 #include <cstdint>
 
-#include "base/jemalloc.hpp"
+#include "runtime/jemalloc.hpp"
 
 // A backtrace hook ends every sampled stack with a made-up frame, its mark. Marks rise with each scope that opens, so a
 // dump alone tells which objects are a scope's. Nothing is reset or subtracted.
 namespace jeheap::detail {
 
-class Aliases;
+class StackAliases;
 
 using Mark = std::uint64_t;
 
@@ -31,7 +31,7 @@ struct ThreadMarks {
   Mark planting = 0;                 ///< If set, allocations get this mark.
   unsigned planted = 0;              ///< How many did.
   std::uint64_t planting_frame = 0;  ///< If set, they also get this frame.
-  Aliases* aliases = nullptr;        ///< Of the latest scope that this thread opened, while that is open.
+  StackAliases* aliases = nullptr;   ///< Of the latest scope that this thread opened, while that is open.
 };
 ThreadMarks& thread_marks();
 

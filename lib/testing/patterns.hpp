@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/sites.hpp"
+#include "model/frames/sites.hpp"
 
 namespace jeheap::inline v1 {
 

@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "base/fail.hpp"
-#include "base/heap_dump.hpp"
-#include "base/setup_problems.hpp"
 #include "base/text.hpp"
-#include "testing/aliases.hpp"
+#include "runtime/memory_file.hpp"
+#include "runtime/setup_problems.hpp"
+#include "testing/stack_aliases.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -176,7 +176,7 @@ class Scope::Pins {
     void* (*volatile const allocate)(std::size_t) = std::malloc;
     marks.planting = scope_mark(epoch);
     for (std::size_t i = 0; i < objects_.size(); ++i) {
-      marks.planting_frame = Aliases::frame_for(i);
+      marks.planting_frame = StackAliases::frame_for(i);
       objects_[i] = allocate(size);
     }
     marks.planting = marks.planting_frame = 0;
@@ -201,7 +201,7 @@ class Scope::Pins {
 
   /// Takes out the pin, and puts the real stack in place of an alias.
   static void resolve(Mark mark, Allocations& found) {
-    if (found.stack.size() != 1 || !Aliases::is_frame(found.stack[0])) return;
+    if (found.stack.size() != 1 || !StackAliases::is_frame(found.stack[0])) return;
     const Entry& entry = book().entries.at(epoch_of(mark));
     found.objects -= entry.pinned ? 1 : 0;
     found.bytes -= entry.pinned ? size : 0;
@@ -216,7 +216,7 @@ class Scope::Pins {
 
   struct Entry {
     explicit Entry(std::uint32_t epoch) : aliases(epoch) {}
-    Aliases aliases;
+    StackAliases aliases;
     bool pinned = true;
   };
   // A closed scope's aliases stay while any scope is open, as its leaks may be that one's too.
@@ -231,7 +231,7 @@ class Scope::Pins {
   }
 
   std::uint32_t epoch_;
-  std::array<void*, Aliases::count> objects_ = {};
+  std::array<void*, StackAliases::count> objects_ = {};
 };
 
 Scope::Scope(bool count_freed) : jemalloc_(find_jemalloc()), count_freed_(count_freed) {

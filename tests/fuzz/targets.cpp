@@ -12,7 +12,7 @@
 #include "formats/log_reader.hpp"
 #include "formats/pprof.hpp"
 #include "symbolize/cache.hpp"
-#include "symbolize/line_table.hpp"
+#include "symbolize/dwarf/line_table.hpp"
 #include "symbolize/perf_map.hpp"
 #include "testing/pattern_text.hpp"
 
@@ -105,7 +105,7 @@ void fuzz_perf_map(std::string_view bytes) {
       "heap profile: 2: 16 [0: 0] @ heapprofile\n1: 8 [0: 0] @ 0x1001 0x2001 0x3001\n"
       "1: 8 [0: 0] @ 0x2001 0xffffffffffffffff 0x1\n",
       "dump");
-  Builder builder;
+  ProfileBuilder builder;
   builder.data = data_of(dump);
   apply_perf_map(bytes, "map", builder);
   use(to_profile(std::move(builder.data)), bytes.size());

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/run_settings.hpp"
+#include "runtime/run_settings.hpp"
 
 namespace jeheap::tool {
 

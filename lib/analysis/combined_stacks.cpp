@@ -1,0 +1,100 @@
+#include "analysis/combined_stacks.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/text.hpp"
+#include "model/frames/sites.hpp"
+
+namespace jeheap::detail {
+
+ModuleId CombinedStacks::add_module(const Module& module) {
+  const std::string key = module.build_id.empty() ? build_key(module) + ' ' + module.path : module.build_id;
+  const auto [entry, added] = modules_.try_emplace(key);
+  if (added) return entry->second = data().modules.add(module);
+  Module& known = data().modules[entry->second];
+  known.path = std::min(known.path, module.path);
+  known.main = known.main || module.main;
+  known.allocator = known.allocator || module.allocator;
+  known.deleted = known.deleted || module.deleted;
+  if (known.inode != module.inode) known.inode = 0;
+  const std::uint64_t end = std::max(known.code_offset + known.code_size, module.code_offset + module.code_size);
+  known.code_offset = std::min(known.code_offset, module.code_offset);
+  known.code_size = end - known.code_offset;
+  if (module.status > known.status || (module.status == known.status && known.problem.empty())) {
+    known.status = module.status;
+    known.problem = module.problem;
+  }
+  return entry->second;
+}
+
+Table<SampleId, SampleId> CombinedStacks::add(const ProfileData& from, const Table<ModuleId, Module>& modules) {
+  Table<ModuleId, ModuleId> module_ids(modules.size());
+  Table<ChainId, ChainId> chains(from.chains.size());
+  Table<LocationId, LocationId> locations;
+  for (const Location& location : from.locations) {
+    ModuleId& module = module_ids[location.module];
+    if (module == ModuleId{} && location.module != ModuleId{}) module = add_module(modules[location.module]);
+    ChainId& chain = chains[location.chain];
+    if (chain == ChainId{} && location.chain != ChainId{}) chain = builder_.chain(from, from.chains[location.chain]);
+    locations.add(builder_.location({location.offset, module, chain}));
+  }
+
+  Table<StackId, StackId> stacks;
+  std::vector<LocationId> frames;
+  for (const StackId stack : from.stacks.ids()) {
+    frames.resize(from.stacks[stack].size());
+    std::ranges::transform(from.stacks[stack], frames.begin(), [&](LocationId id) { return locations[id]; });
+    stacks.add(builder_.stack(frames));
+  }
+
+  const Table<ThreadId, ThreadId> threads = builder_.threads(from);
+  Table<SampleId, SampleId> samples;
+  for (const Sample& sample : from.samples) samples.add(builder_.sample(stacks[sample.stack], threads[sample.thread]));
+  for (const std::string& warning : from.warnings) data().warn(warning);
+  return samples;
+}
+
+void add_column(const Side& from, Metric metric, const Table<SampleId, SampleId>& samples, double factor,
+                double inflation, Side& to) {
+  for (const SampleId sample : from[metric].ids()) {
+    add_measure(to, metric, samples[sample], from[metric][sample].scaled(factor, inflation));
+  }
+}
+
+void add_inputs(const Side& from, Side& to) {
+  if (from.families.empty()) return;
+  const bool unknown = from.interval <= 0 || (!to.families.empty() && to.interval <= 0);
+  to.interval = unknown ? 0 : std::max(to.interval, from.interval);
+  for (const auto& [family, dumps] : from.families) to.families[family] += dumps;
+}
+
+void finish_combining(ProfileData& data) {
+  complete_columns(data);
+  Table<ModuleId, NumberMap<ChainId>> named(data.modules.size());
+  for (const Location& location : data.locations) {
+    if (location.chain != ChainId{} && location.module != ModuleId{})
+      named[location.module].emplace(location.offset, location.chain);
+  }
+  for (Location& location : data.locations) {
+    const auto found = named[location.module].find(location.offset);
+    if (location.chain == ChainId{} && found != named[location.module].end()) location.chain = found->second;
+  }
+}
+
+bool are_counterparts(const Module& one, const Module& other) {
+  // A library's version is part of its file name.
+  const auto stem = [](const Module& module) {
+    return file_name(module.path).substr(0, file_name(module.path).find(".so"));
+  };
+  return (one.main && other.main) || (!one.path.empty() && stem(one) == stem(other));
+}
+
+bool has_other_build(const ProfileData& data, ModuleId module) {
+  const Module& one = data.modules[module];
+  return std::ranges::any_of(data.modules, [&](const Module& other) {
+    return are_counterparts(one, other) && build_key(one) != build_key(other);
+  });
+}
+
+}  // namespace jeheap::detail

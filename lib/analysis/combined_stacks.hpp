@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "model/profile_builder.hpp"
+
+namespace jeheap::detail {
+
+/// Lines up the stacks of several profiles in one set of tables. Frames match by build and file offset.
+class CombinedStacks {
+ public:
+  /// Copies the stacks of `from`, taking its modules to be `modules`, and returns where each sample's values belong.
+  Table<SampleId, SampleId> add(const ProfileData& from, const Table<ModuleId, Module>& modules);
+
+  ProfileData& data() { return builder_.data; }
+  [[nodiscard]] const ProfileData& data() const { return builder_.data; }
+
+  /// `add` takes only the modules that are in a stack.
+  ModuleId add_module(const Module& module);
+
+ private:
+  ProfileBuilder builder_;
+  std::map<std::string, ModuleId> modules_;
+};
+
+/// Adds one metric of `from` to `to`, through the result of `CombinedStacks::add`.
+void add_column(const Side& from, Metric metric, const Table<SampleId, SampleId>& samples, double factor,
+                double inflation, Side& to);
+
+/// Notes that the dumps behind `from` are now in `to`.
+void add_inputs(const Side& from, Side& to);
+
+/// Completes the columns, and gives each nameless location the names that another input had for it.
+void finish_combining(ProfileData& data);
+
+/// Whether two modules play the same part, in one build or in two.
+bool are_counterparts(const Module& one, const Module& other);
+
+/// Whether the profile also holds a different build of this module.
+bool has_other_build(const ProfileData& data, ModuleId module);
+
+}  // namespace jeheap::detail

@@ -1,0 +1,43 @@
+#include "model/profile_builder.hpp"
+
+#include <algorithm>
+#include <vector>
+
+namespace jeheap::detail {
+
+ChainId ProfileBuilder::chain(const ProfileData& from, std::span<const Frame> frames) {
+  std::vector<Frame> copies;
+  copies.reserve(frames.size());
+  for (const Frame& frame : frames) {
+    const Function& names = from.functions[frame.function];
+    copies.push_back({function(from.text(names.name), from.text(names.full_name), from.text(names.system_name)),
+                      string(from.text(frame.file)), frame.line});
+  }
+  return chain(copies);
+}
+
+Table<ThreadId, ThreadId> ProfileBuilder::threads(const ProfileData& from) {
+  Table<ThreadId, ThreadId> ids(from.threads.size());
+  for (const ThreadId id : from.threads.ids()) {
+    if (id != ThreadId{}) ids[id] = thread(from.threads[id].number, from.text(from.threads[id].name));
+  }
+  return ids;
+}
+
+void complete_columns(ProfileData& data) {
+  for (const Metric metric : all_metrics) {
+    data.now[metric].resize(data.has(metric) ? data.samples.size() : 0);
+    data.base[metric].resize(data.has(metric) && data.is_diff() ? data.samples.size() : 0);
+  }
+}
+
+void infer_symbol_status(ProfileData& data) {
+  for (const Location& location : data.locations) {
+    SymbolStatus& status = data.modules[location.module].status;
+    for (const Frame& frame : data.chains[location.chain]) {
+      status = std::max(status, frame.line != 0 ? SymbolStatus::dwarf : SymbolStatus::symbols);
+    }
+  }
+}
+
+}  // namespace jeheap::detail

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "base/intern.hpp"
+#include "model/data.hpp"
+
+namespace jeheap::detail {
+
+/// Fills a profile's tables, reusing rows that it added before.
+class ProfileBuilder {
+ public:
+  ProfileData data;
+
+  StringId string(std::string_view text) { return strings_.intern(data.strings, std::span<const char>(text)); }
+  FunctionId function(std::string_view name, std::string_view full_name, std::string_view system_name) {
+    return functions_.intern(data.functions, Function{string(name), string(full_name), string(system_name)});
+  }
+  ChainId chain(std::span<const Frame> frames) { return chains_.intern(data.chains, frames); }
+  LocationId location(const Location& location) { return locations_.intern(data.locations, location); }
+  StackId stack(std::span<const LocationId> locations) { return stacks_.intern(data.stacks, locations); }
+  ThreadId thread(std::uint32_t number, std::string_view name) {
+    return threads_.intern(data.threads, Thread{number, string(name)});
+  }
+  SampleId sample(StackId stack, ThreadId thread) {
+    const auto [entry, added] =
+        samples_.try_emplace(pair_key(stack, thread), static_cast<SampleId>(data.samples.size()));
+    if (added) data.samples.add({stack, thread});
+    return entry->second;
+  }
+
+  /// Copies frames of another profile.
+  ChainId chain(const ProfileData& from, std::span<const Frame> frames);
+  /// Copies the threads of another profile, and returns their ids here.
+  Table<ThreadId, ThreadId> threads(const ProfileData& from);
+
+ private:
+  Interner<StringId> strings_;
+  Interner<FunctionId> functions_;
+  Interner<ChainId> chains_;
+  Interner<LocationId> locations_;
+  Interner<StackId> stacks_;
+  Interner<ThreadId> threads_;
+  NumberMap<SampleId> samples_;
+};
+
+/// Adds to a sample's value, growing the column if need be.
+inline void add_measure(Side& side, Metric metric, SampleId sample, const Measure& measure) {
+  Table<SampleId, Measure>& column = side[metric];
+  if (column.size() <= index_of(sample)) column.resize(index_of(sample) + 1);
+  column[sample] += measure;
+}
+
+/// Gives each metric that the profile has a full column, and the others none. Call it once all samples are in.
+void complete_columns(ProfileData& data);
+
+/// Sets each module's status from the names that its locations have.
+void infer_symbol_status(ProfileData& data);
+
+}  // namespace jeheap::detail

@@ -1,0 +1,90 @@
+#include "report/phrases.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.hpp"
+
+namespace jeheap::detail {
+
+std::string_view describe(Metric metric) {
+  constexpr std::array names = {"Live heap", "Live objects", "Bytes allocated", "Objects allocated"};
+  return names.at(index_of(metric));
+}
+
+std::array<RssPart, 5> describe(const RssBreakdown& memory) {
+  return {{{"profiled", "the live heap", memory.profiled},
+           {"unprofiled", memory.unprofiled < 0 ? "sampling error" : "sampling error, or sampling was off",
+            memory.unprofiled},
+           {"fragmentation", "gaps in pages that are in use", memory.fragmentation},
+           {"held by the allocator", "freed pages and jemalloc's tables", memory.held},
+           {"outside the allocator",
+            memory.outside < 0 ? "less pages allocated but never touched" : "code, stacks and other mappings",
+            memory.outside}}};
+}
+
+std::string format_change(double value, Metric metric) { return (value > 0 ? "+" : "") + format_value(value, metric); }
+
+std::string format_interval(const Estimate& estimate, Metric metric, bool is_change) {
+  if (std::isnan(estimate.low)) return "unknown";
+  if (estimate.high - estimate.low < 0.5) return "exact";
+  const auto format = is_change ? format_change : format_value;
+  std::string low = format(estimate.low, metric);
+  const std::string high = format(estimate.high, metric);
+  if (low == high) return "all but exact";
+  const std::size_t unit = low.find(' ');
+  if (unit != std::string::npos && (high.ends_with(low.substr(unit)) || estimate.low == 0)) low.resize(unit);
+  return fmt::format("{} to {}", low, high);
+}
+
+std::string with_interval(const Estimate& estimate, Metric metric, bool is_change) {
+  const std::string interval = format_interval(estimate, metric, is_change);
+  return fmt::format("{} ({}{})", (is_change ? format_change : format_value)(estimate.value, metric),
+                     interval.ends_with("exact") ? "" : "95% interval ", interval);
+}
+
+std::string headline(const ProfileData& data, Metric metric, const Estimate& total) {
+  return fmt::format("{}{}: {}", describe(metric), data.is_diff() ? ", change" : "",
+                     with_interval(total, metric, data.is_diff()));
+}
+
+std::string describe(const TrendProcess& process) {
+  const std::string_view program = process.program.empty() ? "unknown program" : file_name(process.program);
+  const auto pid = process.dumps.front().pid;
+  return pid ? fmt::format("{} (pid {})", program, *pid) : std::string(program);
+}
+
+std::string describe_inputs(const Side& side) {
+  const std::string dumps = plural(side.inputs(), "dump");
+  const std::string of = side.inputs() > 1 && side.families.size() == 1 ? " of one process" : "";
+  if (side.divisor == static_cast<double>(side.inputs()))
+    return side.inputs() == 1 ? dumps : "the mean of " + dumps + of;
+  if (side.divisor == 1) return "the sum of " + dumps + of;
+  return fmt::format("{}{}{}, divided by {:.4g}", side.inputs() > 1 ? "the sum of " : "", dumps, of, side.divisor);
+}
+
+std::string describe_sampling(const Side& side) {
+  if (side.interval <= 0) return "sampling rate unknown";
+  if (side.interval <= 1) return "every allocation recorded";
+  std::string size = format_bytes(side.interval);
+  if (const std::size_t zero = size.find(".0 "); zero != std::string::npos) size.erase(zero, 2);
+  return "one sample per " + size;
+}
+
+std::string advice_for(const Changes& changes) {
+  const auto is_unsure = [](const ChangeRow& row) { return row.verdict == Verdict::unsure; };
+  if (changes.verdict != Verdict::unsure && std::ranges::none_of(changes.rows, is_unsure)) return {};
+  if (changes.same_process) {
+    return "Both sides come from one process. An unsure change is real if the older objects survived, and may be noise "
+           "if "
+           "they were replaced. To settle it, take five or more dumps and run `jeheap trend`, wait longer between "
+           "dumps, "
+           "or lower lg_prof_sample.";
+  }
+  return "An unsure change is suggestive, but sampling could explain it. To settle it, compare directories of several "
+         "runs, or lower lg_prof_sample.";
+}
+
+}  // namespace jeheap::detail

@@ -1,0 +1,60 @@
+#include "runtime/dump_text.hpp"
+
+#include <sys/utsname.h>
+
+#include "capture/status.hpp"
+#include "formats/dump_notes.hpp"
+#include "runtime/process_facts.hpp"
+#include "runtime/setup_problems.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+constexpr std::string_view maps_heading = "\nMAPPED_LIBRARIES:\n";
+
+DumpNotes basic_notes() {
+  DumpNotes notes;
+  notes.metadata.time = std::chrono::system_clock::now();
+  notes.metadata.pid = getpid();
+  if (utsname system = {}; uname(&system) == 0) notes.metadata.host = system.nodename;
+  return notes;
+}
+
+}  // namespace
+
+MemoryFile capture_dump(const CaptureOptions& options) {
+  const bool sampling =
+      find_jemalloc().profiling && is_sampling(find_jemalloc());  // before this thread's is turned off
+  const Unprofiled unprofiled;
+  const Jemalloc jemalloc = require_profiling();
+  DumpNotes notes = basic_notes();
+  notes.metadata.labels = options.labels;
+  notes.metadata.memory = read_memory_use(jemalloc);
+
+  MemoryFile file;
+  const std::string_view text = file.dump(jemalloc);
+  if (!sampling) {
+    // Samples from a time when it was active are still worth having. With none, the profile would read as "no leaks".
+    const std::string inactive = explain_setup(ErrorCode::sampling_inactive, jemalloc.prefix);
+    if (!contains(text, "\n@")) throw Error(ErrorCode::sampling_inactive, inactive);
+    notes.warnings.push_back(inactive);
+  }
+  if (!jemalloc.prefix.empty() && !serves_malloc(jemalloc)) notes.warnings.push_back(explain_prefix(jemalloc.prefix));
+  notes.build_ids = read_build_ids(text.substr(text.rfind(maps_heading)), file);
+  file.append(format_notes(notes));
+  return file;
+}
+
+MemoryFile capture_triggered(CaptureOptions options, std::string_view trigger) {
+  options.labels.emplace("trigger", trigger);
+  return capture_dump(options);
+}
+
+std::string describe_address_space() {
+  const std::string maps = read_if_present("/proc/thread-self/maps").value_or("");
+  DumpNotes notes = basic_notes();
+  notes.build_ids = read_build_ids(maps, MemoryFile());
+  return std::string(maps_heading) + maps + format_notes(notes);
+}
+
+}  // namespace jeheap::detail

@@ -1,0 +1,92 @@
+#include "runtime/memory_file.hpp"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <cstdlib>
+
+#include "base/fail.hpp"
+#include "base/text.hpp"
+
+namespace jeheap::detail {
+
+namespace {
+
+[[noreturn]] void fail_cut(std::size_t size) {
+  fail(ErrorCode::short_write,
+       "a short write cut jemalloc's dump at {}. Raise the limit on file size (ulimit -f), which "
+       "applies in memory too, or free some memory.",
+       format_bytes(static_cast<double>(size)));
+}
+
+}  // namespace
+
+bool serves_malloc(const Jemalloc& jemalloc) {
+  const auto before = jemalloc.read<std::uint64_t>("thread.allocated");
+  void* volatile probe = std::malloc(1);
+  const auto after = jemalloc.read<std::uint64_t>("thread.allocated");
+  std::free(probe);
+  return !before || before != after;
+}
+
+std::optional<ErrorCode> find_setup_problem(const Jemalloc& jemalloc) {
+  if (jemalloc.mallctl == nullptr) return ErrorCode::no_jemalloc;
+  if (jemalloc.prefix.empty() && !serves_malloc(jemalloc)) return ErrorCode::not_serving_malloc;
+  if (!jemalloc.read<bool>("config.prof").value_or(false)) return ErrorCode::built_without_profiling;
+  if (!jemalloc.profiling) return ErrorCode::profiling_off;
+  return std::nullopt;
+}
+
+MemoryFile::MemoryFile() : file_(memfd_create("jeheap", MFD_CLOEXEC)) {
+  if (!file_)
+    fail(ErrorCode::io, "cannot make a file in memory for the dump: {}. Raise ulimit -n, or allow memfd_create.",
+         errno_text(errno));
+}
+
+void MemoryFile::Unmap::operator()(char* start) const { munmap(start, size); }
+
+void MemoryFile::map(std::size_t size) {
+  if (size == 0) return;
+  void* const start = mmap(nullptr, size, PROT_READ, MAP_SHARED, file_.get(), 0);
+  if (start == MAP_FAILED) throw std::bad_alloc();
+  text_ = {static_cast<char*>(start), Unmap{size}};
+}
+
+std::string_view MemoryFile::dump(const Jemalloc& jemalloc) {
+  const SizeLimitGuard guard;
+  // Not /proc/self, which is empty once the main thread has exited.
+  const std::string path = fmt::format("/proc/thread-self/fd/{}", file_.get());
+  const int error = jemalloc.write("prof.dump", path.c_str());
+  if (struct stat status = {}; fstat(file_.get(), &status) == 0) map(static_cast<std::size_t>(status.st_size));
+
+  rlimit limit = {};
+  const bool at_limit = getrlimit(RLIMIT_FSIZE, &limit) == 0 && text().size() >= limit.rlim_cur;
+  if (at_limit || (!text().empty() && (error != 0 || !text().ends_with('\n')))) fail_cut(text().size());
+  if (text().rfind("\nMAPPED_LIBRARIES:\n") == std::string_view::npos) {
+    fail(ErrorCode::io, "jemalloc could not open {}. Mount /proc, and leave three file descriptors free (ulimit -n).",
+         error != 0 ? path : "the process's memory map");
+  }
+  // jemalloc reads the main thread's, which is empty once that has exited.
+  if (text().ends_with("\nMAPPED_LIBRARIES:\n")) append(read_if_present("/proc/thread-self/maps").value_or(""));
+  return text();
+}
+
+void MemoryFile::append(std::string_view more) {
+  const SizeLimitGuard guard;
+  const std::size_t size = text().size();
+  if (pwrite(file_.get(), more.data(), more.size(), static_cast<off_t>(size)) != std::ssize(more)) fail_cut(size);
+  map(size + more.size());
+}
+
+bool MemoryFile::copy_from(std::uint64_t address, std::span<char> into) const {
+  const SizeLimitGuard guard;
+  const auto size = static_cast<ssize_t>(into.size());
+  // Not through the C library, where a sanitizer would read the memory itself.
+  const auto beyond_text = static_cast<off_t>(text().size());
+  return syscall(SYS_pwrite64, file_.get(), address, into.size(), beyond_text) == size &&
+         pread(file_.get(), into.data(), into.size(), beyond_text) == size;
+}
+
+}  // namespace jeheap::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <jeheap/error.hpp>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "base/files.hpp"
+#include "runtime/jemalloc.hpp"
+
+namespace jeheap::detail {
+
+/// What keeps this process from being profiled, short of inactive sampling.
+std::optional<ErrorCode> find_setup_problem(const Jemalloc& jemalloc);
+
+/// Whether `malloc` is this jemalloc's. True if the build keeps no count to tell by.
+bool serves_malloc(const Jemalloc& jemalloc);
+
+/// A file in memory, through which jemalloc's dump is taken. A pipe could deadlock, as jemalloc writes under its locks.
+class MemoryFile {
+ public:
+  /// Throws `Error`.
+  MemoryFile();
+
+  /// Has jemalloc write its dump here, and returns `text()`. Throws `Error` unless it is whole: jemalloc itself reports
+  /// success after a short write.
+  std::string_view dump(const Jemalloc& jemalloc);
+  /// Throws `Error`.
+  void append(std::string_view more);
+  /// Valid until the next change. It is mapped, as a copy would double the memory and add a fifth to the time.
+  [[nodiscard]] std::string_view text() const { return {text_.get(), text_.get_deleter().size}; }
+
+  /// Copies this process's memory by way of the kernel, which fails, where a plain read would crash, if another thread
+  /// has just unmapped it.
+  [[nodiscard]] bool copy_from(std::uint64_t address, std::span<char> into) const;
+
+ private:
+  struct Unmap {
+    std::size_t size;
+    void operator()(char* start) const;
+  };
+
+  void map(std::size_t size);
+
+  Descriptor file_;
+  std::unique_ptr<char, Unmap> text_{nullptr, Unmap{0}};
+};
+
+}  // namespace jeheap::detail

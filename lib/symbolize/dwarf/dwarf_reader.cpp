@@ -1,0 +1,138 @@
+#include "symbolize/dwarf/dwarf_reader.hpp"
+
+#include <dwarf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "symbolize/dwarf/die_names.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+// Not locations, macros or indexes, which are often as large again.
+DwarfImage::Sections needed_sections(Unpacker& source) {
+  DwarfImage::Sections sections;
+  for (const char* name : {".debug_info", ".debug_abbrev", ".debug_str", ".debug_str_offsets", ".debug_line",
+                           ".debug_line_str", ".debug_addr", ".debug_ranges", ".debug_rnglists"}) {
+    sections[name] = source.section(name);
+  }
+  return sections;
+}
+
+bool has_scopes(Dwarf_Die& unit) {
+  const int language = dwarf_srclang(&unit);
+  return language != DW_LANG_C && language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11;
+}
+
+}  // namespace
+
+class DwarfReader::Batch {
+ public:
+  Batch(DwarfReader& reader, std::span<const std::uint64_t> addresses, Answers& answers, CallCount* calls)
+      : reader_(reader),
+        addresses_(addresses),
+        answers_(answers),
+        calls_(calls),
+        names_(answers),
+        frames_(addresses.size()) {}
+
+  // The units' own ranges serve as the index, since .debug_aranges is often absent or covers only some of them.
+  std::vector<std::vector<RawFrame>> run() && {
+    Dwarf_Die root;
+    std::uint8_t type = 0;
+    int status = 0;
+    for (Dwarf_CU* unit = nullptr;
+         (status = dwarf_get_units(reader_.image_.get(), unit, &unit, nullptr, &type, &root, nullptr)) == 0;) {
+      if (type != DW_UT_compile && type != DW_UT_skeleton) continue;
+      std::vector<std::size_t> indices;
+      RangeReader().for_each_hit(root, addresses_, [&](std::size_t i) {
+        if (frames_[i].empty() || frames_[i].back().symbol == StringId{}) indices.push_back(i);
+      });
+      if (indices.empty()) continue;
+      std::ranges::sort(indices);
+      indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
+      read_unit(root, type == DW_UT_skeleton, indices);
+    }
+    if (status < 0 && reader_.problem_.empty()) reader_.problem_ = "its debug information is damaged";
+    return std::move(frames_);
+  }
+
+ private:
+  void read_unit(Dwarf_Die root, bool skeleton, const std::vector<std::size_t>& indices) {
+    std::vector<std::uint64_t> addresses;
+    addresses.reserve(indices.size());
+    for (const std::size_t i : indices) addresses.push_back(addresses_[i]);
+    auto& sections = reader_.sections_;
+    const LineTable table({sections[".debug_line"], sections[".debug_line_str"], sections[".debug_str"]},
+                          number_attribute(root, DW_AT_stmt_list).value_or(~Dwarf_Word{0}),
+                          string_attribute(root, DW_AT_comp_dir));
+    const std::vector<SourceLine> lines = table.find(addresses);
+    files_.clear();
+
+    const std::unique_ptr<SplitUnit> split = skeleton ? reader_.split_units_.open(root) : nullptr;
+    if (skeleton && !split) reader_.problem_ = "its split debug information (.dwo or .dwp) was not found";
+    Dwarf_Die& entries = split ? split->root : root;
+    std::vector<Hit> hits = walk_unit(entries, split ? split->ranges : RangeReader(), addresses, calls_ != nullptr);
+    DieNames split_names(answers_);
+    const bool scoped = has_scopes(entries);
+    for (std::size_t i = 0; i < indices.size(); ++i) {
+      frames_[indices[i]] = frames_of(hits[i], lines[i], table, split ? split_names : names_, scoped);
+      if (calls_ == nullptr || !hits[i].lists_calls) continue;
+      ++calls_->checked;
+      calls_->exhaustive = calls_->exhaustive && string_attribute(entries, DW_AT_producer).starts_with("GNU");
+      calls_->matched += hits[i].at_call ? 1U : 0U;
+    }
+  }
+
+  std::vector<RawFrame> frames_of(Hit& hit, SourceLine where, const LineTable& table, DieNames& names, bool scoped) {
+    const auto frame = [&](DieNames::Name name) {
+      if (!where.known) return RawFrame{name.symbol, name.scope, {}, 0};
+      const auto [entry, added] = files_.try_emplace(where.file);
+      if (added) entry.value() = answers_.intern(table.path(where.file));
+      return RawFrame{name.symbol, name.scope, entry->second, where.line};
+    };
+    std::vector<RawFrame> frames;
+    if (hit.functions.empty() && where.known) frames.push_back(frame({}));
+    for (auto die = hit.functions.rbegin(); die != hit.functions.rend(); ++die) {
+      frames.push_back(frame(names.of(*die, scoped)));
+      // An inlined function's entry says where the one around it called it.
+      const auto file = number_attribute(*die, DW_AT_call_file);
+      where = {file.value_or(0), static_cast<std::uint32_t>(number_attribute(*die, DW_AT_call_line).value_or(0)),
+               file.has_value()};
+    }
+    return frames;
+  }
+
+  DwarfReader& reader_;
+  std::span<const std::uint64_t> addresses_;
+  Answers& answers_;
+  CallCount* calls_;
+  DieNames names_;
+  NumberMap<StringId> files_;
+  std::vector<std::vector<RawFrame>> frames_;
+};
+
+DwarfReader::DwarfReader(const ElfPtr& file, const ElfPtr& alternate, SplitUnits::Places places)
+    : source_(file),
+      sections_(needed_sections(source_)),
+      image_(sections_, file->header),
+      split_units_(std::move(places), sections_[".debug_addr"], sections_[".debug_ranges"]) {
+  if (alternate) {
+    alternate_source_ = std::make_unique<Unpacker>(alternate);
+    alternate_ = std::make_unique<DwarfImage>(needed_sections(*alternate_source_), alternate->header);
+    if (image_.get() != nullptr && alternate_->get() != nullptr) dwarf_setalt(image_.get(), alternate_->get());
+  } else if (const std::string name = file->alternate_link().name; !name.empty()) {
+    problem_ = fmt::format("the file that dwz moved part of its debug information to, {}, was not found", name);
+  }
+  if (image_.get() == nullptr || source_.met_damage() || (alternate && alternate_source_->met_damage())) {
+    problem_ = "its debug information is damaged, or in a form that cannot be read";
+  }
+}
+
+std::vector<std::vector<RawFrame>> DwarfReader::lookup(std::span<const std::uint64_t> addresses, Answers& answers,
+                                                       CallCount* calls) {
+  return Batch(*this, addresses, answers, calls).run();
+}
+
+}  // namespace jeheap::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "symbolize/elf/elf_file.hpp"
+
+namespace jeheap::detail {
+
+/// Gives a file's sections uncompressed, and owns the memory of those that it had to unpack.
+class Unpacker {
+ public:
+  explicit Unpacker(ElfPtr file) : file_(std::move(file)) {}
+
+  /// Such as `.debug_info`, also if stored as `.zdebug_info`. Empty if it is absent or damaged.
+  std::string_view section(std::string_view name);
+
+  [[nodiscard]] const ElfFile& file() const { return *file_; }
+  [[nodiscard]] bool met_damage() const { return met_damage_; }
+
+ private:
+  ElfPtr file_;
+  std::vector<Pages> unpacked_;
+  bool met_damage_ = false;
+};
+
+/// The ELF file inside `.gnu_debugdata`, which holds a symbol table; null if there is none.
+ElfPtr open_mini_debug_info(const ElfFile& file);
+
+}  // namespace jeheap::detail
