@@ -13,35 +13,40 @@ library_options = {
   'gnu_symbol_visibility': 'inlineshidden',
 }
 
-# These two are all that it takes to write a dump, and so go into the preload library too.
-dump_helpers = files(
+# What the runtime needs of the other modules. The preload library takes these and the runtime, and nothing else.
+runtime_helpers = files(
   'base/files.cpp',
-  'runtime/memory_file.cpp',
-  'runtime/jemalloc.cpp',
   'base/perf_map_files.cpp',
-  'runtime/setup_problems.cpp',
   'base/text.cpp',
+  'formats/dump_notes.cpp',
   'formats/memory_map.cpp',
+  'runtime/jemalloc.cpp',
+  'runtime/setup_problems.cpp',
 )
-dump_sources = files(
-  'base/error.cpp',
+runtime_sources = files(
+  'runtime/backtrace_hook.cpp',
   'runtime/dump_folder.cpp',
   'runtime/dump_text.cpp',
+  'runtime/frame_rules.cpp',
+  'runtime/memory_file.cpp',
   'runtime/process_facts.cpp',
-  'capture/status.cpp',
-  'formats/dump_notes.cpp',
+  'runtime/rule_cache.cpp',
+  'runtime/shared_state.cpp',
+  'runtime/signal_watch.cpp',
+  'runtime/stack_walk.cpp',
+  'runtime/triggers.cpp',
 )
 
 # Helpers with no state and no public name. Each library takes its own hidden copy of those that it uses.
 internals = static_library(
   'jeheap-internals',
-  dump_helpers,
+  runtime_helpers,
   'analysis/call_graph.cpp',
   'analysis/call_paths.cpp',
   'analysis/rollup.cpp',
   'analysis/combined_stacks.cpp',
   'analysis/view.cpp',
-  'runtime/backtrace_hook.cpp',
+  'formats/stack_profile.cpp',
   'model/profile_builder.cpp',
   'model/data.cpp',
   'model/frames/known_names.cpp',
@@ -58,6 +63,9 @@ internals = static_library(
   kwargs: library_options,
 )
 
+# The core library and jeheap-testing each have a copy of this. runtime/shared_state.hpp says how they act as one.
+runtime = static_library('jeheap-runtime', runtime_sources, dependencies: [fmt, threads, dl], pic: true, kwargs: library_options)
+
 fs = import('fs')
 page_script = ''
 foreach name : ['data', 'parts', 'summary', 'flame', 'table', 'timeline', 'main']
@@ -73,7 +81,7 @@ configure_file(
   },
 )
 
-core_sources = dump_sources + files(
+core_sources = files(
   'analysis/changes.cpp',
   'analysis/diff.cpp',
   'analysis/filter.cpp',
@@ -85,9 +93,10 @@ core_sources = dump_sources + files(
   'analysis/top.cpp',
   'analysis/trend.cpp',
   'analysis/change_verdicts.cpp',
+  'base/error.cpp',
   'capture/monitor.cpp',
-  'runtime/signal_watch.cpp',
   'capture/snapshot.cpp',
+  'capture/status.cpp',
   'formats/completeness.cpp',
   'formats/folded_writer.cpp',
   'formats/gzip.cpp',
@@ -121,7 +130,7 @@ core_sources = dump_sources + files(
 
 # The tool and the tests link these parts directly, so that the installed libraries export only what is public.
 core_deps = [fmt, zlib, threads, dl]
-core_parts = static_library('jeheap-parts', core_sources, link_with: internals, dependencies: core_deps, pic: true, kwargs: library_options)
+core_parts = static_library('jeheap-parts', core_sources, link_with: [runtime, internals], dependencies: core_deps, pic: true, kwargs: library_options)
 
 # A feature release may add to an options struct, and so needs a new soname.
 version_parts = meson.project_version().split('.')
@@ -136,7 +145,7 @@ only_public = '-Wl,--version-script=' + meson.current_source_dir() / 'exports.ma
 core_library = library(
   'jeheap',
   objects: core_parts.extract_all_objects(recursive: false),
-  link_with: internals,
+  link_with: [runtime, internals],
   dependencies: core_deps,
   link_args: [only_public, '-Wl,-z,nodelete'],  # jemalloc may hold a pointer to its backtrace hook
   link_language: 'cpp',
@@ -191,7 +200,7 @@ if have_symbolize
   symbolize_deps += [fmt, threads, dl]
   symbolize_parts = static_library('jeheap-symbolize-parts', symbolize_sources, dependencies: symbolize_deps, pic: true, kwargs: library_options)
   parts_dep = declare_dependency(
-    link_with: [symbolize_parts, core_parts, internals],
+    link_with: [symbolize_parts, core_parts, runtime, internals],
     include_directories: [public_headers, private_headers],
     dependencies: [fmt, threads, dl],
   )
@@ -224,7 +233,7 @@ if have_testing
     'testing/pattern_text.cpp',
     'testing/patterns.cpp',
     'testing/scope.cpp',
-    link_with: internals,
+    link_with: [runtime, internals],
     dependencies: fmt,
     pic: true,
     install: true,

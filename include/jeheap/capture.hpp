@@ -64,9 +64,11 @@ class JEHEAP_API SamplingGuard {
   bool was_on_;
 };
 
-/// Makes jemalloc take its stacks with libunwind from now on. Against libgcc's unwinder, that is several times cheaper
-/// for each sample and cannot deadlock with a JIT compiler. libunwind is loaded privately, so exceptions are thrown as
-/// before. It keeps two descriptors open. Throws `Error` if libunwind is absent or jemalloc is older than 5.3.
+/// Replaces jemalloc's unwinder from now on. Against libgcc's, that is many times cheaper for each sample and cannot
+/// deadlock with a JIT compiler. Despite the name it installs jeheap's own stack walker, since libunwind keeps two
+/// descriptors, and uses those numbers even after the host has closed and reused them. The walker needs x86-64 and
+/// glibc 2.35; elsewhere jemalloc's unwinder stays, as `status()` then says. Throws `Error` if jemalloc is older
+/// than 5.3.
 JEHEAP_API void use_libunwind();
 
 }  // namespace jeheap::inline v1

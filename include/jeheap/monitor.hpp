@@ -14,13 +14,15 @@ namespace jeheap::inline v1 {
 /// A trigger that is 0 is off.
 struct MonitorOptions {
   /// Made if need be. Files are named `<prefix>.<pid>.<sequence>.<kind>.heap`, and labelled with their `trigger`.
+  /// Monitors may share a directory and a prefix: a number that another has taken is passed over.
   std::filesystem::path directory = ".";
   std::string prefix = "jeheap";
   CaptureOptions capture = {};
 
   /// Dump this often.
   std::chrono::milliseconds every = {};
-  /// Dump on this signal, such as SIGUSR2. It must have no handler yet.
+  /// Dump on this signal, such as SIGUSR2. The program must have no handler for it. Other monitors and `jeheap run` may
+  /// share it.
   int signal = 0;
   /// Dump whenever the allocated bytes pass their last such peak by this much.
   std::uint64_t peak_step = 0;
@@ -38,7 +40,7 @@ struct MonitorOptions {
   std::size_t keep_files = 20;
   std::uint64_t keep_bytes = 0;
 
-  /// Both run on the monitor's thread. What they throw is dropped.
+  /// Both run on the monitor's thread. What they throw is dropped. They may destroy the monitor.
   std::function<void(const std::filesystem::path&)> on_dump = {};
   /// Told of each dump that fails, as on a full disk. The monitor carries on.
   std::function<void(const Error&)> on_error = {};

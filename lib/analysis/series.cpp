@@ -39,8 +39,11 @@ std::vector<const SeriesDump*> in_order(const std::vector<SeriesDump>& dumps) {
     patterns.insert(std::move(pattern));
     numbers.insert(std::move(values));
   }
-  // File times come last, since copying changes them.
-  if (sequences.size() == dumps.size()) {
+  // Two monitors in one process number their dumps apart, so the times that jeheap records come first. Files' times
+  // come last, since copying changes them.
+  if (std::ranges::all_of(dumps, [](const SeriesDump& dump) { return has_recorded_time(dump.metadata); })) {
+    std::ranges::stable_sort(order, {}, [](const SeriesDump* dump) { return dump->metadata.time; });
+  } else if (sequences.size() == dumps.size()) {
     std::ranges::sort(order, {}, [](const SeriesDump* dump) { return dump->metadata.sequence; });
   } else if (patterns.size() == 1 && numbers.size() == dumps.size()) {
     std::ranges::sort(order, {}, [](const SeriesDump* dump) { return split_numbers(dump->metadata.source).second; });

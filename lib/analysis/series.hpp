@@ -37,6 +37,9 @@ struct SeriesAccess {
   static const SeriesData& data(const Series& series) { return *series.state_; }
 };
 
+/// jeheap records a dump's host and time, and jemalloc neither. A dump of jemalloc's has only its file's time.
+inline bool has_recorded_time(const Metadata& dump) { return !dump.host.empty() && dump.time; }
+
 /// One process's dumps, earliest first.
 std::vector<const SeriesDump*> in_order(const std::vector<SeriesDump>& dumps);
 

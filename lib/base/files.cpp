@@ -33,30 +33,33 @@ int write_all(int descriptor, std::string_view content) {
   return 0;
 }
 
-// So that an interrupt leaves no temporary file.
-class HeldInterrupts {
- public:
-  HeldInterrupts() {
-    sigset_t interrupts;
-    sigemptyset(&interrupts);
-    for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&interrupts, number);
-    pthread_sigmask(SIG_BLOCK, &interrupts, &previous_);
-  }
-  HeldInterrupts(const HeldInterrupts&) = delete;
-  HeldInterrupts& operator=(const HeldInterrupts&) = delete;
-  ~HeldInterrupts() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+// Gives no descriptor if the temporary file is there already. `path` is for the error.
+Descriptor create_temporary(const std::filesystem::path& temporary, const std::filesystem::path& path, mode_t mode) {
+  Descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!file && errno != EEXIST) fail_to_write(path, errno);
+  return file;
+}
 
- private:
-  sigset_t previous_ = {};
-};
+// Fills a temporary file and renames it, or else removes it. Returns errno, or 0.
+int commit(Descriptor file, const std::filesystem::path& temporary, const std::filesystem::path& target,
+           std::string_view content, bool replaces) {
+  int error = write_all(file.get(), content);
+  // The new content must be on the disk before the old is given up.
+  if (replaces && error == 0 && ::fsync(file.get()) != 0) error = errno;
+  if (::close(file.release()) != 0 && error == 0) error = errno;
+  if (error == 0 && ::rename(temporary.c_str(), target.c_str()) != 0) error = errno;
+  if (error != 0) ::unlink(temporary.c_str());
+  return error;
+}
+
+// An interrupt would leave the temporary file behind.
+BlockedSignals hold_interrupts() { return BlockedSignals({SIGINT, SIGTERM, SIGHUP}); }
 
 std::pair<Descriptor, std::filesystem::path> create_beside(const std::filesystem::path& path, mode_t mode) {
   static std::atomic<unsigned> serial;
   for (;;) {
     auto temporary = path.parent_path() / fmt::format(".jeheap-{}-{}.tmp", ::getpid(), serial++);
-    Descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-    if (file) return {std::move(file), std::move(temporary)};
-    if (errno != EEXIST) fail_to_write(path, errno);
+    if (Descriptor file = create_temporary(temporary, path, mode)) return {std::move(file), std::move(temporary)};
   }
 }
 
@@ -124,18 +127,6 @@ std::optional<std::string> read_if_present(const std::filesystem::path& path) {
   }
 }
 
-SizeLimitGuard::SizeLimitGuard() {
-  sigemptyset(&signal_);
-  sigaddset(&signal_, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &signal_, &previous_);
-}
-
-SizeLimitGuard::~SizeLimitGuard() {
-  const timespec now = {};
-  sigtimedwait(&signal_, nullptr, &now);
-  pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
-}
-
 void try_writing(const std::filesystem::path& path, std::size_t bytes) {
   const auto [file, temporary] = create_beside(path, 0600);
   ::unlink(temporary.c_str());
@@ -154,16 +145,22 @@ void write_atomically(const std::filesystem::path& path, std::string_view conten
   std::filesystem::path target = std::filesystem::canonical(path, unresolved);  // keeps a link a link
   if (unresolved) target = path;
 
-  const HeldInterrupts held;
+  const BlockedSignals held = hold_interrupts();
   auto [file, temporary] = create_beside(target, exists ? status.st_mode & 0777U : 0666U);
-  int error = write_all(file.get(), content);
-  if (exists && error == 0 && ::fsync(file.get()) != 0) error = errno;  // before the old content is given up
-  if (::close(file.release()) != 0 && error == 0) error = errno;
-  if (error == 0 && ::rename(temporary.c_str(), target.c_str()) != 0) error = errno;
-  if (error != 0) {
-    ::unlink(temporary.c_str());
-    fail_to_write(path, error);
+  if (const int error = commit(std::move(file), temporary, target, content, exists)) fail_to_write(path, error);
+}
+
+bool write_under_claim(const std::filesystem::path& claim, const std::filesystem::path& path, std::string_view content,
+                       const std::function<bool()>& is_taken) {
+  const BlockedSignals held = hold_interrupts();
+  Descriptor file = create_temporary(claim, path, 0666U);
+  if (!file) return false;
+  if (is_taken()) {
+    ::unlink(claim.c_str());
+    return false;
   }
+  if (const int error = commit(std::move(file), claim, path, content, false)) fail_to_write(path, error);
+  return true;
 }
 
 }  // namespace jeheap::detail

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@
 
 #include "base/buffer.hpp"
 #include "base/clock.hpp"
+#include "base/scope_exit.hpp"
 
 namespace jeheap::detail {
 
@@ -65,14 +67,10 @@ std::optional<std::string> read_if_present(const std::filesystem::path& path);
 /// While it lives, passing the limit on file size fails the write instead of killing the process.
 class SizeLimitGuard {
  public:
-  SizeLimitGuard();
-  SizeLimitGuard(const SizeLimitGuard&) = delete;
-  SizeLimitGuard& operator=(const SizeLimitGuard&) = delete;
-  ~SizeLimitGuard();
+  ~SizeLimitGuard() { blocked_.discard_pending(); }
 
  private:
-  sigset_t signal_ = {};
-  sigset_t previous_ = {};
+  BlockedSignals blocked_{SIGXFSZ};
 };
 
 /// Throws as `write_atomically` would for that many bytes, and leaves nothing behind.
@@ -80,5 +78,11 @@ void try_writing(const std::filesystem::path& path, std::size_t bytes);
 
 /// Writes to a temporary file and renames it, so that `path` is never partial. A device or pipe is written directly.
 void write_atomically(const std::filesystem::path& path, std::string_view content);
+
+/// For writers that share a directory and must not replace each other's files. `claim` is the temporary file, which
+/// only one of them can have at a time, and `is_taken` is asked while this one has it. Returns false, having written
+/// nothing, if another has the claim or the name is taken. It works on file systems that have neither links nor locks.
+bool write_under_claim(const std::filesystem::path& claim, const std::filesystem::path& path, std::string_view content,
+                       const std::function<bool()>& is_taken);
 
 }  // namespace jeheap::detail

@@ -7,17 +7,10 @@
 #include <string_view>
 #include <type_traits>
 
+#include "base/hash.hpp"
 #include "base/tables.hpp"
 
 namespace jeheap::detail {
-
-/// Spreads a number over all bits. Addresses and indices are too regular for a power-of-two table.
-struct MixHash {
-  std::size_t operator()(std::uint64_t key) const {
-    key *= 0x9e3779b97f4a7c15U;
-    return static_cast<std::size_t>(key ^ (key >> 32U));
-  }
-};
 
 template <typename Value>
 using NumberMap = tsl::robin_map<std::uint64_t, Value, MixHash>;

@@ -7,16 +7,15 @@
 #include <thread>
 
 #include "base/fail.hpp"
+#include "base/scope_exit.hpp"
 #include "base/text.hpp"
-#include "capture/status.hpp"
 #include "runtime/dump_folder.hpp"
 #include "runtime/process_facts.hpp"
-#include "runtime/signal_watch.hpp"
+#include "runtime/setup_problems.hpp"
 
 namespace jeheap::inline v1 {
 
 using namespace detail;
-using Clock = std::chrono::steady_clock;
 
 namespace {
 
@@ -40,94 +39,73 @@ void ignoring_exceptions(Action action) noexcept {
   }
 }
 
-// A thread inherits its creator's mask, and this one must take none of the host's signals.
-template <typename Work>
-std::thread start_without_signals(Work work) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const auto restore = [](const sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); };
-  const std::unique_ptr<sigset_t, decltype(restore)> guard(&before, restore);
-  return std::thread(work);
-}
-
 }  // namespace
 
 struct Monitor::State {
   const MonitorOptions options;
   const pid_t owner = getpid();
-  DumpFolder folder{options};
+  DumpFolder folder{{options.directory, options.prefix, options.capture, options.keep_files, options.keep_bytes}};
   std::optional<SignalWatch> signal{options.signal};
+
   std::mutex mutex;
   std::condition_variable wake;
   bool stopping = false;
   std::thread thread;
 
   // Only the thread uses these.
-  Clock::time_point next_timer = Clock::now() + options.every;
+  Timer timer{options.every};
+  PeakWatch peak{options.peak_step};
+  Threshold threshold{options.threshold_bytes, options.threshold_share};
   Clock::time_point next_dump;
   Clock::time_point next_threshold;
-  std::uint64_t peak = options.peak_step != 0 ? allocated_bytes() : 0;
-  bool threshold_armed = true;
+  bool abandoned = false;  ///< A callback has destroyed the monitor, so the thread must delete this state.
 
-  explicit State(MonitorOptions chosen) : options(checked(std::move(chosen))) {}
-
-  // 1 at the threshold.
-  [[nodiscard]] double threshold_level() const {
-    const double by_bytes = options.threshold_bytes == 0
-                                ? 0
-                                : static_cast<double>(resident_bytes()) / static_cast<double>(options.threshold_bytes);
-    return std::max(by_bytes, options.threshold_share == 0 ? 0 : memory_pressure() / options.threshold_share);
+  explicit State(MonitorOptions chosen) : options(checked(std::move(chosen))) {
+    if (options.peak_step != 0) peak.start_from(allocated_bytes());
   }
 
-  void write(char kind, std::string_view trigger) {
+  void write(Trigger trigger) {
     next_dump = Clock::now() + options.min_gap;
-    const std::filesystem::path path = folder.write(kind, trigger);
+    const std::filesystem::path path = folder.write(trigger);
     if (options.on_dump) ignoring_exceptions([&] { options.on_dump(path); });
   }
 
   void check_triggers() {
     const Clock::time_point now = Clock::now();
-    const double level = threshold_level();
-    threshold_armed = threshold_armed || level < 0.9;
-    if (threshold_armed && level >= 1 && now >= next_threshold) {
+    // A threshold may be the last chance before the process is killed, so no other dump delays it.
+    if (threshold.fires() && now >= next_threshold) {
       next_threshold = now + options.min_gap;
-      write('u', "threshold");
-      threshold_armed = false;  // only once it is written, so that a failure is tried again
-      return;
+      write(by_threshold);
+      return threshold.disarm();
     }
     if (now < next_dump) return;
-    if (signal && signal->take()) return write('m', "signal");
-    if (const std::uint64_t bytes = options.peak_step != 0 ? allocated_bytes() : 0;
-        bytes > peak && bytes - peak >= options.peak_step) {
-      peak = bytes;
-      return write('u', "peak");
-    }
-    if (options.every.count() != 0 && now >= next_timer) {
-      next_timer += ((now - next_timer) / options.every + 1) * options.every;
-      write('i', "timer");
+    if (signal && signal->fires()) return write(by_signal);
+    if (options.peak_step != 0 && peak.fires(allocated_bytes())) return write(by_peak);
+    if (timer.fires()) write(by_timer);
+  }
+
+  void check_and_report() {
+    try {
+      check_triggers();
+    } catch (const Error& error) {
+      if (options.on_error) options.on_error(error);
+    } catch (const std::bad_alloc&) {
+      if (options.on_error) options.on_error(Error(ErrorCode::io, "there is too little memory left to take a dump."));
     }
   }
 
   void run() {
     const Unprofiled unprofiled;
     pthread_setname_np(pthread_self(), "jeheap-monitor");
-    for (;;) {
-      ignoring_exceptions([&] {
-        try {
-          check_triggers();
-        } catch (const Error& error) {
-          if (options.on_error) options.on_error(error);
-        } catch (const std::bad_alloc&) {
-          if (options.on_error)
-            options.on_error(Error(ErrorCode::io, "there is too little memory left to take a dump."));
-        }
-      });
-      Clock::time_point until = Clock::now() + options.poll;
-      if (options.every.count() != 0) until = std::min(until, std::max(next_timer, next_dump));
-      std::unique_lock lock(mutex);
-      if (wake.wait_until(lock, until, [&] { return stopping; })) return;
+    // The constructor holds the lock until it has stored this thread, which a callback that destroys the monitor needs.
+    std::unique_lock lock(mutex);
+    for (bool stop = false; !stop;) {
+      lock.unlock();
+      ignoring_exceptions([&] { check_and_report(); });
+      if (abandoned) return delete this;
+      lock.lock();
+      const Clock::time_point until = std::min(Clock::now() + options.poll, std::max(timer.next(), next_dump));
+      stop = wake.wait_until(lock, until, [&] { return stopping; });
     }
   }
 };
@@ -135,13 +113,22 @@ struct Monitor::State {
 Monitor::Monitor(MonitorOptions options) {
   const Unprofiled unprofiled;
   state_ = std::make_unique<State>(std::move(options));
-  state_->thread = start_without_signals([state = state_.get()] { state->run(); });
+  const BlockedSignals leave_signals_to_the_host;
+  const std::lock_guard lock(state_->mutex);
+  state_->thread = std::thread([state = state_.get()] { state->run(); });
 }
 
 Monitor::~Monitor() {
   if (state_->owner != getpid()) {
     // In a forked child the thread is gone, and may have held the locks, so the rest cannot be destroyed.
     state_.release()->signal.reset();
+    return;
+  }
+  if (state_->thread.get_id() == std::this_thread::get_id()) {
+    // A thread cannot wait for itself, and the callback that is running is part of the state.
+    state_->signal.reset();
+    state_->thread.detach();
+    state_.release()->abandoned = true;
     return;
   }
   {
@@ -156,7 +143,7 @@ std::filesystem::path Monitor::dump_now() {
   if (state_->owner != getpid())
     fail(ErrorCode::invalid_argument, "this monitor belongs to the parent process. Make another in the child.");
   const Unprofiled unprofiled;
-  return state_->folder.write('m', "request");
+  return state_->folder.write(by_request);
 }
 
 }  // namespace jeheap::inline v1

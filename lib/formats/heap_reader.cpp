@@ -4,11 +4,10 @@
 #include <optional>
 #include <utility>
 
-#include "formats/dump_notes.hpp"
 #include "formats/heap_records.hpp"
 #include "formats/limits.hpp"
 #include "formats/lines.hpp"
-#include "formats/memory_map.hpp"
+#include "formats/stack_profile.hpp"
 #include "formats/symbol_section.hpp"
 #include "formats/text_repair.hpp"
 
@@ -271,17 +270,7 @@ class HeapReader {
 
   ProfileData assemble() {
     symbols_.apply(builder_);
-    map_.resolve(data_);
-    infer_symbol_status(data_);
-    const bool allocated = data_.now[Metric::alloc_space].size() > 0;
-    data_.metrics = {true, true, allocated, allocated};
-    complete_columns(data_);
-    apply_notes(notes_, data_);
-
-    data_.layout = map_.fingerprint();
-    const std::uint64_t family =
-        map_.randomized() ? data_.layout : MixHash{}(data_.layout ^ data_.metadata.pid.value_or(0));
-    data_.now.families = {{family, 1}};
+    place_in_process(data_, map_, notes_);
     warn_of_gaps();
     return std::move(data_);
   }

@@ -96,8 +96,7 @@ Usage StackRecorder::unsampled(RawPair pair) const {
 }
 
 void StackRecorder::add_usage(Metric space, std::size_t sample, const Usage& usage) {
-  add_measure(builder_.data.now, space, static_cast<SampleId>(sample), usage.bytes);
-  add_measure(builder_.data.now, objects_of(space), static_cast<SampleId>(sample), usage.objects);
+  builder_.add_usage(static_cast<SampleId>(sample), space, usage);
 }
 
 // Each line of a dump is scaled by its own mean size, so a stack's threads do not quite add up to it. The stack's line

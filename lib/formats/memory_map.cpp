@@ -21,6 +21,10 @@ bool is_library(std::string_view path) {
 
 }  // namespace
 
+MemoryMap::MemoryMap(std::string_view lines) {
+  while (!lines.empty()) add_line(take_until(lines, '\n'));
+}
+
 bool MemoryMap::add_line(std::string_view line) {
   if (line.starts_with('/') && !mappings_.empty() && mappings_.back().path.empty() && mappings_.back().inode != 0) {
     mappings_.back().path = line;  // an editor that wraps at blanks moves a path to a line of its own
@@ -160,13 +164,6 @@ void place_in_modules_of(const ProfileData& dump, ProfileData& addresses) {
     if (location.offset - 1 - module.code_address >= module.code_size) continue;
     location = {location.offset - module.code_address + module.code_offset, id, {}};
   }
-}
-
-std::string dump_of_addresses(const std::vector<std::uint64_t>& addresses) {
-  std::string dump = fmt::format("heap profile: {0}: {0} [0: 0] @ heapprofile\n", addresses.size());
-  for (const std::uint64_t address : addresses)
-    dump += fmt::format("1: 1 [0: 0] @ {:#x}\n", address + 1);  // as a return address
-  return dump;
 }
 
 AddressSpace::AddressSpace(const ProfileData& data) : data_(data), starts_(data.modules.size()) {

@@ -11,6 +11,8 @@ namespace jeheap::detail {
 /// A process's mappings, in the Linux, FreeBSD or macOS form. The lines must outlive it.
 class MemoryMap {
  public:
+  explicit MemoryMap(std::string_view lines = {});
+
   /// Returns false if the line is no mapping.
   bool add_line(std::string_view line);
 
@@ -50,9 +52,6 @@ class MemoryMap {
 
 /// Gives `addresses`, whose locations are in no module, the modules that `dump` had at those addresses.
 void place_in_modules_of(const ProfileData& dump, ProfileData& addresses);
-
-/// The start of a dump in which each address is a stack, to have it named. Its memory map must follow.
-std::string dump_of_addresses(const std::vector<std::uint64_t>& addresses);
 
 /// Gives each module an address range, its own where that is free, for formats that hold addresses.
 class AddressSpace {

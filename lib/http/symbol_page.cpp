@@ -1,12 +1,10 @@
 #include "http/symbol_page.hpp"
 
 #include <algorithm>
-#include <jeheap/io.hpp>
 #include <vector>
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "formats/memory_map.hpp"
 #include "model/frames/sites.hpp"
 #include "runtime/dump_text.hpp"
 
@@ -30,10 +28,9 @@ std::vector<std::uint64_t> read_addresses(std::string_view request) {
 }  // namespace
 
 std::string name_addresses(std::string_view request, const std::function<Profile(const Profile&)>& symbolize) {
-  // The caller can name only profiles, so each address becomes a stack. Clients have already stepped back into the
-  // call.
+  // Clients have already stepped back from each return address into its call.
   const std::vector<std::uint64_t> addresses = read_addresses(request);
-  const Profile named = symbolize(parse(dump_of_addresses(addresses) + describe_address_space(), "the request"));
+  const Profile named = symbolize(profile_of_instructions(addresses, describe_own_process()));
   const ProfileData& data = data_of(named);
   if (data.samples.size() != addresses.size())
     fail(ErrorCode::unsupported, "the service's symbolize function must keep every stack.");
@@ -43,7 +40,7 @@ std::string name_addresses(std::string_view request, const std::function<Profile
   std::string answer;
   for (const SampleId sample : data.samples.ids()) {
     const StackId stack = data.samples[sample].stack;
-    if (data.stacks[stack].empty()) continue;
+
     sites.expand(stack, frames);
     // jeprof drops the allocator's frames only under a few names, and would blame these.
     std::string names = frames.empty() ? "malloc" : "";

@@ -5,6 +5,18 @@
 
 namespace jeheap::detail {
 
+StackId ProfileBuilder::stack_at(std::span<const std::uint64_t> addresses) {
+  std::vector<LocationId> locations;
+  locations.reserve(addresses.size());
+  for (const std::uint64_t address : addresses) locations.push_back(location({address, {}, {}}));
+  return stack(locations);
+}
+
+void ProfileBuilder::add_usage(SampleId sample, Metric space, const Usage& usage) {
+  add_measure(data.now, space, sample, usage.bytes);
+  add_measure(data.now, objects_of(space), sample, usage.objects);
+}
+
 ChainId ProfileBuilder::chain(const ProfileData& from, std::span<const Frame> frames) {
   std::vector<Frame> copies;
   copies.reserve(frames.size());

@@ -8,7 +8,8 @@
 
 namespace jeheap::detail {
 
-/// Fills a profile's tables, reusing rows that it added before.
+/// Every source of profiles fills one of these. It reuses the rows that it added before, and a source whose rows are
+/// distinct already may add them to `data` directly.
 class ProfileBuilder {
  public:
   ProfileData data;
@@ -29,6 +30,12 @@ class ProfileBuilder {
     if (added) data.samples.add({stack, thread});
     return entry->second;
   }
+
+  /// A stack of return addresses that are in no module yet.
+  StackId stack_at(std::span<const std::uint64_t> addresses);
+
+  /// Adds objects and bytes to a sample. `space` is the metric of the bytes, and so says whether they are live.
+  void add_usage(SampleId sample, Metric space, const Usage& usage);
 
   /// Copies frames of another profile.
   ChainId chain(const ProfileData& from, std::span<const Frame> frames);

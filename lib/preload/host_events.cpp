@@ -8,11 +8,12 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/scope_exit.hpp"
 #include "preload/log_file.hpp"
 #include "preload/python_exit.hpp"
 #include "preload/watcher.hpp"
 #include "runtime/backtrace_hook.hpp"
-#include "runtime/memory_file.hpp"
+#include "runtime/setup_problems.hpp"
 #include "runtime/stack_walk.hpp"
 
 namespace jeheap::detail {
@@ -75,24 +76,16 @@ void after_main_thread(void* /*unused*/) {
   if (Watcher* const own = own_watcher(); own != nullptr && own->stop()) own->start(false);
 }
 
-void on_signal(int /*number*/) {
-  const int host_errno = errno;
-  if (Watcher* const own = own_watcher()) own->request(Watcher::on_signal);
-  errno = host_errno;
+void wake_watcher() {
+  if (Watcher* const own = own_watcher()) own->request(0);
 }
 
 // The host may have put a file of its own in place of standard error, and must not die of our write.
 void warn(const char* message) {
   struct stat now = {};
   if (fstat(STDERR_FILENO, &now) != 0 || (S_ISREG(now.st_mode) && now.st_ino != guest->error_file)) return;
-  sigset_t fatal;
-  sigset_t before;
-  sigemptyset(&fatal);
-  for (const int number : {SIGPIPE, SIGXFSZ}) sigaddset(&fatal, number);
-  pthread_sigmask(SIG_BLOCK, &fatal, &before);
-  if (const timespec at_once = {}; syscall(SYS_write, STDERR_FILENO, message, std::strlen(message)) < 0)
-    sigtimedwait(&fatal, nullptr, &at_once);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  const BlockedSignals fatal({SIGPIPE, SIGXFSZ});
+  if (syscall(SYS_write, STDERR_FILENO, message, std::strlen(message)) < 0) fatal.discard_pending();
 }
 
 void finish(unsigned requests) {
@@ -109,21 +102,12 @@ void finish(unsigned requests) {
   const Unprofiled unprofiled;
   guest = new Guest{.settings = RunSettings::decode(settings), .inherited = {}};
   if (struct stat status = {}; fstat(STDERR_FILENO, &status) == 0) guest->error_file = status.st_ino;
-#ifdef JEHEAP_STACK_WALK
-  jemalloc.write("experimental.hooks.prof_backtrace", BacktraceHook{walk_stack});
-#endif
+  if (has_stack_walk) install_backtrace_hook(jemalloc);
+  shared_state().on_any_signal = wake_watcher;
   if (guest->settings.log != 0) start_log(guest->settings);
   if (pthread_key_create(&guest->main_thread, after_main_thread) != 0) return;
   start_watcher();
   pthread_atfork(before_fork, nullptr, in_forked_child);
-  // The host's own handler, whenever it sets one, takes the signal instead.
-  const auto number = static_cast<int>(guest->settings.signal);
-  if (struct sigaction action = {};
-      number != 0 && sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) {
-    action.sa_handler = on_signal;
-    action.sa_flags = SA_RESTART | SA_ONSTACK;
-    sigaction(number, &action, nullptr);
-  }
   std::atexit(finish_process);
   std::at_quick_exit(finish_process);
   before_python_finalizes({argv, static_cast<std::size_t>(argc)}, [] { finish(Watcher::at_exit); });

@@ -29,12 +29,10 @@ bool finish_log(const RunSettings& settings, std::optional<Time> forked_at, bool
   const std::string path = fmt::format("{}/jeheap.{}.json", settings.directory, getpid());
   const Descriptor directory(open(settings.directory.c_str(), O_RDONLY | O_CLOEXEC));
   flock(directory.get(), LOCK_EX);
-  const auto release = [&](const char* unfinished) {
-    unlink(unfinished);
+  const AtScopeExit release([&] {
+    unlink(unfinished_log().c_str());
     flock(directory.get(), LOCK_UN);
-  };
-  const std::unique_ptr<const char, decltype(release)> at_end(unfinished_log().c_str(), release);
-
+  });
   const SizeLimitGuard guard;
   const bool written = find_jemalloc().mallctl("prof.log_stop", nullptr, nullptr, nullptr, 0) == 0;
   if (written && !even_if_empty && read_start(unfinished_log(), 1000).value_or("").ends_with("[]}")) return false;

@@ -1,12 +1,7 @@
-# What `jeheap run` puts into a program. It takes its own copy of the capture code, and needs neither fmt nor zlib.
+# What `jeheap run` puts into a program. It takes its own copy of the runtime, and needs neither fmt nor zlib.
 
-preload_sources = files('host_events.cpp', 'interposed.cpp', 'log_file.cpp', 'perf_map_copy.cpp', 'python_exit.cpp', 'watcher.cpp') + dump_helpers + dump_sources
+preload_sources = files('host_events.cpp', 'interposed.cpp', 'log_file.cpp', 'perf_map_copy.cpp', 'python_exit.cpp', 'watcher.cpp') + runtime_sources + runtime_helpers + files('../base/error.cpp')
 preload_args = ['-DFMT_HEADER_ONLY', '-ffunction-sections']
-if host_machine.cpu_family() == 'x86_64' and cpp.has_header_symbol('dlfcn.h', '_dl_find_object')
-  preload_sources += files('../runtime/frame_rules.cpp', '../runtime/stack_walk.cpp')
-  preload_args += '-DJEHEAP_STACK_WALK'
-endif
-
 preload_dir = get_option('libdir') / 'jeheap'
 preload_library = shared_library(
   'jeheap-preload',

@@ -10,7 +10,6 @@
 
 #include "base/fail.hpp"
 #include "preload/log_file.hpp"
-#include "runtime/dump_text.hpp"
 #include "runtime/process_facts.hpp"
 
 namespace jeheap::detail {
@@ -18,7 +17,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// A new peak is one that is 5% and 1 MiB above the last, so a heap that grows to 1 GiB costs about 100 dumps.
 constexpr std::uint64_t least_peak_step = 1U << 20U;
+constexpr double peak_step_share = 0.05;
+
+// A signal that the host handles or ignores is the host's. A handler that it sets later takes the signal over too.
+int signal_to_watch(const RunSettings& settings) {
+  const auto number = static_cast<int>(settings.signal);
+  return SignalWatch::is_unclaimed(number) ? number : 0;
+}
 
 void take_own_descriptors() {
   if (syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0) return;
@@ -38,31 +45,24 @@ timespec to_timespec(std::chrono::nanoseconds time) { return {time / 1s, (time %
 
 Watcher::Watcher(const RunSettings& settings, const std::vector<MapPrefix>& inherited, const Watcher* parent)
     : settings_(settings),
-      options_{.directory = settings.directory,
-               .capture = {.labels = {{"run", std::to_string(settings.runner)}}},
-               .keep_files = settings.keep_files,
-               .keep_bytes = settings.keep_bytes},
       is_command_(static_cast<std::uint64_t>(getppid()) == settings.runner),
       forked_at_(inherited.empty() ? std::nullopt : std::optional(std::chrono::system_clock::now())),
-      peak_step_(least_peak_step),
+
       last_seen_(parent != nullptr ? parent->last_seen_.load() : 0),
       map_(settings.directory, inherited),
-      next_timer_(started_ + std::chrono::milliseconds(settings.every_ms)) {
+      signal_(signal_to_watch(settings)),
+      timer_(std::chrono::milliseconds(settings.every_ms)),
+      peak_(least_peak_step, peak_step_share) {
   sem_init(&wake_, 0, 0);
 }
 
 void Watcher::start(bool own_descriptors) {
   own_descriptors_ = own_descriptors;
-  sigset_t all;
-  sigfillset(&all);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setsigmask_np(&attributes, &all);
+  const BlockedSignals leave_signals_to_the_host;
   const auto body = [](void* self) -> void* { return static_cast<Watcher*>(self)->run(), nullptr; };
   const Unprofiled unprofiled;
   running_ = true;
-  if (pthread_create(&thread_, &attributes, body, this) != 0) running_ = false;
-  pthread_attr_destroy(&attributes);
+  if (pthread_create(&thread_, nullptr, body, this) != 0) running_ = false;
 }
 
 bool Watcher::stop() {
@@ -105,8 +105,8 @@ void Watcher::run() {
   while (running_) {
     // A short program's peak is brief, so the young are looked at more often.
     const Clock::time_point now = Clock::now();
-    Clock::time_point until = now + std::clamp<Clock::duration>((now - started_) / 20, 10ms, 200ms);
-    if (settings_.every_ms != 0) until = std::min(until, next_timer_);
+    const Clock::time_point until = std::min(now + std::clamp<Clock::duration>((now - started_) / 20, 10ms, 200ms),
+                                             exit_dumped_ ? Clock::time_point::max() : timer_.next());
     const timespec deadline = to_timespec(until.time_since_epoch());
     sem_clockwait(&wake_, CLOCK_MONOTONIC, &deadline);
 
@@ -128,46 +128,43 @@ void Watcher::run() {
 }
 
 void Watcher::serve(unsigned requests) {
-  if ((requests & on_signal) != 0) dump('m', "signal");
+  if (signal_.fires()) dump(by_signal);
   if ((requests & write_log) != 0 && settings_.log != 0) save_log();
-  if ((requests & at_exit) != 0 && !std::exchange(exit_dumped_, true)) dump('f', "exit");
+  if ((requests & at_exit) != 0 && !std::exchange(exit_dumped_, true)) dump(by_exit);
   if ((requests & write_log) != 0 && folder_) map_.update();
   if (exit_dumped_) return;
-  if (const auto every = std::chrono::milliseconds(settings_.every_ms); every != 0ms && Clock::now() >= next_timer_) {
-    next_timer_ += ((Clock::now() - next_timer_) / every + 1) * every;
-    dump('i', "timer");
-  }
+  if (timer_.fires()) dump(by_timer);
   if ((requests & check_peak) != 0 || has_time_for_peaks()) look_for_peak();
 }
 
 void Watcher::look_for_peak() {
-  // This may take a fiftieth of the time, and a fifth of a second more in one go.
-  const auto charge = [this, start = Clock::now()](const void*) {
+  // Looking may take a fiftieth of the time. Up to ten seconds' worth of that can be saved up and spent in one go.
+  const AtScopeExit charge([this, start = Clock::now()] {
     const Clock::time_point now = Clock::now();
     next_peak_ = std::max(next_peak_.load(), now - 10s) + 50 * (now - start);
-  };
-  const std::unique_ptr<void, decltype(charge)> even_on_failure(this, charge);
-  const auto reach = [this](std::uint64_t level) {
-    peak_ = level;
-    peak_step_ = std::max(least_peak_step, level / 20);
-  };
+  });
   const std::uint64_t bytes = allocated_bytes();
   // What a forked child starts with is its parent's, and is no peak. It may have grown before this first look.
-  if (!peak_) reach(std::min(bytes, last_seen_.load()));
+  if (!std::exchange(has_looked_, true)) peak_.start_from(std::min(bytes, last_seen_.load()));
   last_seen_ = bytes;
-  if (bytes < peak_.value_or(0) + peak_step_) return;
-  reach(bytes);
-  dump('u', "peak");
+  if (peak_.fires(bytes)) dump(by_peak);
 }
 
-DumpFolder& Watcher::folder() { return folder_ ? *folder_ : folder_.emplace(options_); }
+DumpFolder& Watcher::folder() {
+  if (folder_) return *folder_;
+  return folder_.emplace(FolderOptions{.directory = settings_.directory,
+                                       .capture = {.labels = {{"run", std::to_string(settings_.runner)}}},
+                                       .keep_files = settings_.keep_files,
+                                       .keep_bytes = settings_.keep_bytes,
+                                       .keep_one_peak = true});
+}
 
-void Watcher::dump(char kind, std::string_view trigger) {
-  // A script starts many small programs, which would each leave a dump of next to nothing.
-  const bool trivial = !folder_ && !is_command_ && kind != 'm' && allocated_bytes() / 2 < status().sample_interval;
+void Watcher::dump(Trigger trigger) {
+  // A script starts many small programs, which would each leave a dump of under two samples.
+  const bool trivial = !folder_ && !is_command_ && trigger.label != by_signal.label &&
+                       allocated_bytes() / 2 < find_jemalloc().sample_interval();
   if (trivial) return;
-  const MemoryFile dump = capture_triggered(options_.capture, trigger);
-  folder().store(dump.text(), kind, kind == 'u' ? DumpFolder::Keep::latest_only : DumpFolder::Keep::within_limits);
+  folder().write(trigger);
   map_.update();
 }
 

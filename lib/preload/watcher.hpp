@@ -19,7 +19,7 @@ namespace jeheap::detail {
 /// descriptors and does all the work, and the host only asks, and waits while the work goes on.
 class Watcher {
  public:
-  enum Request : unsigned { on_signal = 1, check_peak = 2, at_exit = 4, write_log = 8, leave = 16 };
+  enum Request : unsigned { check_peak = 1, at_exit = 2, write_log = 4, leave = 8 };
 
   /// In a forked child, `parent` is the copy of the parent's watcher.
   Watcher(const RunSettings& settings, const std::vector<MapPrefix>& inherited, const Watcher* parent = nullptr);
@@ -29,30 +29,28 @@ class Watcher {
   /// Returns, once the thread is gone, whether there was one.
   bool stop();
 
-  // These are safe in a signal handler.
+  // These are safe in a signal handler. With no request, the thread only looks at its triggers.
   void request(unsigned what);
   void request_and_wait(unsigned what);
   [[nodiscard]] bool is_in_this_process() const { return owner_ == getpid(); }
   [[nodiscard]] bool is_own_thread() const { return thread_id_ == gettid(); }
   /// How many more bytes make a new peak.
-  [[nodiscard]] std::uint64_t peak_step() const { return peak_step_; }
+  [[nodiscard]] std::uint64_t peak_step() const { return peak_.step(); }
   /// Whether looking for peaks has so far kept within its share of the time.
   [[nodiscard]] bool has_time_for_peaks() const { return Clock::now() >= next_peak_.load(); }
   /// The first failure as a line of text, or nothing. It is given once.
   const char* take_failure() { return failure_.exchange(nullptr); }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   void run();
   void serve(unsigned requests);
   void look_for_peak();
-  void dump(char kind, std::string_view trigger);
+  void dump(Trigger trigger);
   void save_log();
   DumpFolder& folder();
 
   const RunSettings& settings_;
-  MonitorOptions options_;
+
   const pid_t owner_ = getpid();
   const bool is_command_;  ///< Rather than one of its children.
   const Clock::time_point started_ = Clock::now();
@@ -65,7 +63,7 @@ class Watcher {
   std::atomic<unsigned> requests_ = 0;
   std::atomic<std::uint32_t> rounds_begun_ = 0;
   std::atomic<std::uint32_t> rounds_done_ = 0;
-  std::atomic<std::uint64_t> peak_step_;
+
   std::atomic<std::uint64_t> last_seen_;  ///< The allocated bytes.
   std::atomic<Clock::time_point> next_peak_ = Clock::time_point();
   std::atomic<const char*> failure_ = nullptr;
@@ -73,8 +71,10 @@ class Watcher {
   // Only the thread uses these.
   std::optional<DumpFolder> folder_;
   PerfMapCopy map_;
-  std::optional<std::uint64_t> peak_;
-  Clock::time_point next_timer_;
+  SignalWatch signal_;
+  Timer timer_;
+  PeakWatch peak_;
+  bool has_looked_ = false;
   bool exit_dumped_ = false;
   std::string first_failure_;
 };

@@ -94,7 +94,7 @@ Trace to_trace(const Series& series, TraceFormat format) {
     const std::vector<RowId> rows = leading_rows(*dumps, data.query);
     for (std::size_t i = 0; i < dumps->size(); ++i) {
       const Metadata& facts = (*dumps)[i]->metadata;
-      const bool recorded = !facts.host.empty();  // jeheap records both, and jemalloc neither
+      const bool recorded = has_recorded_time(facts);
       if (timed && !recorded)
         add_warning(trace.warnings, "jemalloc's dumps have no time, so their files' times are used.");
       const auto since = static_cast<std::uint64_t>(to_nanoseconds(facts.time.value_or(start))) -

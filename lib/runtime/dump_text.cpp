@@ -2,8 +2,8 @@
 
 #include <sys/utsname.h>
 
-#include "capture/status.hpp"
 #include "formats/dump_notes.hpp"
+#include "runtime/backtrace_hook.hpp"
 #include "runtime/process_facts.hpp"
 #include "runtime/setup_problems.hpp"
 
@@ -32,7 +32,9 @@ MemoryFile capture_dump(const CaptureOptions& options) {
   notes.metadata.memory = read_memory_use(jemalloc);
 
   MemoryFile file;
-  const std::string_view text = file.dump(jemalloc);
+  file.dump(jemalloc);
+  if (has_stack_markers()) file.replace(without_marks(file.text()));
+  const std::string_view text = file.text();
   if (!sampling) {
     // Samples from a time when it was active are still worth having. With none, the profile would read as "no leaks".
     const std::string inactive = explain_setup(ErrorCode::sampling_inactive, jemalloc.prefix);
@@ -45,16 +47,10 @@ MemoryFile capture_dump(const CaptureOptions& options) {
   return file;
 }
 
-MemoryFile capture_triggered(CaptureOptions options, std::string_view trigger) {
-  options.labels.emplace("trigger", trigger);
-  return capture_dump(options);
-}
-
-std::string describe_address_space() {
-  const std::string maps = read_if_present("/proc/thread-self/maps").value_or("");
-  DumpNotes notes = basic_notes();
-  notes.build_ids = read_build_ids(maps, MemoryFile());
-  return std::string(maps_heading) + maps + format_notes(notes);
+ProcessDescription describe_own_process() {
+  ProcessDescription process{read_if_present("/proc/thread-self/maps").value_or(""), basic_notes()};
+  process.notes.build_ids = read_build_ids(process.maps, MemoryFile());
+  return process;
 }
 
 }  // namespace jeheap::detail

@@ -3,6 +3,7 @@
 #include <jeheap/capture.hpp>
 #include <string>
 
+#include "formats/stack_profile.hpp"
 #include "runtime/memory_file.hpp"
 
 namespace jeheap::detail {
@@ -10,10 +11,7 @@ namespace jeheap::detail {
 /// jemalloc's dump with our notes after it. Throws `Error`.
 MemoryFile capture_dump(const CaptureOptions& options);
 
-/// With the label `trigger`, which says why it was taken.
-MemoryFile capture_triggered(CaptureOptions options, std::string_view trigger);
-
-/// The end of a dump of this process, for stacks from elsewhere: its memory map and our notes. It needs no jemalloc.
-std::string describe_address_space();
+/// This process's memory map, pid and build ids, for stacks that come from no dump. It needs no jemalloc.
+ProcessDescription describe_own_process();
 
 }  // namespace jeheap::detail

@@ -1,17 +1,66 @@
+// The format is that of DWARF 5, sections 6.4 and 7.24, with the changes in the Linux Standard Base's chapter on
+// exception frames. Each function has an entry (an FDE), which points to a part that many share (a CIE).
 #include "runtime/frame_rules.hpp"
-
-#include <dlfcn.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <span>
 #include <string_view>
 
-// The numbers are those of DWARF 5, section 7.24, and of the Linux Standard Base's chapter on exception frames.
+#ifdef JEHEAP_HAS_STACK_WALK
+
 namespace jeheap::detail {
 namespace {
 
+/// The DW_CFA_ opcodes. They are named here, as the core library builds without libdw's headers.
+enum class Opcode : std::uint8_t {
+  nop = 0x00,
+  advance_loc1 = 0x02,
+  advance_loc2 = 0x03,
+  advance_loc4 = 0x04,
+  offset_extended = 0x05,
+  restore_extended = 0x06,
+  undefined = 0x07,
+  same_value = 0x08,
+  in_register = 0x09,
+  remember_state = 0x0a,
+  restore_state = 0x0b,
+  def_cfa = 0x0c,
+  def_cfa_register = 0x0d,
+  def_cfa_offset = 0x0e,
+  def_cfa_expression = 0x0f,
+  expression = 0x10,
+  offset_extended_sf = 0x11,
+  def_cfa_sf = 0x12,
+  def_cfa_offset_sf = 0x13,
+  val_offset = 0x14,
+  val_offset_sf = 0x15,
+  val_expression = 0x16,
+  gnu_args_size = 0x2e,
+  // These three hold an operand in their low six bits.
+  advance_loc = 0x40,
+  offset = 0x80,
+  restore = 0xc0,
+};
+constexpr unsigned operand_bits = 0x3f;
+
+// The DW_OP_ operations that signal frames and realigned stacks use.
+constexpr unsigned op_deref = 0x06;
+constexpr unsigned op_breg0 = 0x70;
+
+/// The DW_EH_PE_ encodings of a pointer, in the three bits that decide its size.
+enum class PointerSize : std::uint8_t { leb128 = 1, data2 = 2, data4 = 3 };
+
+Register to_register(std::int64_t number) {
+  for (const Register known : {Register::rbp, Register::rsp, Register::return_address}) {
+    if (number == static_cast<std::int64_t>(known)) return known;
+  }
+  return Register::other;
+}
+
+Place place_at(Register base, std::int64_t offset) { return {base, static_cast<std::int32_t>(offset)}; }
+
+/// Reads a loaded module's tables. It checks no bounds, since C++ exceptions trust the same bytes.
 struct Cursor {
   const std::uint8_t* at;
 
@@ -22,9 +71,11 @@ struct Cursor {
     at += sizeof value;
     return value;
   }
+
   std::uint8_t byte() { return *at++; }
 
-  std::int64_t number(bool is_signed = false) {
+  /// LEB128 has seven bits in each byte, lowest first, and sets the top bit of every byte but the last.
+  std::int64_t leb128(bool is_signed = false) {
     std::uint64_t value = 0;
     unsigned shift = 0;
     for (bool more = true; more; shift += 7) {
@@ -36,65 +87,70 @@ struct Cursor {
     return static_cast<std::int64_t>(value);
   }
 
-  // Without what it is relative to.
-  std::uint64_t encoded(std::uint8_t encoding) {
-    switch (encoding & 7U) {
-      case 1: return static_cast<std::uint64_t>(number());
-      case 2: return fixed<std::uint16_t>();
-      case 3: return fixed<std::uint32_t>();
+  /// The number as stored, without the base that it may be relative to. Only sizes are used, and they have none.
+  std::uint64_t pointer(std::uint8_t encoding) {
+    switch (static_cast<PointerSize>(encoding & 7U)) {
+      case PointerSize::leb128: return static_cast<std::uint64_t>(leb128());
+      case PointerSize::data2: return fixed<std::uint16_t>();
+      case PointerSize::data4: return fixed<std::uint32_t>();
       default: return fixed<std::uint64_t>();
     }
   }
 
-  Register column() {
-    const std::int64_t value = number();
-    return value == 6 || value == 7 || value == 16 ? static_cast<Register>(value) : Register::other;
-  }
+  Register column() { return to_register(leb128()); }
 };
 
-// What a module's functions share.
-struct Common {
+/// An entry starts with the distance back to its shared part. This returns that part without its length field.
+std::span<const std::uint8_t> shared_bytes(const FrameEntry& entry) {
+  Cursor in{entry.bytes.data() - Cursor{entry.bytes.data()}.fixed<std::uint32_t>()};
+  const auto size = in.fixed<std::uint32_t>();
+  return {in.at, size};
+}
+
+struct SharedPart {
   std::int64_t code_factor = 1;
   std::int64_t data_factor = 1;
-  std::uint8_t encoding = 0;
-  bool augmented = false;
+  std::uint8_t pointer_encoding = 0;
+  bool augmented = false;  ///< Entries then have a block of data for exceptions, which starts with its size.
   bool signal = false;
   std::span<const std::uint8_t> program;
 };
 
-Common read_common(const std::uint8_t* record) {
-  Cursor in{record};
-  const std::uint8_t* const end = record + 4 + in.fixed<std::uint32_t>();
-  in.at += 5;
+SharedPart read_shared_part(std::span<const std::uint8_t> bytes) {
+  constexpr std::size_t id_and_version = 5;
+  Cursor in{bytes.data() + id_and_version};
   const std::string_view augmentation = reinterpret_cast<const char*>(in.at);
   in.at += augmentation.size() + 1;
-  Common common;
-  common.code_factor = in.number();
-  common.data_factor = in.number(true);
-  in.byte();
-  common.augmented = augmentation.starts_with('z');
-  if (common.augmented) {
-    const std::int64_t size = in.number();
+  SharedPart shared;
+  shared.code_factor = in.leb128();
+  shared.data_factor = in.leb128(true);
+  in.byte();  // This is the return address's column, which is always the same on x86-64.
+  shared.augmented = augmentation.starts_with('z');
+  if (shared.augmented) {
+    const std::int64_t size = in.leb128();
     Cursor data = in;
+    // Each letter announces a field. Those of L and P serve exceptions only, and are read to get past them.
     for (const char letter : augmentation) {
-      if (letter == 'R') common.encoding = data.byte();
+      if (letter == 'R') shared.pointer_encoding = data.byte();
       if (letter == 'L') data.byte();
-      if (letter == 'P') data.encoded(data.byte());
-      if (letter == 'S') common.signal = true;
+      if (letter == 'P') data.pointer(data.byte());
+      if (letter == 'S') shared.signal = true;
     }
     in.at += size;
   }
-  common.program = {in.at, end};
-  return common;
+  shared.program = {in.at, bytes.data() + bytes.size()};
+  return shared;
 }
 
+/// Runs call frame instructions until they have advanced past one place in the code.
 class Interpreter {
  public:
-  Interpreter(const Common& common, std::int64_t offset) : common_(common), left_(offset) {}
+  Interpreter(const SharedPart& shared, std::int64_t code_offset) : shared_(shared), code_left_(code_offset) {}
 
+  /// Returns false at an instruction that it cannot follow.
   bool run(std::span<const std::uint8_t> program) {
     initial_ = rules;
-    for (Cursor in{program.data()}; in.at < program.data() + program.size() && left_ >= 0;) {
+    for (Cursor in{program.data()}; in.at < program.data() + program.size() && code_left_ >= 0;) {
       if (!step(in)) return false;
     }
     return true;
@@ -103,93 +159,103 @@ class Interpreter {
   FrameRules rules;
 
  private:
+  struct Expression {
+    Place place;
+    bool indirect = false;
+  };
+
+  /// Understands a register plus an offset, perhaps with a load from there. Anything else gives no place.
+  static Expression read_expression(Cursor& in) {
+    const std::int64_t size = in.leb128();
+    Cursor body = in;
+    in.at += size;
+    const Register base = to_register(std::int64_t{body.byte()} - op_breg0);
+    if (base == Register::other) return {};
+    const Place place = place_at(base, body.leb128(true));
+    const bool indirect = body.at + 1 == in.at && *body.at == op_deref;
+    return body.at == in.at || indirect ? Expression{place, indirect} : Expression{};
+  }
+
   void set(Register column, Place place, bool saved = true) {
     if (column == Register::return_address) rules.return_address = place;
     if (column != Register::rbp) return;
     rules.rbp = place;
     rules.rbp_saved = saved;
   }
-  void store(Register column, std::int64_t factored) {
-    set(column, {Register::frame_address, factored * common_.data_factor});
+
+  void set_in_frame(Register column, std::int64_t factored_offset) {
+    set(column, place_at(Register::frame_address, factored_offset * shared_.data_factor));
   }
+
   void restore(Register column) {
     set(column, column == Register::rbp ? initial_.rbp : initial_.return_address, initial_.rbp_saved);
   }
-  void define_frame(Place place, bool indirect = false) {
-    rules.frame = place;
-    rules.frame_indirect = indirect;
+
+  void define_frame(Expression frame) {
+    rules.frame = frame.place;
+    rules.frame_indirect = frame.indirect;
   }
 
-  // Signal frames and realigned stacks need only a register plus an offset, and perhaps a load from there.
-  static Place expression(Cursor& in, bool& indirect) {
-    const std::int64_t size = in.number();
-    Cursor body = in;
-    in.at += size;
-    const unsigned first = body.byte();
-    if (first != 0x76 && first != 0x77) return {};
-    const Place place{static_cast<Register>(first - 0x70), body.number(true)};
-    indirect = body.at + 1 == in.at && *body.at == 0x06;
-    return body.at == in.at || indirect ? place : Place{};
-  }
+  void advance(std::int64_t factored_size) { code_left_ -= factored_size * shared_.code_factor; }
 
   bool step(Cursor& in) {
-    const unsigned code = in.byte();
-    if (code < 0x40) return extended_step(code, in);
-    const unsigned operand = code & 0x3fU;
-    if (code < 0x80) left_ -= operand * common_.code_factor;
-    if (code >= 0x80 && code < 0xc0) store(static_cast<Register>(operand), in.number());
-    if (code >= 0xc0) restore(static_cast<Register>(operand));
-    return true;
-  }
-
-  bool extended_step(unsigned code, Cursor& in) {
-    const bool has_column = (code >= 0x05 && code <= 0x09) || code == 0x0c || code == 0x0d ||
-                            (code >= 0x10 && code <= 0x16 && code != 0x13);
-    const Register column = has_column ? in.column() : Register::other;
-    bool indirect = false;
-    switch (code) {
-      case 0x00: break;
-      case 0x02: left_ -= in.byte() * common_.code_factor; break;
-      case 0x03: left_ -= in.fixed<std::uint16_t>() * common_.code_factor; break;
-      case 0x04: left_ -= in.fixed<std::uint32_t>() * common_.code_factor; break;
-      case 0x05:
-      case 0x11: store(column, in.number(code == 0x11)); break;
-      case 0x06: restore(column); break;
-      case 0x07: set(column, {}); break;
-      case 0x08: set(column, {}, false); break;
-      case 0x09:
-      case 0x14:
-      case 0x15: in.number(), set(column, {}); break;
-      case 0x0a:
+    const unsigned first = in.byte();
+    const unsigned operand = first & operand_bits;
+    const auto opcode = static_cast<Opcode>(first > operand_bits ? first - operand : first);
+    switch (opcode) {
+      case Opcode::nop: break;
+      case Opcode::gnu_args_size: in.leb128(); break;
+      case Opcode::advance_loc: advance(operand); break;
+      case Opcode::advance_loc1: advance(in.byte()); break;
+      case Opcode::advance_loc2: advance(in.fixed<std::uint16_t>()); break;
+      case Opcode::advance_loc4: advance(in.fixed<std::uint32_t>()); break;
+      case Opcode::offset: set_in_frame(to_register(operand), in.leb128()); break;
+      case Opcode::restore: restore(to_register(operand)); break;
+      case Opcode::def_cfa_offset: rules.frame = place_at(rules.frame.base, in.leb128()); break;
+      case Opcode::def_cfa_offset_sf:
+        rules.frame = place_at(rules.frame.base, in.leb128(true) * shared_.data_factor);
+        break;
+      case Opcode::def_cfa_expression: define_frame(read_expression(in)); break;
+      case Opcode::remember_state:
         if (depth_ == remembered_.size()) return false;
         remembered_[depth_++] = rules;
         break;
-      case 0x0b:
+      case Opcode::restore_state:
         if (depth_ == 0) return false;
         rules = remembered_[--depth_];
         break;
-      case 0x0c: define_frame({column, in.number()}); break;
-      case 0x0d: define_frame({column, rules.frame.offset}); break;
-      case 0x0e: rules.frame.offset = in.number(); break;
-      case 0x0f: {
-        const Place place = expression(in, indirect);
-        define_frame(place, indirect);
+      default: return step_with_register(opcode, in.column(), in);
+    }
+    return true;
+  }
+
+  /// For the opcodes whose first operand is a register.
+  bool step_with_register(Opcode opcode, Register column, Cursor& in) {
+    switch (opcode) {
+      case Opcode::offset_extended: set_in_frame(column, in.leb128()); break;
+      case Opcode::offset_extended_sf: set_in_frame(column, in.leb128(true)); break;
+      case Opcode::restore_extended: restore(column); break;
+      case Opcode::same_value: set(column, {}, false); break;
+      case Opcode::def_cfa: define_frame({place_at(column, in.leb128())}); break;
+      case Opcode::def_cfa_sf: define_frame({place_at(column, in.leb128(true) * shared_.data_factor)}); break;
+      case Opcode::def_cfa_register: define_frame({{column, rules.frame.offset}}); break;
+      case Opcode::expression:
+      case Opcode::val_expression: {
+        const auto [place, indirect] = read_expression(in);
+        set(column, opcode == Opcode::expression && !indirect ? place : Place{});
       } break;
-      case 0x10:
-      case 0x16: {
-        const Place place = expression(in, indirect);
-        set(column, code == 0x10 && !indirect ? place : Place{});
-      } break;
-      case 0x12: define_frame({column, in.number(true) * common_.data_factor}); break;
-      case 0x13: rules.frame.offset = in.number(true) * common_.data_factor; break;
-      case 0x2e: in.number(); break;
+      // The walk follows only values that are in memory, so these leave the register unknown.
+      case Opcode::in_register:
+      case Opcode::val_offset:
+      case Opcode::val_offset_sf: in.leb128(); [[fallthrough]];
+      case Opcode::undefined: set(column, {}); break;
       default: return false;
     }
     return true;
   }
 
-  const Common& common_;
-  std::int64_t left_;  // bytes of code until the instruction
+  const SharedPart& shared_;
+  std::int64_t code_left_;  ///< Bytes of code until the instruction that is asked about.
   FrameRules initial_;
   std::array<FrameRules, 4> remembered_;
   std::size_t depth_ = 0;
@@ -197,39 +263,60 @@ class Interpreter {
 
 }  // namespace
 
-Described find_frame_rules(std::uintptr_t instruction, FrameRules& rules) {
+Described find_frame_entry(std::uintptr_t instruction, FrameEntry& entry) {
   dl_find_object module;
   if (_dl_find_object(reinterpret_cast<void*>(instruction), &module) != 0 || module.dlfo_eh_frame == nullptr)
     return Described::no;
-  // Every linker writes this form of index: sorted pairs of 32-bit offsets from its own start.
+  // Every linker writes .eh_frame_hdr in one form: version 1, a 32-bit pointer and a 32-bit count, and then sorted
+  // pairs of 32-bit offsets from the section's start.
+  constexpr std::string_view usual_form = "\x01\x1b\x03\x3b";
   const auto* const index = static_cast<const std::uint8_t*>(module.dlfo_eh_frame);
-  if (std::memcmp(index, "\x01\x1b\x03\x3b", 4) != 0) return Described::unreadable;
-  struct Entry {
+  if (std::memcmp(index, usual_form.data(), usual_form.size()) != 0) return Described::unreadable;
+  struct Pair {
     std::int32_t function;
-    std::int32_t record;
+    std::int32_t entry;
   };
-  const std::span entries(reinterpret_cast<const Entry*>(index + 12), Cursor{index + 8}.fixed<std::uint32_t>());
+  Cursor header{index + usual_form.size() + sizeof(std::int32_t)};
+  const auto count = header.fixed<std::uint32_t>();
+  const std::span pairs(reinterpret_cast<const Pair*>(header.at), count);
   const auto wanted = static_cast<std::int64_t>(instruction - reinterpret_cast<std::uintptr_t>(index));
-  const auto after =
-      std::ranges::upper_bound(entries, wanted, {}, [](const Entry& entry) { return std::int64_t{entry.function}; });
-  if (after == entries.begin()) return Described::no;
 
-  Cursor in{index + after[-1].record};
+  std::uint32_t& at = entry.position;
+  if (at + 1 >= count || pairs[at].function > wanted || pairs[at + 1].function <= wanted) {
+    const auto after = std::ranges::upper_bound(pairs, wanted, {}, [](Pair one) { return std::int64_t{one.function}; });
+    if (after == pairs.begin()) return Described::no;
+    at = static_cast<std::uint32_t>(after - pairs.begin() - 1);
+  }
+  constexpr std::uint32_t has_64_bit_length = 0xffffffff;
+  Cursor in{index + pairs[at].entry};
   const auto size = in.fixed<std::uint32_t>();
-  if (size == 0xffffffff) return Described::unreadable;
-  const std::uint8_t* const start = in.at;
-  const Common common = read_common(start - in.fixed<std::uint32_t>());
-  in.encoded(common.encoding);
-  const std::int64_t offset = wanted - after[-1].function;
-  if (static_cast<std::uint64_t>(offset) >= in.encoded(common.encoding)) return Described::no;
-  const std::int64_t skipped = common.augmented ? in.number() : 0;
+  entry = {{in.at, size}, wanted - pairs[at].function, at, module.dlfo_link_map};
+  return size == has_64_bit_length ? Described::unreadable : Described::yes;
+}
 
-  Interpreter interpreter(common, offset);
-  if (!interpreter.run(common.program) || !interpreter.run({in.at + skipped, start + size}))
+std::uint64_t hash_of(const FrameEntry& entry) {
+  const auto hash = [](std::span<const std::uint8_t> bytes) {
+    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  };
+  return (hash(entry.bytes) ^ hash(shared_bytes(entry))) + static_cast<std::uint64_t>(entry.code_offset);
+}
+
+Described read_frame_rules(const FrameEntry& entry, FrameRules& rules) {
+  const SharedPart shared = read_shared_part(shared_bytes(entry));
+  Cursor in{entry.bytes.data() + sizeof(std::uint32_t)};
+  in.pointer(shared.pointer_encoding);  // This is the function's start, which the index gave already.
+  const std::uint64_t function_size = in.pointer(shared.pointer_encoding);
+  if (static_cast<std::uint64_t>(entry.code_offset) >= function_size) return Described::no;
+  const std::int64_t exception_data = shared.augmented ? in.leb128() : 0;
+  Interpreter interpreter(shared, entry.code_offset);
+  if (!interpreter.run(shared.program) ||
+      !interpreter.run({in.at + exception_data, entry.bytes.data() + entry.bytes.size()}))
     return Described::unreadable;
   rules = interpreter.rules;
-  rules.signal = common.signal;
+  rules.signal = shared.signal;
   return Described::yes;
 }
 
 }  // namespace jeheap::detail
+
+#endif

@@ -1,32 +1,62 @@
 #pragma once
 
-#include <cstdint>
+#include <dlfcn.h>
 
-// Reads x86-64 call frame information from the loaded modules, with no lock and no allocation.
+#include <cstdint>
+#include <span>
+
+// The walker knows x86-64's registers only, and needs glibc 2.35 to find a module without taking the loader's lock.
+#if defined(__x86_64__) && defined(DLFO_STRUCT_HAS_EH_DBASE)
+#define JEHEAP_HAS_STACK_WALK
+#endif
+
+// Compilers describe, for each instruction, where its function keeps the caller's registers. This reads that call frame
+// information from the .eh_frame sections of the loaded modules. It takes no lock and does not allocate.
 namespace jeheap::detail {
 
-/// DWARF's numbers for the registers that lead from a frame to its caller.
-enum class Register : std::uint8_t { rbp = 6, rsp = 7, return_address = 16, frame_address = 254, other = 255 };
+/// The registers that lead from a frame to its caller. The first three have DWARF's numbers for x86-64.
+enum class Register : std::uint8_t {
+  rbp = 6,
+  rsp = 7,
+  return_address = 16,
+  frame_address = 254,  ///< DWARF's canonical frame address, which is the caller's stack pointer.
+  other = 255,          ///< Any register that the walk does not follow.
+};
 
-/// A register plus an offset.
+/// An address, as a register's value plus an offset.
 struct Place {
   Register base = Register::other;
-  std::int64_t offset = 0;
+  std::int32_t offset = 0;
 };
 
-/// How to leave the frame at one instruction.
+/// How to get from the frame at one instruction to its caller's.
 struct FrameRules {
-  Place frame;                  ///< The caller's stack pointer,
-  bool frame_indirect = false;  ///< or where that is stored.
-  Place return_address;         ///< Where it is stored; `other` in a thread's outermost frame.
-  Place rbp;                    ///< Where the caller's is stored, if `rbp_saved`.
+  Place frame;                  ///< The frame address.
+  Place return_address;         ///< Where that is stored. Its base is `other` in a thread's outermost frame.
+  Place rbp;                    ///< Where the caller's rbp is stored, if `rbp_saved`.
+  bool frame_indirect = false;  ///< `frame` is where the frame address is stored, and not its value.
   bool rbp_saved = false;
-  bool signal = false;  ///< The caller was interrupted, so its address is not a return address.
+  bool signal = false;  ///< A signal interrupted the caller, so its address does not follow a call.
 };
 
+/// Whether an instruction has call frame information. Generated code has none.
 enum class Described : std::uint8_t { yes, no, unreadable };
 
-/// `no` is for code with no such information, as generated code is.
-Described find_frame_rules(std::uintptr_t instruction, FrameRules& rules);
+/// The entry that may describe an instruction: the last in its module that starts at or before it.
+struct FrameEntry {
+  std::span<const std::uint8_t> bytes;  ///< Without the entry's length field.
+  std::int64_t code_offset = 0;         ///< From the start of the entry's function to the instruction.
+  std::uint32_t position = 0;           ///< In the module's sorted index.
+  const void* module = nullptr;         ///< The loader's `link_map`.
+};
+
+/// Fills in `entry`. Its `position` is tried first, so keeping an earlier answer's there saves the search.
+Described find_frame_entry(std::uintptr_t instruction, FrameEntry& entry);
+
+/// A hash of all that `read_frame_rules` would read, so entries with one hash give the same rules.
+std::uint64_t hash_of(const FrameEntry& entry);
+
+/// Runs the entry's instructions as far as its `code_offset`.
+Described read_frame_rules(const FrameEntry& entry, FrameRules& rules);
 
 }  // namespace jeheap::detail

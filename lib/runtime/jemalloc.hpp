@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -14,6 +15,17 @@ struct Jemalloc {
   Mallctl mallctl = nullptr;  ///< Null if there is none.
   std::string_view prefix;    ///< Of its function names, such as `je_`.
   bool profiling = false;     ///< Whether it started with `prof:true`. Without that, some `prof.` calls crash.
+
+  /// Such as `5.3.0`; empty if there is no jemalloc.
+  [[nodiscard]] std::string_view version() const {
+    const std::string_view described = read<const char*>("version").value_or("");
+    return described.substr(0, described.find('-'));
+  }
+
+  /// The mean bytes between samples; 0 if profiling is off.
+  [[nodiscard]] std::uint64_t sample_interval() const {
+    return profiling ? std::uint64_t{1} << read<std::size_t>("prof.lg_sample").value_or(0) : 0;
+  }
 
   template <typename Value>
   [[nodiscard]] std::optional<Value> read(const char* name) const {

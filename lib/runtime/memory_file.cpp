@@ -23,22 +23,6 @@ namespace {
 
 }  // namespace
 
-bool serves_malloc(const Jemalloc& jemalloc) {
-  const auto before = jemalloc.read<std::uint64_t>("thread.allocated");
-  void* volatile probe = std::malloc(1);
-  const auto after = jemalloc.read<std::uint64_t>("thread.allocated");
-  std::free(probe);
-  return !before || before != after;
-}
-
-std::optional<ErrorCode> find_setup_problem(const Jemalloc& jemalloc) {
-  if (jemalloc.mallctl == nullptr) return ErrorCode::no_jemalloc;
-  if (jemalloc.prefix.empty() && !serves_malloc(jemalloc)) return ErrorCode::not_serving_malloc;
-  if (!jemalloc.read<bool>("config.prof").value_or(false)) return ErrorCode::built_without_profiling;
-  if (!jemalloc.profiling) return ErrorCode::profiling_off;
-  return std::nullopt;
-}
-
 MemoryFile::MemoryFile() : file_(memfd_create("jeheap", MFD_CLOEXEC)) {
   if (!file_)
     fail(ErrorCode::io, "cannot make a file in memory for the dump: {}. Raise ulimit -n, or allow memfd_create.",
@@ -73,9 +57,8 @@ std::string_view MemoryFile::dump(const Jemalloc& jemalloc) {
   return text();
 }
 
-void MemoryFile::append(std::string_view more) {
+void MemoryFile::write_at(std::size_t size, std::string_view more) {
   const SizeLimitGuard guard;
-  const std::size_t size = text().size();
   if (pwrite(file_.get(), more.data(), more.size(), static_cast<off_t>(size)) != std::ssize(more)) fail_cut(size);
   map(size + more.size());
 }

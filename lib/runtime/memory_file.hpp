@@ -12,12 +12,6 @@
 
 namespace jeheap::detail {
 
-/// What keeps this process from being profiled, short of inactive sampling.
-std::optional<ErrorCode> find_setup_problem(const Jemalloc& jemalloc);
-
-/// Whether `malloc` is this jemalloc's. True if the build keeps no count to tell by.
-bool serves_malloc(const Jemalloc& jemalloc);
-
 /// A file in memory, through which jemalloc's dump is taken. A pipe could deadlock, as jemalloc writes under its locks.
 class MemoryFile {
  public:
@@ -28,7 +22,8 @@ class MemoryFile {
   /// success after a short write.
   std::string_view dump(const Jemalloc& jemalloc);
   /// Throws `Error`.
-  void append(std::string_view more);
+  void append(std::string_view more) { write_at(text().size(), more); }
+  void replace(std::string_view text) { write_at(0, text); }
   /// Valid until the next change. It is mapped, as a copy would double the memory and add a fifth to the time.
   [[nodiscard]] std::string_view text() const { return {text_.get(), text_.get_deleter().size}; }
 
@@ -43,6 +38,7 @@ class MemoryFile {
   };
 
   void map(std::size_t size);
+  void write_at(std::size_t size, std::string_view more);
 
   Descriptor file_;
   std::unique_ptr<char, Unmap> text_{nullptr, Unmap{0}};

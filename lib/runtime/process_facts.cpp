@@ -82,8 +82,7 @@ std::uint64_t allocated_bytes() {
 }
 
 std::map<std::uint64_t, std::string> read_build_ids(std::string_view maps, const MemoryFile& scratch) {
-  MemoryMap map;
-  while (!maps.empty()) map.add_line(take_until(maps, '\n'));
+  const MemoryMap map(maps);
   std::map<std::uint64_t, std::string> ids;
   for (const auto& [code, image] : map.images()) {
     if (std::string id = read_build_id(image, scratch); !id.empty()) ids[code] = std::move(id);

@@ -3,8 +3,38 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace jeheap::detail {
+
+bool serves_malloc(const Jemalloc& jemalloc) {
+  const auto before = jemalloc.read<std::uint64_t>("thread.allocated");
+  void* volatile probe = std::malloc(1);
+  const auto after = jemalloc.read<std::uint64_t>("thread.allocated");
+  std::free(probe);
+  return !before || before != after;
+}
+
+std::optional<ErrorCode> find_setup_problem(const Jemalloc& jemalloc) {
+  if (jemalloc.mallctl == nullptr) return ErrorCode::no_jemalloc;
+  if (jemalloc.prefix.empty() && !serves_malloc(jemalloc)) return ErrorCode::not_serving_malloc;
+  if (!jemalloc.read<bool>("config.prof").value_or(false)) return ErrorCode::built_without_profiling;
+  if (!jemalloc.profiling) return ErrorCode::profiling_off;
+  return std::nullopt;
+}
+
+Jemalloc require_profiling() {
+  const Jemalloc jemalloc = find_jemalloc();
+  if (const auto problem = find_setup_problem(jemalloc))
+    throw Error(*problem, explain_setup(*problem, jemalloc.prefix));
+  return jemalloc;
+}
+
+bool is_sampling(const Jemalloc& jemalloc) {
+  return jemalloc.read<bool>("prof.active").value_or(false) &&
+         (jemalloc.read<bool>("prof.thread_active_init").value_or(true) ||
+          jemalloc.read<bool>("thread.prof.active").value_or(true));
+}
 
 std::string configuration_variable(std::string_view prefix) {
   std::string name(prefix);

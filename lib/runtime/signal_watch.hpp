@@ -1,24 +1,31 @@
 #pragma once
 
-#include <csignal>
+#include <cstdint>
 
 namespace jeheap::detail {
 
-/// Handles a signal for as long as it lives, by noting that it came.
+/// The one handler that jeheap installs. It only counts.
+void count_signal(int number);
+
+/// Tells whether a signal has come. Any number of watches may share one signal, in any copies of the library, and each
+/// sees every arrival. The signal's old action is put back when the last of them goes.
 class SignalWatch {
  public:
-  /// 0 watches nothing. Throws `Error` if the signal cannot be caught, or has a handler.
+  /// 0 watches nothing. Throws `Error` if the signal cannot be caught, or has a handler of the host's.
   explicit SignalWatch(int number);
   SignalWatch(const SignalWatch&) = delete;
   SignalWatch& operator=(const SignalWatch&) = delete;
   ~SignalWatch();
 
-  /// Whether it came since the last call.
-  [[nodiscard]] bool take() const;
+  /// Whether it came since the last call. One thread may call it at a time.
+  [[nodiscard]] bool fires();
+
+  /// Whether the signal has its default action, or is only watched by us.
+  static bool is_unclaimed(int number);
 
  private:
   int number_;
-  struct sigaction previous_ = {};
+  std::uint32_t arrivals_seen_ = 0;
 };
 
 }  // namespace jeheap::detail

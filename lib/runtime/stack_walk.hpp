@@ -1,11 +1,23 @@
 #pragma once
 
+#include <span>
+
+#include "runtime/frame_rules.hpp"
+
 namespace jeheap::detail {
 
-/// A backtrace hook for jemalloc that goes on through generated code, where libgcc's and libunwind's stop.
+#ifdef JEHEAP_HAS_STACK_WALK
+constexpr bool has_stack_walk = true;
+#else
+constexpr bool has_stack_walk = false;
+#endif
+
+/// Fills `frames` with the return addresses on this thread's stack, innermost first, and returns how many there are.
+/// `start` is `__builtin_frame_address(0)` of a function that is still running, and the first address is its caller's.
 ///
-/// There it has to guess, and after a wrong guess those two would read wild addresses. This one checks every read, and
-/// takes no lock, so it cannot crash or hang its host, even in a forked child or inside a JIT compiler's exception.
-void walk_stack(void** frames, unsigned* count, unsigned most);
+/// Unlike libgcc's unwinder and libunwind, it goes on through generated code, where it has to guess. It checks every
+/// read, takes no lock, allocates nothing and keeps no descriptor. So it cannot crash, hang or disturb its host, even
+/// in a forked child or inside a JIT compiler's exception.
+unsigned walk_stack(const void* start, std::span<void*> frames);
 
 }  // namespace jeheap::detail

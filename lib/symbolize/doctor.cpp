@@ -101,6 +101,8 @@ class Doctor {
         if (!contains(candidate, " ")) text = candidate;
       }
     }
+    // jeheap-testing turns sampling on when it finds itself under `run`.
+    if (text == leak_check_configuration && !variable(RunSettings::variable).empty()) text += ",prof_active:true";
     std::error_code absent;
     return text + ',' + fs::read_symlink(fmt::format("/etc/{}malloc.conf", prefix), absent).string() + ',' +
            variable(configuration_variable(prefix));

@@ -2,21 +2,23 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
 
 #include "runtime/backtrace_hook.hpp"
+#include "runtime/run_settings.hpp"
+#include "runtime/setup_problems.hpp"
 #include "testing/stack_aliases.hpp"
 
 // This file is in a static library, so that these definitions land in the test program, where they win. Each is weak,
 // to give way to the program's own.
 #define JEHEAP_INTERPOSE extern "C" [[gnu::weak, gnu::visibility("default")]]
 
-// Only a rate set at start-up is exact for every thread, and only raw counts are whole numbers.
 extern "C" {
-[[gnu::weak, gnu::visibility("default")]] const char* malloc_conf =
-    "prof:true,prof_active:false,lg_prof_sample:0,prof_unbias:false";
+[[gnu::weak, gnu::visibility("default")]] const char* malloc_conf = jeheap::detail::leak_check_configuration;
 // A strong reference, so that --as-needed keeps jemalloc.
 int mallctl(const char*, void*, std::size_t*, void*, std::size_t);
 }
@@ -26,29 +28,44 @@ namespace {
 
 [[gnu::used, gnu::retain]] const auto needs_jemalloc = &mallctl;
 
-constinit std::atomic<Backtrace> backtrace = nullptr;
+constinit std::atomic<bool> marking = false;
 constinit std::atomic<std::uint32_t> epoch = 0;
 constinit thread_local ThreadMarks marks;
 
-void marking_hook(void** frames, unsigned* count, unsigned most) {
-  Mark mark = scope_mark(0);
-  *count = 0;
-  if (marks.planting != 0) {
-    mark = marks.planting;
+void mark_stack(void** frames, unsigned* count, unsigned most) {
+  Mark mark = marks.planting;
+  if (mark != 0) {
     ++marks.planted;
+    *count = 0;
     if (marks.planting_frame != 0) frames[(*count)++] = reinterpret_cast<void*>(marks.planting_frame);
-  } else if (marks.muted <= 0) {
+  } else {
+    if (marks.muted > 0 || !marking.load(std::memory_order_relaxed)) return;
     const std::uint32_t now = epoch.load(std::memory_order_relaxed);
     mark = scope_mark(now);
-    *count = unwind_from_hook(backtrace.load(std::memory_order_acquire), frames, most);  // leaves room for one more
-    if (marks.aliases != nullptr && marks.aliases->epoch() == now) {
-      if (const std::uint64_t alias = marks.aliases->find({frames, *count})) {
-        frames[0] = reinterpret_cast<void*>(alias);
-        *count = 1;
-      }
+    *count = std::min(*count, most - 1);
+    const bool has_aliases = marks.aliases != nullptr && marks.aliases->epoch() == now;
+    if (const std::uint64_t alias = has_aliases ? marks.aliases->find({frames, *count}) : 0) {
+      frames[0] = reinterpret_cast<void*>(alias);
+      *count = 1;
     }
   }
   frames[(*count)++] = reinterpret_cast<void*>(mark);
+}
+
+void unmark_stack(void** frames, unsigned* count, unsigned most) {
+  const auto mark = reinterpret_cast<Mark>(*count == 0 ? nullptr : frames[*count - 1]);
+  if (mark != scope_mark(epoch_of(mark)) && mark != planted_mark(epoch_of(mark))) return;
+  const auto frozen = AliasLease::freeze();
+  const std::span<void* const> real = AliasLease::real_stack(epoch_of(mark), {frames, *count - 1});
+  *count = std::min(static_cast<unsigned>(real.size()), most);
+  std::memmove(frames, real.data(), *count * sizeof *frames);
+}
+
+constexpr StackMarker scope_marker{mark_stack, unmark_stack};
+
+// Sampling is normally on only inside scopes, and `jeheap run` would then see nothing else of the program.
+[[gnu::constructor(101)]] void sample_throughout_under_run() {
+  if (secure_getenv(RunSettings::variable) != nullptr) find_jemalloc().write("prof.active", true);
 }
 
 // Calls the definition that ours hides. It keeps no static with a guard, since guards are among what is hidden.
@@ -69,10 +86,12 @@ auto call_muted(const char* name, Arguments... arguments) {
 
 }  // namespace
 
-void install_marking_hook(const Jemalloc& jemalloc) {
-  if (backtrace == nullptr) backtrace = load_libunwind();
-  set_backtrace_hook(jemalloc, marking_hook);
+void start_marking(const Jemalloc& jemalloc) {
+  require_backtrace_hook(jemalloc, &scope_marker);
+  marking = true;
 }
+
+void stop_marking() { marking = false; }
 
 std::uint32_t next_epoch() { return ++epoch; }
 

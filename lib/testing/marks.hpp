@@ -4,7 +4,7 @@
 
 #include "runtime/jemalloc.hpp"
 
-// A backtrace hook ends every sampled stack with a made-up frame, its mark. Marks rise with each scope that opens, so a
+// Inside a scope, every stack ends with a made-up frame, its mark. Marks rise with each scope that opens, so a
 // dump alone tells which objects are a scope's. Nothing is reset or subtracted.
 namespace jeheap::detail {
 
@@ -21,13 +21,15 @@ constexpr bool is_in_scope(Mark mark, std::uint32_t epoch) {
   return mark % (Mark{1} << 32U) == scope_mark(0) && mark >= scope_mark(epoch);
 }
 
-/// Throws `Error` if there is no libunwind or no hook.
-void install_marking_hook(const Jemalloc& jemalloc);
+/// Stacks are marked from the first call until the second. The first throws `Error` if jemalloc takes no hook.
+void start_marking(const Jemalloc& jemalloc);
+void stop_marking();
+
 std::uint32_t next_epoch();
 
 /// The hook's state for the calling thread.
 struct ThreadMarks {
-  int muted = 0;                     ///< Above 0, allocations get a mark that is in no scope.
+  int muted = 0;                     ///< Above 0, allocations get no mark, and so are in no scope.
   Mark planting = 0;                 ///< If set, allocations get this mark.
   unsigned planted = 0;              ///< How many did.
   std::uint64_t planting_frame = 0;  ///< If set, they also get this frame.

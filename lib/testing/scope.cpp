@@ -43,7 +43,7 @@ void for_each_live(std::string_view dump, Use use) {
 }
 
 // jemalloc does not escape thread names in this JSON, so it is scanned for the two fields instead of parsed.
-std::vector<Allocations> recent_allocations(const Jemalloc& jemalloc, std::uint32_t epoch) {
+std::vector<CountedStack> recent_allocations(const Jemalloc& jemalloc, std::uint32_t epoch) {
   struct Writer {
     void (*write)(void*, const char*);
     void* text;
@@ -53,7 +53,7 @@ std::vector<Allocations> recent_allocations(const Jemalloc& jemalloc, std::uint3
   if (jemalloc.write("experimental.prof_recent.alloc_dump", Writer{append, &json}) != 0)
     fail_blind("jemalloc would not list its recent allocations.");
 
-  std::map<std::vector<std::uint64_t>, Allocations> by_stack;
+  std::map<std::vector<std::uint64_t>, CountedStack> by_stack;
   const auto skip_past = [](std::string_view& text, std::string_view key) {
     const std::size_t at = text.find(key);
     text.remove_prefix(at == std::string_view::npos ? text.size() : at + key.size());
@@ -65,11 +65,11 @@ std::vector<Allocations> recent_allocations(const Jemalloc& jemalloc, std::uint3
     std::vector<std::uint64_t> stack = read_addresses(take_until(rest, ']'));
     if (stack.empty() || !is_in_scope(stack.back(), epoch)) continue;
     stack.pop_back();
-    Allocations& sum = by_stack[stack];
+    CountedStack& sum = by_stack[stack];
     ++sum.objects;
     sum.bytes += size;
   }
-  std::vector<Allocations> result;
+  std::vector<CountedStack> result;
   result.reserve(by_stack.size());
   for (const auto& [stack, sum] : by_stack) result.push_back({stack, sum.objects, sum.bytes});
   return result;
@@ -80,7 +80,7 @@ std::vector<Allocations> recent_allocations(const Jemalloc& jemalloc, std::uint3
 // Keeps jemalloc's switches on until the last open scope ends, and then puts them back.
 class Scope::Recording {
  public:
-  /// Whether freed objects are being listed. Pins would be among them.
+  /// Whether freed objects are being listed. The objects that pin aliases would be among them.
   static bool lists_freed() {
     const std::lock_guard lock(shared.mutex);
     return shared.scopes_with_freed != 0;
@@ -88,7 +88,7 @@ class Scope::Recording {
 
   Recording(const Jemalloc& jemalloc, bool with_freed) : jemalloc_(jemalloc), with_freed_(with_freed) {
     const std::lock_guard lock(shared.mutex);
-    if (shared.scopes == 0) install_marking_hook(jemalloc);
+    if (shared.scopes == 0) start_marking(jemalloc);
     if (with_freed && shared.scopes_with_freed++ == 0)
       shared.limit_before = jemalloc.exchange<ssize_t>(recent_limit, -1).value_or(0);
     if (shared.scopes++ == 0) shared.active_before = jemalloc.exchange("prof.active", true).value_or(false);
@@ -98,7 +98,10 @@ class Scope::Recording {
 
   ~Recording() {
     const std::lock_guard lock(shared.mutex);
-    if (--shared.scopes == 0) jemalloc_.write("prof.active", shared.active_before);
+    if (--shared.scopes == 0) {
+      jemalloc_.write("prof.active", shared.active_before);
+      stop_marking();
+    }
     if (with_freed_ && --shared.scopes_with_freed == 0) jemalloc_.write(recent_limit, shared.limit_before);
   }
 
@@ -164,76 +167,6 @@ class Scope::Planted {
   bool new_seen_;
 };
 
-// Gives a scope its aliases, and holds one object for each, so that jemalloc keeps their records.
-class Scope::Pins {
- public:
-  Pins(std::uint32_t epoch, bool wanted) : epoch_(epoch) {
-    const std::lock_guard lock(book().mutex);
-    ++book().open;
-    if (!wanted) return;
-    Entry& entry = book().entries.try_emplace(epoch, epoch).first->second;
-    ThreadMarks& marks = thread_marks();
-    void* (*volatile const allocate)(std::size_t) = std::malloc;
-    marks.planting = scope_mark(epoch);
-    for (std::size_t i = 0; i < objects_.size(); ++i) {
-      marks.planting_frame = StackAliases::frame_for(i);
-      objects_[i] = allocate(size);
-    }
-    marks.planting = marks.planting_frame = 0;
-    marks.aliases = &entry.aliases;
-  }
-  Pins(const Pins&) = delete;
-  Pins& operator=(const Pins&) = delete;
-
-  ~Pins() {
-    const std::lock_guard lock(book().mutex);
-    thread_marks().aliases = nullptr;
-    for (void* const object : objects_) std::free(object);
-    if (const auto entry = book().entries.find(epoch_); entry != book().entries.end()) {
-      entry->second.pinned = false;
-      if (entry->second.aliases.empty()) book().entries.erase(entry);
-    }
-    if (--book().open == 0) book().entries.clear();
-  }
-
-  /// Hold it from before a dump until its stacks are resolved, so that no pin comes or goes meanwhile.
-  static std::unique_lock<std::mutex> freeze() { return std::unique_lock(book().mutex); }
-
-  /// Takes out the pin, and puts the real stack in place of an alias.
-  static void resolve(Mark mark, Allocations& found) {
-    if (found.stack.size() != 1 || !StackAliases::is_frame(found.stack[0])) return;
-    const Entry& entry = book().entries.at(epoch_of(mark));
-    found.objects -= entry.pinned ? 1 : 0;
-    found.bytes -= entry.pinned ? size : 0;
-    if (found.objects == 0) return;
-    const std::span<void* const> frames = entry.aliases.stack(found.stack[0]);
-    found.stack.clear();
-    for (void* const frame : frames) found.stack.push_back(reinterpret_cast<std::uintptr_t>(frame));
-  }
-
- private:
-  static constexpr std::size_t size = 16;
-
-  struct Entry {
-    explicit Entry(std::uint32_t epoch) : aliases(epoch) {}
-    StackAliases aliases;
-    bool pinned = true;
-  };
-  // A closed scope's aliases stay while any scope is open, as its leaks may be that one's too.
-  struct Book {
-    std::mutex mutex;
-    int open = 0;
-    std::map<std::uint32_t, Entry> entries;
-  };
-  static Book& book() {
-    static auto* const only = new Book;  // never destroyed, as a check may end in a static's destructor
-    return *only;
-  }
-
-  std::uint32_t epoch_;
-  std::array<void*, StackAliases::count> objects_ = {};
-};
-
 Scope::Scope(bool count_freed) : jemalloc_(find_jemalloc()), count_freed_(count_freed) {
   std::optional<ErrorCode> problem = find_setup_problem(jemalloc_);
   if (!problem && !serves_malloc(jemalloc_)) problem = ErrorCode::not_serving_malloc;
@@ -249,7 +182,7 @@ Scope::Scope(bool count_freed) : jemalloc_(find_jemalloc()), count_freed_(count_
   epoch_ = next_epoch();
   planted_ = std::make_unique<Planted>(planted_mark(epoch_));
   planted_->require_seen(jemalloc_);
-  pins_ = std::make_unique<Pins>(epoch_, !Recording::lists_freed());
+  if (!Recording::lists_freed()) aliases_ = std::make_unique<AliasLease>(epoch_);
   // The caller has muted this thread once, for our own allocations. Any more is from around the scope, as when tests
   // run from a static's initialiser, and must not hide what is inside it.
   muted_before_ = std::exchange(thread_marks().muted, 1) - 1;
@@ -265,20 +198,22 @@ void Scope::require_exact_rate(const char* setting) const {
         setting, rate));
 }
 
-std::vector<Allocations> Scope::collect() const {
+std::vector<CountedStack> Scope::collect() const {
   require_exact_rate("prof.lg_sample");
   Planted(scope_mark(0)).require_seen(jemalloc_);
-  std::vector<Allocations> live;
+  std::vector<CountedStack> live;
   std::uint64_t planted = 0;
-  const auto frozen = Pins::freeze();
+  const auto frozen = AliasLease::freeze();
+  bool aliases_live = false;
   for_each_live(MemoryFile().dump(jemalloc_),
                 [&](Mark mark, std::string_view stack, std::uint64_t objects, std::uint64_t bytes) {
                   if (mark == planted_mark(epoch_)) planted += objects;
                   if (!is_in_scope(mark, epoch_) || count_freed_) return;
-                  Allocations found{read_addresses(stack), objects, bytes};
-                  Pins::resolve(mark, found);
+                  CountedStack found{read_addresses(stack), objects, bytes};
+                  aliases_live = AliasLease::resolve(epoch_of(mark), found) || aliases_live;
                   if (found.objects != 0) live.push_back(std::move(found));
                 });
+  if (aliases_ && !aliases_live) aliases_->forget_at_end();
   if (planted < Planted::count)
     fail_blind("the profiler was reset inside the scope, which forgets its leaks. Do not call prof.reset there.");
   if (count_freed_ && jemalloc_.read<ssize_t>(recent_limit) != -1)

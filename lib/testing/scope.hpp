@@ -4,16 +4,11 @@
 #include <memory>
 #include <vector>
 
+#include "formats/stack_profile.hpp"
 #include "testing/marks.hpp"
+#include "testing/stack_aliases.hpp"
 
 namespace jeheap::detail {
-
-/// Objects from one stack.
-struct Allocations {
-  std::vector<std::uint64_t> stack;
-  std::uint64_t objects = 0;
-  std::uint64_t bytes = 0;
-};
 
 /// Has jemalloc record every allocation while it lives, and proves that it did.
 class Scope {
@@ -25,12 +20,11 @@ class Scope {
   ~Scope();
 
   /// What has been allocated since the scope opened. Throws `Error` if some of it may have gone unseen.
-  [[nodiscard]] std::vector<Allocations> collect() const;
+  [[nodiscard]] std::vector<CountedStack> collect() const;
 
  private:
   class Recording;
   class Planted;
-  class Pins;
 
   void require_exact_rate(const char* setting) const;
 
@@ -39,7 +33,7 @@ class Scope {
   std::uint32_t epoch_ = 0;
   std::unique_ptr<Recording> recording_;
   std::unique_ptr<Planted> planted_;
-  std::unique_ptr<Pins> pins_;
+  std::unique_ptr<AliasLease> aliases_;
   int muted_before_ = 0;
 };
 

@@ -76,7 +76,7 @@ TEST_CASE("a program that uses all of the first release's interface") {
 TEST_CASE("the prefix has the manual and completions, and works wherever it is moved") {
   for (const char* file : {"man/man1/jeheap.1", "bash-completion/completions/jeheap", "zsh/site-functions/_jeheap"})
     CHECK(fs::exists(installed().prefix / "share" / file));
-  CHECK(contains(must_run({"objdump", "-p", installed().libraries / "libjeheap.so"}), " libjeheap.so.1.0\n"));
+  CHECK(contains(must_run({"objdump", "-p", installed().libraries / "libjeheap.so"}), " libjeheap.so.1.1\n"));
   const TempDir dir;
   must_run({"cp", "-a", installed().prefix, dir / "my tools"});
   check_main_job(dir / "my tools/bin/jeheap");

@@ -184,9 +184,9 @@ TEST_CASE("names survive the binary's replacement on disk") {
   }
 }
 
-TEST_CASE("libunwind takes the stacks and leaves exceptions alone") {
+TEST_CASE("use_libunwind has our walker take the stacks, and leaves exceptions alone") {
   with_each("unwinder", [](const std::string& out, const std::string&) {
-    CHECK_THAT(out, Catch::Matches("16 .* with libunwind.\n"));
+    CHECK_THAT(out, Catch::Matches("16 .* with jeheap's stack walker.\n"));
   });
 }
 

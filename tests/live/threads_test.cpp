@@ -83,12 +83,13 @@ TEST_CASE("snapshots, the monitor and the handler work side by side") {
 TEST_CASE("the guest's watcher serves every thread that asks") {
   using jeheap::detail::Watcher;
   const TempDir dir;
-  const jeheap::detail::RunSettings settings{.every_ms = 3, .keep_files = 0, .directory = dir.path()};
+  const jeheap::detail::RunSettings settings{
+      .every_ms = 3, .signal = SIGUSR1, .keep_files = 0, .directory = dir.path()};
   Watcher watcher(settings, {});
   watcher.start(false);
   const int good_runs = on_four_threads([&] {
     for (int i = 0; i < 10; ++i)
-      hold(watcher.peak_step()), watcher.request_and_wait(Watcher::on_signal | Watcher::check_peak);
+      hold(watcher.peak_step()), raise(SIGUSR1), watcher.request_and_wait(Watcher::check_peak);
     return watcher.take_failure() == nullptr;
   });
   CHECK(good_runs == 4);

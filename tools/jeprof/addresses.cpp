@@ -1,5 +1,5 @@
 #include "base/text.hpp"
-#include "formats/memory_map.hpp"
+#include "formats/stack_profile.hpp"
 #include "jeprof/outputs.hpp"
 #include "model/data.hpp"
 
@@ -20,8 +20,7 @@ std::vector<std::string> names_at(const std::vector<std::uint64_t>& addresses, s
   }
   // These are any addresses, not return addresses, so they cannot show whether a file is the right one.
   symbols.ignore_mismatch = true;
-  const Profile profile = Symbolizer(symbols).symbolize(
-      parse(dump_of_addresses(addresses) + "MAPPED_LIBRARIES:\n" + std::string(maps), "standard input"));
+  const Profile profile = Symbolizer(symbols).symbolize(profile_of_instructions(addresses, {std::string(maps)}));
   const ProfileData& data = data_of(profile);
   for (const Sample& sample : data.samples) {
     const auto stack = data.stacks[sample.stack];

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstdint>
+
+// A process has one backtrace hook and one handler for each signal, but it may hold several copies of this code: the
+// preload library, libjeheap and jeheap-testing each have one. So all copies work on the state of whichever the loader
+// finds first. They may be of different releases, so a change to these layouts needs a new name for the symbol that
+// shared_state.cpp exports.
+namespace jeheap::detail {
+
+/// Fills or changes a stack of `*count` frames, innermost first, that has room for `most`. This is the form of
+/// jemalloc's backtrace hook.
+using StackEdit = void (*)(void** frames, unsigned* count, unsigned most);
+
+/// A user of the hook, which stores facts of its own in jemalloc's stacks as made-up frames.
+struct StackMarker {
+  StackEdit mark;    ///< Runs inside `malloc`, so it must neither allocate nor take a lock.
+  StackEdit unmark;  ///< Gives back the true stack, for a dump. It leaves a stack that it did not mark as it is.
+};
+
+struct SharedSignal {
+  std::atomic<std::uint32_t> arrivals = 0;
+  unsigned watchers = 0;
+  struct sigaction previous = {};  ///< What to put back when the last watcher goes.
+};
+
+struct SharedState {
+  // These two are the code of the copy that owns the state.
+  StackEdit backtrace_hook = nullptr;
+  void (*signal_handler)(int) = nullptr;
+
+  /// The hook that jemalloc had before ours; null until ours is installed.
+  std::atomic<StackEdit> original_hook = nullptr;
+  std::array<std::atomic<const StackMarker*>, 4> markers = {};
+
+  /// The pid of the process in which a thread is changing a signal's watchers, or 0.
+  std::atomic<pid_t> changing_signals = 0;
+  std::array<SharedSignal, NSIG> signals = {};
+  /// Called inside the handler, for a watcher that cannot wait for its next look.
+  std::atomic<void (*)()> on_any_signal = nullptr;
+};
+
+/// The process's state. The first call takes the loader's lock, so the hook and the handler must not make it.
+SharedState& shared_state();
+
+/// This copy's state. Its hook and handler use it directly, since they are installed only if it is the process's.
+extern constinit SharedState own_state;
+
+}  // namespace jeheap::detail
