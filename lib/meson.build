@@ -20,6 +20,7 @@ runtime_helpers = files(
   'base/text.cpp',
   'formats/dump_notes.cpp',
   'formats/memory_map.cpp',
+  'model/warnings.cpp',
   'runtime/jemalloc.cpp',
   'runtime/setup_problems.cpp',
 )

@@ -44,6 +44,7 @@ struct SourceListing {
   Metric metric = Metric::inuse_space;
   std::vector<AnnotatedFunction> functions;  ///< Largest first.
   std::vector<std::string> warnings;
+  std::vector<Warning> warning_details = {};
 };
 
 /// One call instruction that leads to allocations. Its self values are those that no deeper call is charged with.
@@ -65,6 +66,7 @@ struct CallListing {
   Metric metric = Metric::inuse_space;
   std::vector<AnnotatedCall> calls;
   std::vector<std::string> warnings;
+  std::vector<Warning> warning_details = {};
 };
 
 /// Both throw `Error` if no function in the profile matches.

@@ -51,6 +51,7 @@ struct Changes {
   std::vector<ChangeRow> rows = {};  ///< Clear changes first, then unsure ones, then noise; each by size.
   std::size_t omitted = 0;           ///< Rows beyond the limit.
   std::vector<std::string> warnings = {};
+  std::vector<Warning> warning_details = {};
 };
 
 /// Judges each row of a profile made by `diff`. Throws `Error` for any other profile.

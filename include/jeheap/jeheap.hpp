@@ -17,3 +17,4 @@
 #include <jeheap/top.hpp>
 #include <jeheap/trace.hpp>
 #include <jeheap/trend.hpp>
+#include <jeheap/warning.hpp>

@@ -36,6 +36,7 @@ struct Lifetimes {
   std::vector<LifetimeRow> rows;
   std::size_t omitted = 0;  ///< Rows beyond the limit.
   std::vector<std::string> warnings;
+  std::vector<Warning> warning_details = {};
 };
 
 /// Throws `Error` if the log lacks the query's thread.

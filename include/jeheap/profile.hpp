@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <jeheap/export.hpp>
+#include <jeheap/warning.hpp>
 #include <map>
 #include <memory>
 #include <optional>
@@ -87,6 +88,7 @@ class JEHEAP_API Profile {
   [[nodiscard]] const Metadata& metadata() const;
   /// What went wrong without making the profile useless. Each is safe to print on a terminal.
   [[nodiscard]] const std::vector<std::string>& warnings() const;
+  [[nodiscard]] const std::vector<Warning>& warning_details() const;
 
  private:
   friend struct detail::ProfileAccess;

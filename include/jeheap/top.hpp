@@ -43,6 +43,7 @@ struct Top {
   std::size_t omitted = 0;                  ///< Rows beyond the limit.
   std::vector<std::string> warnings = {};   ///< The profile's, and where names are lacking.
   std::optional<RssBreakdown> memory = {};  ///< For one dump taken by jeheap, when the metric is `inuse_space`.
+  std::vector<Warning> warning_details = {};
 
   [[nodiscard]] auto begin() const { return rows.begin(); }
   [[nodiscard]] auto end() const { return rows.end(); }

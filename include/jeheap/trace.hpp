@@ -16,6 +16,7 @@ enum class TraceFormat {
 struct Trace {
   std::string content;
   std::vector<std::string> warnings;
+  std::vector<Warning> warning_details = {};
 };
 
 /// For each process, an instant at each dump, and counters for the total, for the allocator's figures, and for as many

@@ -43,6 +43,7 @@ struct Trend {
   std::vector<TrendRow> rows;  ///< Likeliest leak first.
   std::size_t omitted = 0;     ///< Rows beyond the limit.
   std::vector<std::string> warnings;
+  std::vector<Warning> warning_details = {};
 };
 
 /// Collects dumps, in any order, and keeps only each one's rows. Dumps of different processes are kept apart. Within a

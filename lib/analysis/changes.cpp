@@ -35,7 +35,7 @@ Table<ModuleId, double> unmatched_by_module(const ProfileData& data, const Rollu
   return unmatched;
 }
 
-void check_grouping(const ProfileData& data, const Query& query, std::vector<std::string>& warnings) {
+void check_grouping(const ProfileData& data, const Query& query, Warnings& warnings) {
   bool rebuilt = false;
   for (const ModuleId id : data.modules.ids())
     rebuilt = rebuilt || (data.modules[id].main && has_other_build(data, id));
@@ -45,8 +45,7 @@ void check_grouping(const ProfileData& data, const Query& query, std::vector<std
          data.program());
   }
   if (rebuilt && query.by == GroupBy::line) {
-    warnings.emplace_back(
-        "the two sides come from different builds, so a line that only moved shows as one fall and one rise.");
+    warnings.add(make_warning("lines_may_have_moved"), Warnings::no_limit);
   }
 }
 
@@ -63,8 +62,10 @@ Changes changes(const Profile& difference, const Query& query) {
   std::optional<Rollup> bytes;
   if (!counts_bytes(query.metric) && data.has(space_of(query.metric))) bytes.emplace(view, space_of(query.metric));
 
-  Changes result{.profile = difference, .metric = query.metric, .warnings = warnings_for(view, rollup)};
-  check_grouping(data, query, result.warnings);
+  Changes result{.profile = difference, .metric = query.metric};
+  Warnings warnings = warnings_for(view, rollup);
+  check_grouping(data, query, warnings);
+  warnings.copy_to(result);
   result.same_process = is_one_process(data);
   std::vector total = {weigh(data, query.metric, rollup.total, bytes ? &bytes->total : nullptr)};
   judge(data, total);

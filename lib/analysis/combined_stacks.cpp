@@ -21,7 +21,7 @@ ModuleId CombinedStacks::add_module(const Module& module) {
   const std::uint64_t end = std::max(known.code_offset + known.code_size, module.code_offset + module.code_size);
   known.code_offset = std::min(known.code_offset, module.code_offset);
   known.code_size = end - known.code_offset;
-  if (module.status > known.status || (module.status == known.status && known.problem.empty())) {
+  if (module.status > known.status || (module.status == known.status && !known.problem)) {
     known.status = module.status;
     known.problem = module.problem;
   }
@@ -51,7 +51,7 @@ Table<SampleId, SampleId> CombinedStacks::add(const ProfileData& from, const Tab
   const Table<ThreadId, ThreadId> threads = builder_.threads(from);
   Table<SampleId, SampleId> samples;
   for (const Sample& sample : from.samples) samples.add(builder_.sample(stacks[sample.stack], threads[sample.thread]));
-  for (const std::string& warning : from.warnings) data().warn(warning);
+  data().warnings.add_all(from.warnings.details());
   return samples;
 }
 

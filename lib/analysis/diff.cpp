@@ -51,10 +51,7 @@ Table<ModuleId, Module> align_modules(const ProfileData& before, const ProfileDa
         continue;
       }
       if (!same_file && !is_standard_module(old) && !is_allocator_module(old)) {
-        result.warn(
-            fmt::format("{}: the two sides are taken for one build, as their code has the same size and shares "
-                        "call sites. Pass the binaries with --binary and --base-binary to be sure.",
-                        now.path));
+        result.warnings.add("assumed_one_build", {{"module", now.path}});
       }
       old.path = now.path;
       old.build_id = now.build_id;
@@ -83,8 +80,9 @@ void require_names_across_builds(const ProfileData& data, Metric metric) {
     if (!nameless_program && (!mostly_unnamed || is_standard_module(module))) continue;
     fail(ErrorCode::different_builds,
          "{}: the two sides come from different builds, which can be matched only by function name, and one has no "
-         "names{}. Pass each side's binary, with --base-binary for the earlier and --binary for the later.",
-         module.path, module.problem.empty() ? "" : ": " + module.problem.substr(0, module.problem.find(". ")));
+         "names. Pass each side's binary, with {} for the earlier and {} for the later.{}",
+         module.path, option("InputOptions::base_binaries"), option("SymbolizerOptions::binaries"),
+         module.problem ? " Note that " + module.problem->message : "");
   }
 }
 
@@ -123,7 +121,7 @@ Profile diff(const Profile& before, const Profile& after, const DiffOptions& opt
     if (factor > 0 && std::isfinite(factor)) {
       factors[index_of(metric)] = factor;
     } else {
-      result.warn(fmt::format("{} is not normalized, as one side's total is zero.", to_string(metric)));
+      result.warnings.add("not_normalized", {{"metric", to_string(metric)}});
     }
   }
   const auto shared = std::ranges::find_if(all_metrics, [&](Metric metric) { return result.has(metric); });

@@ -80,7 +80,8 @@ Lifetimes lifetimes(const AllocationLog& log, const Query& query) {
     total.add(data, sample);
     rows[seen.rows[sample]].add(data, sample);
   }
-  Lifetimes result{.total = row_of("total", total, seen.view.data()), .rows = {}, .warnings = seen.warnings};
+  Lifetimes result{.total = row_of("total", total, seen.view.data()), .rows = {}, .warnings = {}};
+  seen.warnings.copy_to(result);
   for (const auto& [id, freed] : rows) {
     LifetimeRow& row = result.rows.emplace_back(row_of(seen.view.name(id), freed, seen.view.data()));
     row.churns = churns(row, result.total);

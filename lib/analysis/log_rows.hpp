@@ -15,7 +15,7 @@ struct LogRows {
   const Query query;
   View view;
   Table<SampleId, RowId> rows;  ///< None if the query drops the sample.
-  std::vector<std::string> warnings;
+  Warnings warnings;
 };
 
 }  // namespace jeheap::detail

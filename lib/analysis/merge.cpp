@@ -60,7 +60,7 @@ void Merger::add(const Profile& profile) {
   }
 }
 
-void Merger::warn(std::string_view warning) { state_->sum.data().warn(warning); }
+void Merger::warn(std::string_view warning) { state_->sum.data().warnings.add("other", {{"text", warning}}); }
 
 std::size_t Merger::inputs() const { return state_->sum.data().now.inputs(); }
 
@@ -90,8 +90,7 @@ Profile Merger::divided_by(double divisor) const {
     result.layout = state_->first_layout;
   }
   if (state_->programs.size() > 1) {
-    result.warn(fmt::format("the inputs come from different programs ({}), so their merge describes none of them.",
-                            fmt::join(state_->programs, ", ")));
+    result.warnings.add("programs_merged", {{"programs", fmt::format("{}", fmt::join(state_->programs, ", "))}});
   }
   finish_combining(result);
   return to_profile(std::move(result));

@@ -29,14 +29,16 @@ void regroup_by_thread(View& view, Metric metric, Rollup& rollup) {
   }
 }
 
-std::string why_unnamed(const Module& module) {
-  if (!module.problem.empty()) return module.problem;
-  if (module.path.empty())
-    return "the addresses lie in no mapped file, as in a library that was unloaded, or in generated code. For that, "
-           "pass the runtime's perf map with --perf-map, or use `jeheap run`.";
-  if (module.status == SymbolStatus::missing)
-    return "its symbols were not looked up. Pass the profile through a Symbolizer.";
-  return "the profile has no names for these addresses. Pass the module, with its symbols, to --binary.";
+// The module's problem, with `extent` before its message.
+Warning warn_unnamed(const Module& module, const std::string& extent) {
+  Warning warning = module.problem                           ? *module.problem
+                    : module.path.empty()                    ? make_warning("unmapped_code")
+                    : module.status == SymbolStatus::missing ? make_warning("not_symbolized")
+                                                             : make_warning("no_names");
+  const std::string where = module.path.empty() ? "" : module.path + ": ";
+  warning.message = printable(fmt::format("{}{} cannot be named: {}", where, extent, warning.message));
+  warning.fields["module"] = module.path;
+  return warning;
 }
 
 }  // namespace
@@ -83,28 +85,33 @@ Rollup::Rollup(View& view, Metric metric) : modules(view.data().modules.size()),
   if (view.query().by == GroupBy::thread) regroup_by_thread(view, metric, *this);
 }
 
-std::vector<std::string> warnings_for(const View& view, const Rollup& rollup) {
+Warnings warnings_for(const View& view, const Rollup& rollup) {
+  Warnings warnings = view.data().warnings;
+  warnings.add_all(warnings_of_query(view, rollup), Warnings::no_limit);
+  return warnings;
+}
+
+std::vector<Warning> warnings_of_query(const View& view, const Rollup& rollup) {
   const ProfileData& data = view.data();
-  std::vector<std::string> warnings = data.warnings;
-  if (view.query().focus && rollup.total.is_zero() && data.samples.size() > 0) {
-    warnings.emplace_back("no stack passes the filters, so the total is zero.");
-  }
+  std::vector<Warning> warnings;
+  if (view.query().focus && rollup.total.is_zero() && data.samples.size() > 0)
+    warnings.push_back(make_warning("nothing_selected"));
   for (const ModuleId id : data.modules.ids()) {
     const Module& module = data.modules[id];
     const ModuleSums& sums = rollup.modules[id];
     const bool earlier = sums.unnamed.base.value > sums.unnamed.now.value;
     const double unnamed = (earlier ? sums.unnamed.base : sums.unnamed.now).value;
     const double share = unnamed > 0 ? unnamed / (earlier ? rollup.total.base : rollup.total.now).value : 0;
-    const std::string where = module.path.empty() ? "" : module.path + ": ";
     // The runtime's own few blocks lack names on most systems, and a warning in every report would go unread.
     if (unnamed > 0 && (share >= 0.05 || !is_standard_module(module) || module.status == SymbolStatus::mismatch)) {
       const Metric metric = view.query().metric;
-      warnings.push_back(
-          printable(fmt::format("{}{}{} ({:.1f}%) cannot be named: {}", where, format_value(unnamed, metric),
-                                counts_bytes(metric) ? "" : " objects", 100 * share, why_unnamed(module))));
+      Warning& warning =
+          warnings.emplace_back(warn_unnamed(module, fmt::format("{}{} ({:.1f}%)", format_value(unnamed, metric),
+                                                                 counts_bytes(metric) ? "" : " objects", 100 * share)));
+      warning.fields.insert({{"amount", unnamed}, {"share", share}});
     } else if (module.status == SymbolStatus::mismatch || (sums.has_unnamed && module.status == SymbolStatus::missing &&
-                                                           !where.empty() && !is_standard_module(module))) {
-      warnings.push_back(printable(fmt::format("{}its frames cannot be named: {}", where, why_unnamed(module))));
+                                                           !module.path.empty() && !is_standard_module(module))) {
+      warnings.push_back(warn_unnamed(module, "its frames"));
     }
   }
   return warnings;

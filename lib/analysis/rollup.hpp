@@ -32,7 +32,9 @@ struct Rollup {
 };
 
 /// The profile's warnings, then for each module how much memory lacks names and what would mend that.
-std::vector<std::string> warnings_for(const View& view, const Rollup& rollup);
+Warnings warnings_for(const View& view, const Rollup& rollup);
+/// The same without the profile's.
+std::vector<Warning> warnings_of_query(const View& view, const Rollup& rollup);
 
 struct CallPath {
   std::vector<std::string> callers;

@@ -83,10 +83,9 @@ void Series::add(const Profile& dump) {
       entry.rows.emplace_back(state_->interner.intern(state_->names, std::span<const char>(view.name(id))),
                               rollup.rows[id].self.now);
     }
-    entry.name_warnings = warnings_for(view, rollup);
-    entry.name_warnings.erase(entry.name_warnings.begin(), entry.name_warnings.begin() + std::ssize(data.warnings));
+    entry.name_warnings = warnings_of_query(view, rollup);
   }
-  for (const std::string& warning : data.warnings) add_warning(state_->warnings, warning);
+  state_->warnings.add_all(data.warnings.details());
   SeriesProcess& process = state_->processes[{data.metadata.pid.value_or(0), data.layout}];
   process.program = data.program();
   process.dumps.push_back(std::move(entry));

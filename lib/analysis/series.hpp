@@ -15,7 +15,7 @@ struct SeriesDump {
   Metadata metadata;
   Measure total;
   std::vector<std::pair<RowId, Measure>> rows;
-  std::vector<std::string> name_warnings;
+  std::vector<Warning> name_warnings;
 };
 
 struct SeriesProcess {
@@ -28,7 +28,7 @@ struct SeriesData {
   Sequences<RowId, char> names;
   Interner<RowId> interner;
   std::map<std::pair<std::uint64_t, std::uint64_t>, SeriesProcess> processes;  ///< By pid and layout.
-  std::vector<std::string> warnings;
+  Warnings warnings;
 
   [[nodiscard]] std::string_view name(RowId row) const { return {names[row].data(), names[row].size()}; }
 };

@@ -51,7 +51,7 @@ Top top(const Profile& profile, const Query& query) {
   }
   add_call_paths(view, rollup, std::move(ids), Top::rows_with_callers, result.rows);
   for (const ModuleSums& module : rollup.modules) result.unnamed += module.unnamed.net();
-  result.warnings = warnings_for(view, rollup);
+  warnings_for(view, rollup).copy_to(result);
   if (const auto& use = profile.metadata().memory; use && query.metric == Metric::inuse_space) {
     result.memory = break_down(*use, profile.total().value);
   }

@@ -43,16 +43,16 @@ bool is_out_of_step(const SeriesDump* dump) {
   return trigger == "peak" || trigger == "threshold" || trigger == "exit";
 }
 
-std::vector<const SeriesDump*> steps_of(const SeriesProcess& process, std::vector<std::string>& warnings) {
+std::vector<const SeriesDump*> steps_of(const SeriesProcess& process, Warnings& warnings) {
   std::vector<const SeriesDump*> order = in_order(process.dumps);
   const auto extra = std::ranges::count_if(order, is_out_of_step);
   if (extra > 0 && std::ssize(order) - extra >= std::max<std::ptrdiff_t>(extra, 2)) {
     std::erase_if(order, is_out_of_step);
-    add_warning(warnings, "dumps at a peak, a threshold or exit are left out of the trend, as they are not in step.");
+    warnings.add("uneven_dumps_left_out");
   } else if (order.size() > 2 && trigger_of(order.back()) == "exit" &&
              order.back()->total.value < order[order.size() - 2]->total.value / 2) {
     order.pop_back();  // that fall would hide every rise before it
-    add_warning(warnings, "a dump at exit is left out, as the program had by then freed most of its heap.");
+    warnings.add("exit_dump_left_out");
   }
   return order;
 }
@@ -71,16 +71,14 @@ bool Series::has_trend() const {
 
 Trend Series::trend() const {
   const Unprofiled unprofiled;
-  Trend trend{.metric = state_->query.metric, .processes = {}, .rows = {}, .warnings = state_->warnings};
+  Trend trend{.metric = state_->query.metric, .processes = {}, .rows = {}, .warnings = {}};
+  Warnings warnings = state_->warnings;
   for (const auto& [key, process] : state_->processes) {
-    const std::vector<const SeriesDump*> order = steps_of(process, trend.warnings);
+    const std::vector<const SeriesDump*> order = steps_of(process, warnings);
     const std::size_t count = order.size();
     if (count < enough_dumps) {
-      add_warning(trend.warnings,
-                  fmt::format("{} has only {}, too short a series to {}. Take at least {}.", process_label(process),
-                              plural(count, "dump"),
-                              count < 2 ? "show a trend, so it is left out" : "tell a leak from a step or from noise",
-                              enough_dumps));
+      warnings.add(count < 2 ? WarningCode("single_dump") : WarningCode("short_series"),
+                   {{"process", process_label(process)}, {"count", count}, {"needed", enough_dumps}});
     }
     if (count < 2) continue;
     TrendProcess result{.program = process.program, .dumps = {}, .total = {}};
@@ -95,7 +93,7 @@ Trend Series::trend() const {
     for (const auto& [row, series] : rows) {
       trend.rows.push_back(make_row(state_->name(row), trend.processes.size(), series));
     }
-    for (const std::string& warning : order.back()->name_warnings) add_warning(trend.warnings, warning);
+    warnings.add_all(order.back()->name_warnings);
     trend.processes.push_back(std::move(result));
   }
   if (trend.processes.empty()) {
@@ -108,9 +106,8 @@ Trend Series::trend() const {
     fail(ErrorCode::invalid_argument, "no dump has samples of thread \"{}\". Group by thread to see which there are.",
          state_->query.thread);
   }
-  if (trend.processes.size() > 1)
-    add_warning(trend.warnings,
-                fmt::format("the dumps come from {} processes, each judged apart.", trend.processes.size()));
+  if (trend.processes.size() > 1) warnings.add("several_processes", {{"count", trend.processes.size()}});
+  warnings.copy_to(trend);
   std::ranges::sort(trend.rows, {}, [](const TrendRow& row) {
     return std::tuple(suspicion(row), -row.per_dump, -row.values.back(), std::string_view(row.name), row.process);
   });

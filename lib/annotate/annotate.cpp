@@ -50,9 +50,10 @@ std::map<Key, RowSums> sum_by(View& view, Metric metric, const Table<SiteId, boo
   return sums;
 }
 
-[[noreturn]] void fail_unmatched(const std::vector<std::string>& warnings) {
-  fail(ErrorCode::invalid_argument, "no function that holds memory matches. `jeheap top --cum` lists the names.{}{}",
-       warnings.empty() ? "" : " Note that ", warnings.empty() ? "" : warnings.back());
+[[noreturn]] void fail_unmatched(const Warnings& warnings) {
+  fail(ErrorCode::invalid_argument, "no function that holds memory matches. {} lists the names.{}",
+       option("top with Query::cumulative"),
+       warnings.messages().empty() ? "" : " Note that " + warnings.messages().back());
 }
 
 // A function that was inlined may have lines in several files.
@@ -79,17 +80,15 @@ void add_lines(AnnotatedFunction& function, const std::map<unsigned, RowSums>& s
 }
 
 void check_source(const AnnotatedFunction& function, const SourceFiles& files, std::size_t line_count,
-                  std::optional<Time> dumped, std::vector<std::string>& warnings) {
+                  std::optional<Time> dumped, Warnings& warnings) {
   const std::filesystem::path path = files.local_path(function.file);
   if (function.file.empty()) {
-    add_warning(warnings,
-                function.name + " has no line information. Build it with -g, or pass its debug file with --binary.");
+    warnings.add("no_lines", {{"function", function.name}});
   } else if (line_count == 0) {
-    add_warning(warnings, path.string() + " cannot be read. Say where the sources are with --source-map FROM=TO.");
+    warnings.add("source_unreadable", {{"file", path.native()}});
   } else if (function.lines.back().number > line_count ||
              (path == function.file && dumped && modification_time(open_regular(path).get()) > dumped)) {
-    add_warning(warnings,
-                path.string() + " has changed since the dump was taken, so its lines may not be the ones that ran.");
+    warnings.add("source_changed", {{"file", path.native()}});
   }
 }
 
@@ -99,7 +98,8 @@ SourceListing annotate_source(const Profile& profile, const AnnotateOptions& opt
   const ProfileData& data = data_of(profile);
   const Metric metric = options.query.metric;
   View view(data, options.query);
-  SourceListing listing{metric, {}, warnings_for(view, Rollup(view, metric))};
+  SourceListing listing{metric, {}, {}};
+  Warnings warnings = warnings_for(view, Rollup(view, metric));
   const Table<SiteId, bool> matches = matching_sites(view, options.function);
   const auto function_of = [&](SiteId site) {
     return FunctionKey(view.function_row(site),
@@ -113,14 +113,14 @@ SourceListing annotate_source(const Profile& profile, const AnnotateOptions& opt
        sum_by<std::pair<FunctionKey, unsigned>>(view, metric, matches, line_of, std::equal_to()))
     lines[key.first][key.second] = sum;
   const auto by_function = sum_by<FunctionKey>(view, metric, matches, function_of, std::equal_to());
-  if (by_function.empty()) fail_unmatched(listing.warnings);
+  if (by_function.empty()) fail_unmatched(warnings);
 
   std::vector<std::pair<FunctionKey, RowSums>> ranked(by_function.begin(), by_function.end());
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& one) {
     return std::pair(std::abs(one.second.self.net()), std::abs(one.second.cumulative.net()));
   });
   if (const std::size_t cut = apply_limit(ranked, options.query))
-    add_warning(listing.warnings, fmt::format("{} smaller functions match too. Raise --limit to see them.", cut));
+    warnings.add("more_rows", {{"count", cut}, {"kind", "functions"}});
   const Estimator estimator(data, metric);
   SourceFiles files(options.source_map);
   for (const auto& [key, sum] : ranked) {
@@ -131,9 +131,10 @@ SourceListing annotate_source(const Profile& profile, const AnnotateOptions& opt
                                {}};
     const std::vector<std::string>& source = files.lines(function.file);
     add_lines(function, lines[key], source, estimator);
-    check_source(function, files, source.size(), data.metadata.time, listing.warnings);
+    check_source(function, files, source.size(), data.metadata.time, warnings);
     listing.functions.push_back(std::move(function));
   }
+  warnings.copy_to(listing);
   return listing;
 }
 
@@ -141,7 +142,8 @@ CallListing annotate_calls(const Profile& profile, const AnnotateOptions& option
   const ProfileData& data = data_of(profile);
   const Metric metric = options.query.metric;
   View view(data, options.query);
-  CallListing listing{metric, {}, warnings_for(view, Rollup(view, metric))};
+  CallListing listing{metric, {}, {}};
+  Warnings warnings = warnings_for(view, Rollup(view, metric));
   const Table<SiteId, bool> matches = matching_sites(view, options.function);
   std::map<LocationId, SiteId> described_by;
   const auto location_of = [&](SiteId site) {
@@ -152,12 +154,12 @@ CallListing annotate_calls(const Profile& profile, const AnnotateOptions& option
   };
   const auto bytes = sum_by<LocationId>(view, space_of(metric), matches, location_of, same_location);
   auto objects = sum_by<LocationId>(view, objects_of(metric), matches, location_of, same_location);
-  if (bytes.empty()) fail_unmatched(listing.warnings);
+  if (bytes.empty()) fail_unmatched(warnings);
 
   std::vector<LocationId> locations;
   locations.reserve(bytes.size());
   for (const auto& [location, sum] : bytes) locations.push_back(location);
-  const std::vector<Routine> routines = decode_routines(data, locations, options.symbols, false, listing.warnings);
+  const std::vector<Routine> routines = decode_routines(data, locations, options.symbols, false, warnings);
   std::map<LocationId, const Instruction*> instructions;
   for (const Routine& routine : routines) {
     for (const Instruction& instruction : routine.instructions) {
@@ -194,7 +196,8 @@ CallListing annotate_calls(const Profile& profile, const AnnotateOptions& option
                       std::string_view(call.module), call.offset);
   });
   if (const std::size_t cut = apply_limit(listing.calls, options.query))
-    add_warning(listing.warnings, fmt::format("{} more calls match too. Raise --limit to see them.", cut));
+    warnings.add("more_rows", {{"count", cut}, {"kind", "calls"}});
+  warnings.copy_to(listing);
   return listing;
 }
 

@@ -88,10 +88,8 @@ std::string to_json(const SourceListing& listing) {
                          {"cumulative", json_of(function.cumulative)},
                          {"lines", std::move(lines)}});
   }
-  return print_json({{"schema", json_schema},
-                     {"metric", to_string(listing.metric)},
-                     {"functions", std::move(functions)},
-                     {"warnings", listing.warnings}});
+  return print_json(with_warnings(
+      listing, {{"schema", json_schema}, {"metric", to_string(listing.metric)}, {"functions", std::move(functions)}}));
 }
 
 std::string to_json(const CallListing& listing) {
@@ -110,10 +108,8 @@ std::string to_json(const CallListing& listing) {
                     {"cumulative_objects", json_of(call.cumulative_objects)},
                     {"cumulative_bytes", json_of(call.cumulative_bytes)}});
   }
-  return print_json({{"schema", json_schema},
-                     {"metric", to_string(listing.metric)},
-                     {"rows", std::move(rows)},
-                     {"warnings", listing.warnings}});
+  return print_json(with_warnings(
+      listing, {{"schema", json_schema}, {"metric", to_string(listing.metric)}, {"rows", std::move(rows)}}));
 }
 
 }  // namespace jeheap::inline v1

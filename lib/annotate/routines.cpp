@@ -77,8 +77,7 @@ void decode_module(NameSource& source, const BuildCheck& check, const std::vecto
 }  // namespace
 
 std::vector<Routine> decode_routines(const ProfileData& data, const std::vector<LocationId>& locations,
-                                     const SymbolizerOptions& options, bool with_lines,
-                                     std::vector<std::string>& warnings) {
+                                     const SymbolizerOptions& options, bool with_lines, Warnings& warnings) {
   OpenFiles open_files;
   std::vector<ElfPtr> given;
   for (const std::filesystem::path& path : options.binaries) {
@@ -113,11 +112,7 @@ std::vector<Routine> decode_routines(const ProfileData& data, const std::vector<
       result.push_back(std::move(routine));
     }
     if (missing[id] == 0) continue;
-    add_warning(
-        warnings,
-        module.path +
-            (usable ? ": some calls cannot be decoded. That needs x86 or aarch64 code, and a symbol for the function."
-                    : ": its instructions cannot be shown without its code. Pass the same build with --binary."));
+    warnings.add(usable ? WarningCode("calls_not_decoded") : WarningCode("no_code"), {{"module", module.path}});
   }
   return result;
 }

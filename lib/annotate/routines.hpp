@@ -30,7 +30,6 @@ struct Routine {
 /// Decodes each function that holds any of the locations, from files that are checked as for naming. What cannot be
 /// decoded is left out, with a warning.
 std::vector<Routine> decode_routines(const ProfileData& data, const std::vector<LocationId>& locations,
-                                     const SymbolizerOptions& options, bool with_lines,
-                                     std::vector<std::string>& warnings);
+                                     const SymbolizerOptions& options, bool with_lines, Warnings& warnings);
 
 }  // namespace jeheap::detail

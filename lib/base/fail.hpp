@@ -7,6 +7,8 @@
 #include <system_error>
 #include <utility>
 
+#include "base/option_names.hpp"
+
 namespace jeheap::detail {
 
 template <typename... Args>

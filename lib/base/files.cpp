@@ -96,8 +96,8 @@ std::optional<Time> modification_time(int descriptor) {
 }
 
 void fail_too_large(std::string_view name, std::size_t max_bytes) {
-  fail(ErrorCode::too_large, "{}: larger than the limit of {}. If it really is a profile, raise --max-input.", name,
-       format_bytes(static_cast<double>(max_bytes)));
+  fail(ErrorCode::too_large, "{}: larger than the limit of {}. If it really is a profile, raise {}.", name,
+       format_bytes(static_cast<double>(max_bytes)), option("LoadOptions::max_bytes"));
 }
 
 Buffer read_all(int descriptor, std::string_view name, std::size_t max_bytes) {

@@ -1,6 +1,7 @@
 #include "formats/dump_notes.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "base/clock.hpp"
@@ -31,6 +32,7 @@ std::string decode(std::string_view text) {
 }
 
 void read_note(std::string_view key, std::string_view rest, DumpNotes& notes) {
+  if (key == "warning") return notes.warnings.push_back(decode_warning(rest));
   const std::string_view first = take_word(rest);
   const std::string_view second = take_word(rest);
   const auto number = to_number(first);
@@ -39,7 +41,7 @@ void read_note(std::string_view key, std::string_view rest, DumpNotes& notes) {
   if (key == "sequence") metadata.sequence = number;
   if (key == "host") metadata.host = decode(first);
   if (key == "label") metadata.labels[decode(first)] = decode(second);
-  if (key == "warning") notes.warnings.push_back(decode(first));
+
   if (key == "memory") {
     const auto bytes = [](std::string_view word) { return to_number(word).value_or(0); };
     metadata.memory = MemoryUse{bytes(first), bytes(second), bytes(take_word(rest)), bytes(take_word(rest))};
@@ -53,6 +55,33 @@ void read_note(std::string_view key, std::string_view rest, DumpNotes& notes) {
 
 }  // namespace
 
+std::string encode_warning(const Warning& warning) {
+  std::string line = encode(warning.message) + ' ' + encode(warning.code);
+  for (const auto& [name, value] : warning.fields) {
+    const auto* const text = std::get_if<std::string>(&value);
+    line += ' ' + encode(name) + ' ' + (text != nullptr ? encode(*text) : fmt::format("#{}", std::get<double>(value)));
+  }
+  return line;
+}
+
+Warning decode_warning(std::string_view line) {
+  const std::string message = decode(take_word(line));
+  Warning warning{decode(take_word(line)), message};
+  if (warning.code.empty()) return make_warning("other", {{"text", message}});
+  while (!line.empty()) {
+    auto& field = warning.fields[decode(take_word(line))];
+    std::string_view value = take_word(line);
+    double number = 0;
+    if (consume(value, "#") && std::from_chars(value.begin(), value.end(), number).ec == std::errc{} &&
+        std::isfinite(number))
+      field = number;
+    else
+      field = decode(value);
+  }
+  write_message(warning);
+  return warning;
+}
+
 std::string format_notes(const DumpNotes& notes) {
   const Metadata& metadata = notes.metadata;
   std::string text = fmt::format("\n{} {}\n", notes_heading, notes_version);
@@ -64,7 +93,7 @@ std::string format_notes(const DumpNotes& notes) {
     text += fmt::format("memory {} {} {} {}\n", use->allocated, use->active, use->resident, use->rss);
   for (const auto& [key, value] : metadata.labels) text += fmt::format("label {} {}\n", encode(key), encode(value));
   for (const auto& [address, id] : notes.build_ids) text += fmt::format("build_id {:#x} {}\n", address, id);
-  for (const std::string& warning : notes.warnings) text += fmt::format("warning {}\n", encode(warning));
+  for (const Warning& warning : notes.warnings) text += fmt::format("warning {}\n", encode_warning(warning));
   if (notes.averaged) text += "averaged\n";
   return text + "end\n";
 }
@@ -94,7 +123,7 @@ void apply_notes(const DumpNotes& notes, ProfileData& data) {
     const auto id = notes.build_ids.lower_bound(module.code_address);
     if (id != notes.build_ids.end() && id->first - module.code_address < module.code_size) module.build_id = id->second;
   }
-  for (const std::string& warning : notes.warnings) data.warn(warning);
+  data.warnings.add_all(notes.warnings);
   if (!notes.averaged) return;
   data.now.interval = 0;
   for (auto& column : data.now.columns) {

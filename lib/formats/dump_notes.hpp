@@ -18,8 +18,13 @@ struct DumpNotes {
   Metadata metadata;
   std::map<std::uint64_t, std::string> build_ids;  ///< By an address in the module's code.
   bool averaged = false;                           ///< The counts are not samples, and their error is not recorded.
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
+
+/// A warning as one line of words: its message, its code, and the name and value of each field. The pprof extension
+/// stores the same line. With a message alone, as release 1.0 wrote it, the code is `other`.
+std::string encode_warning(const Warning& warning);
+Warning decode_warning(std::string_view line);
 
 std::string format_notes(const DumpNotes& notes);
 

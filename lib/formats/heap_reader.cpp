@@ -68,11 +68,10 @@ class HeapReader {
 
   void cut(const Lines& where, std::string_view how) {
     if (!allow_truncated_) {
-      where.fail_here(ErrorCode::truncated, fmt::format("the dump is truncated: {}. {}", how, truncation_remedy));
+      where.fail_here(ErrorCode::truncated, fmt::format("the dump is truncated: {}. {}", how, truncation_remedy()));
     }
     if (!std::exchange(was_cut_, true)) {
-      data_.warn(fmt::format("{}: line {}: the dump is truncated: {}. Its figures are too low.", where.name(),
-                             where.number(), how));
+      data_.warnings.add("truncated", {{"file", where.name()}, {"line", where.number()}, {"cause", how}});
     }
   }
 
@@ -215,8 +214,7 @@ class HeapReader {
     has_maps_heading_ = is_maps_heading(lines_.line());
     for (bool more = !lines_.line().empty(); more; more = lines_.next()) {
       if (lines_.line().starts_with(notes_heading)) {
-        if (!read_notes(lines_, notes_))
-          data_.warn(fmt::format("{}: the file ends inside jeheap's notes, so some are lost.", lines_.name()));
+        if (!read_notes(lines_, notes_)) data_.warnings.add("notes_truncated", {{"file", lines_.name()}});
       } else if (!map_.add_line(lines_.line())) {
         refuse_second_dump();
       }
@@ -234,12 +232,13 @@ class HeapReader {
           fmt::format("cannot read \"{}\", and without it the stacks do not add up to the header. {}",
                       first_foreign_.excerpt(), damage_remedy));
     } else if (live_.falls_short_of(header_.live)) {
-      data_.warn(fmt::format("{}: its stacks add up to less than its header says, so lines may have been lost.",
-                             lines_.name()));
+      data_.warnings.add("lines_lost", {{"file", lines_.name()}});
     }
     if (foreign_lines_ > 0) {
-      data_.warn(fmt::format("{}: skipped {} that are not part of a dump, first at line {}: \"{}\".", lines_.name(),
-                             plural(foreign_lines_, "line"), first_foreign_.number(), first_foreign_.excerpt()));
+      data_.warnings.add("lines_skipped", {{"file", lines_.name()},
+                                           {"count", foreign_lines_},
+                                           {"line", first_foreign_.number()},
+                                           {"text", first_foreign_.excerpt()}});
     }
   }
 
@@ -249,22 +248,12 @@ class HeapReader {
       return location.module == ModuleId{} && location.chain == ChainId{};
     };
     if (map_.empty() && !was_cut_) {
-      data_.warn(
-          fmt::format("{}: it has no memory map, so it may have been cut short{}. jemalloc leaves the map out "
-                      "when it cannot read /proc.",
-                      name,
-                      std::ranges::any_of(data_.locations, is_lost)
-                          ? ", and its addresses cannot be named or matched with another run's"
-                          : ""));
+      data_.warnings.add("no_memory_map", {{"file", name}});
     } else if (!map_.empty() && !map_.has_stack() && std::ranges::any_of(data_.locations, is_lost)) {
-      data_.warn(fmt::format("{}: some addresses lie outside its memory map, which may have been cut short.", name));
+      data_.warnings.add("outside_memory_map", {{"file", name}});
     }
     if (data_.samples.size() == 0 && !was_cut_) {
-      data_.warn(
-          fmt::format("{}: it has no samples. jemalloc takes one for every {} allocated, on average, so a small "
-                      "heap may have none, nor one already freed at exit. Lower lg_prof_sample, dump earlier, and "
-                      "check that prof_active is true and that jemalloc serves malloc.",
-                      name, format_bytes(data_.now.interval)));
+      data_.warnings.add("no_samples", {{"file", name}, {"interval", data_.now.interval}});
     }
   }
 

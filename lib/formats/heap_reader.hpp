@@ -3,6 +3,7 @@
 #include <jeheap/io.hpp>
 #include <string_view>
 
+#include "base/fail.hpp"
 #include "model/data.hpp"
 
 namespace jeheap::detail {
@@ -15,7 +16,9 @@ ProfileData read_heap_dump(std::string_view text, const Metadata& origin, const 
 ProfileData read_fresh_dump(std::string_view text, const Metadata& origin);
 
 /// What to tell the user after saying how a file is cut.
-constexpr std::string_view truncation_remedy =
-    "Take the dump again, with room on the disk, or pass --allow-truncated to read what there is.";
+inline std::string truncation_remedy() {
+  return fmt::format("Take the dump again, with room on the disk, or use {} to read what there is.",
+                     option("LoadOptions::allow_truncated"));
+}
 
 }  // namespace jeheap::detail

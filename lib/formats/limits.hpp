@@ -16,8 +16,8 @@ inline double to_interval(std::uint64_t bytes) {
 }
 
 inline std::string too_deep(const LoadOptions& limits) {
-  return fmt::format("a stack has more than the limit of {} frames. If it really is a profile, raise --max-depth.",
-                     limits.max_depth);
+  return fmt::format("a stack has more than the limit of {} frames. If it really is a profile, raise {}.",
+                     limits.max_depth, option("LoadOptions::max_depth"));
 }
 
 /// Throws `Error` if a stack, with its inline frames, is deeper than the limit.
@@ -38,9 +38,9 @@ inline void check_line_lengths(std::string_view text, std::string_view name, con
   for (std::string_view rest = text; rest.size() > limits.max_line_bytes;) {
     const std::size_t end = rest.rfind('\n', limits.max_line_bytes);
     if (end == std::string_view::npos) {
-      fail(ErrorCode::too_large,
-           "{}: line {}: longer than the limit of {}. If it really is a profile, raise --max-line.", name,
-           std::count(text.begin(), rest.begin(), '\n') + 1, format_bytes(static_cast<double>(limits.max_line_bytes)));
+      fail(ErrorCode::too_large, "{}: line {}: longer than the limit of {}. If it really is a profile, raise {}.", name,
+           std::count(text.begin(), rest.begin(), '\n') + 1, format_bytes(static_cast<double>(limits.max_line_bytes)),
+           option("LoadOptions::max_line_bytes"));
     }
     rest.remove_prefix(end + 1);
   }

@@ -24,12 +24,12 @@ ProfileData read_unpacked(std::string_view bytes, const Metadata& origin, const 
   if (bytes.starts_with(elf_magic)) {
     fail(ErrorCode::not_a_profile,
          "{}: this is a program, not a heap dump. A dump names its own programs; to use a copy, "
-         "pass it with --binary.",
-         origin.source);
+         "pass it with {}.",
+         origin.source, option("SymbolizerOptions::binaries"));
   }
   if (looks_like_log(bytes)) {
-    fail(ErrorCode::not_a_profile, "{}: this is an allocation log, not a heap dump. Read it with `jeheap lifetimes`.",
-         origin.source);
+    fail(ErrorCode::not_a_profile, "{}: this is an allocation log, not a heap dump. Read it with {}.", origin.source,
+         option("load_log"));
   }
   ProfileData data =
       looks_like_pprof(bytes) ? read_pprof(bytes, origin, options.max_bytes) : read_heap_dump(bytes, origin, options);
@@ -44,13 +44,14 @@ Profile read_profile(std::string_view bytes, Metadata origin, const LoadOptions&
   const Unpacked unpacked = gunzip(bytes, origin.source, options.max_bytes);
   const std::string_view text = unpacked.bytes.view();
   if (unpacked.complete) return to_profile(read_unpacked(text, origin, options));
-  const bool pprof = looks_like_pprof(text);
-  const std::string cut = fmt::format("{}: {}the gzip stream is truncated.", origin.source,
-                                      pprof ? "" : fmt::format("line {}: ", std::ranges::count(text, '\n') + 1));
-  if (pprof || text.empty()) fail(ErrorCode::truncated, "{} Copy or save it again.", cut);
-  if (!options.allow_truncated) fail(ErrorCode::truncated, "{} {}", cut, truncation_remedy);
+  if (looks_like_pprof(text) || text.empty())
+    fail(ErrorCode::truncated, "{}: the gzip stream is truncated. Copy or save it again.", origin.source);
+  const auto line = std::ranges::count(text, '\n') + 1;
+  if (!options.allow_truncated)
+    fail(ErrorCode::truncated, "{}: line {}: the gzip stream is truncated. {}", origin.source, line,
+         truncation_remedy());
   ProfileData data = read_unpacked(text, origin, options);
-  data.warn(cut + " Its figures may be too low.");
+  data.warnings.add("gzip_truncated", {{"file", origin.source}, {"line", line}});
   return to_profile(std::move(data));
 }
 
@@ -139,8 +140,8 @@ Profile load(const std::filesystem::path& path, const LoadOptions& options) {
   Metadata origin;
   origin.source = detail::input_name(path);
   if (std::error_code ignored; path != "-" && std::filesystem::is_directory(path, ignored)) {
-    detail::fail(ErrorCode::invalid_argument, "{}: this is a directory. Read it with load_each and a Merger.",
-                 origin.source);
+    detail::fail(ErrorCode::invalid_argument, "{}: this is a directory. Read it with {}.", origin.source,
+                 detail::option("load_each"));
   }
   const detail::Descriptor file = detail::open_input(path);
   origin.time = detail::modification_time(file.get());

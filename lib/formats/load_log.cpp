@@ -54,9 +54,8 @@ void take_maps(const fs::path& path, const LoadOptions& options, ProfileData& st
   if (dump.now.inputs() != 1 || dump.is_diff())
     fail(ErrorCode::invalid_argument, "{}: a merge or a diff has no one memory map. Use a dump.", path.string());
   if (stacks.metadata.pid && dump.metadata.pid && stacks.metadata.pid != dump.metadata.pid) {
-    stacks.warn(
-        fmt::format("{} is of process {}, but the log is of {}. Unless one forked the other, their addresses differ.",
-                    path.string(), *dump.metadata.pid, *stacks.metadata.pid));
+    stacks.warnings.add("maps_of_other_process",
+                        {{"file", path.native()}, {"pid", *dump.metadata.pid}, {"log_pid", *stacks.metadata.pid}});
   }
   if (!stacks.metadata.pid) stacks.metadata.pid = dump.metadata.pid;
   stacks.metadata.host = dump.metadata.host;
@@ -70,8 +69,7 @@ AllocationLog load_log(const fs::path& path, const LogOptions& options) {
   RawLog raw = read_log_file(path, options);
   const fs::path dump = options.maps_from.empty() ? dump_beside(path, raw.stacks.metadata.pid) : options.maps_from;
   if (dump.empty()) {
-    raw.stacks.modules[ModuleId{}].problem =
-        "a log has no memory map. Pass a dump of the same process with --maps-from; prof_final:true writes one.";
+    raw.stacks.modules[ModuleId{}].problem = make_warning("log_without_map");
   } else {
     take_maps(dump, options.load, raw.stacks);
   }

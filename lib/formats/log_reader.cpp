@@ -33,13 +33,12 @@ class LogReader {
       if (in_.peek() == '{') in_.object([&](std::string_view key) { read_section(key); });
     } catch (const Error& error) {
       if (error.code() != ErrorCode::truncated || !options_.load.allow_truncated || !has_records_) throw;
-      warn("the log is truncated, so its later objects are missing.");
+      warn("log_truncated");
     }
     if (!has_records_) {
       fail(ErrorCode::not_a_profile,
-           "{}: this is not an allocation log. A heap dump has no lifetimes; record a log with `jeheap run --log`, or "
-           "with prof_log:true in MALLOC_CONF.",
-           data_.metadata.source);
+           "{}: this is not an allocation log. A heap dump has no lifetimes; record a log with {}.",
+           data_.metadata.source, option("prof_log:true in MALLOC_CONF"));
     }
     if (in_.peek() != 0) in_.fail_here(ErrorCode::malformed, "more follows the log's end. Give each log its own file.");
     warn_of_limits();
@@ -52,7 +51,7 @@ class LogReader {
   }
 
  private:
-  void warn(std::string_view text) { data_.warn(fmt::format("{}: {}", data_.metadata.source, text)); }
+  void warn(WarningCode code) { data_.warnings.add(code, {{"file", data_.metadata.source}}); }
 
   void read_section(std::string_view key) {
     if (key == "jeheap_forked_at") return void(forked_at_ = in_.number());
@@ -165,18 +164,14 @@ class LogReader {
   }
 
   void warn_of_limits() {
-    warn(recent_
-             ? fmt::format("it has only the latest samples. Figures leave out objects never freed ({} here), so "
-                           "lifetimes are biased short.",
-                           plural(live_, "sample"))
-             : "the log leaves out objects that were never freed, so leaks are absent and lifetimes are biased short.");
+    if (recent_)
+      data_.warnings.add("only_recent_samples", {{"file", data_.metadata.source}, {"live", live_}});
+    else
+      warn("only_freed_objects");
     if (data_.samples.size() == 0)
-      warn("no sampled object was freed. Lower lg_prof_sample, or `jeheap run`'s --sample.");
-    if (fine_clock_ || data_.samples.size() == 0) return;
-    warn(
-        fmt::format("{} clock ticks every 1 to 10 ms, so shorter lifetimes read as zero or one tick. Use "
-                    "prof_time_resolution:high, as `jeheap run --log` does.",
-                    recent_ ? "by default its" : "its"));
+      warn("nothing_freed");
+    else if (!fine_clock_)
+      warn("coarse_clock");
   }
 
   JsonStream in_;

@@ -6,6 +6,7 @@
 
 #include "base/fail.hpp"
 #include "base/intern.hpp"
+#include "formats/dump_notes.hpp"
 #include "formats/protobuf.hpp"
 
 namespace jeheap::detail {
@@ -27,11 +28,12 @@ enum class Extension : Tag {
   sequence = 8,
   host = 9,
   label = 10,
-  memory = 11
+  memory = 11,
+  coded_warning = 12,
 };
 enum class SideField : Tag { divisor = 1, interval = 2, families = 3, column = 4 };
 enum class Column : Tag { metric = 1, measures = 2, indices = 3 };
-enum class ModuleField : Tag { status = 1, flags = 2, variant = 3, inode = 4, problem = 5 };
+enum class ModuleField : Tag { status = 1, flags = 2, variant = 3, inode = 4, problem = 5, coded_problem = 6 };
 enum class LabelField : Tag { key = 1, value = 2 };
 
 constexpr std::array module_flags = {&Module::main, &Module::deleted, &Module::allocator, &Module::image_relative};
@@ -75,7 +77,9 @@ void write_module(pbf_builder<ModuleField> out, const Module& module) {
   out.add_uint32(ModuleField::flags, flags);
   out.add_uint32(ModuleField::variant, module.variant);
   out.add_uint64(ModuleField::inode, module.inode);
-  out.add_string(ModuleField::problem, module.problem);
+  if (!module.problem) return;
+  out.add_string(ModuleField::problem, module.problem->message);
+  out.add_string(ModuleField::coded_problem, encode_warning(*module.problem));
 }
 
 double little_endian_double(std::string_view bytes) {
@@ -120,7 +124,10 @@ void read_module(const Message& in, Module& module) {
   for (std::size_t bit = 0; bit < module_flags.size(); ++bit) module.*module_flags[bit] = (flags >> bit & 1U) != 0;
   module.variant = static_cast<std::uint32_t>(in.number(ModuleField::variant));
   module.inode = in.number(ModuleField::inode);
-  module.problem = in.bytes(ModuleField::problem);
+  if (in.has(ModuleField::coded_problem))
+    module.problem = decode_warning(in.bytes(ModuleField::coded_problem));
+  else if (const std::string_view text = in.bytes(ModuleField::problem); !text.empty())
+    module.problem = make_warning("other", {{"text", text}});
 }
 
 }  // namespace
@@ -133,7 +140,10 @@ std::string write_pprof_extension(const ProfileData& data, const std::vector<Mod
   write_side({out, Extension::now}, data, data.now, samples);
   if (data.is_diff()) write_side({out, Extension::base}, data, data.base, samples);
   for (const ModuleId id : modules) write_module({out, Extension::module}, data.modules[id]);
-  for (const std::string& warning : data.warnings) out.add_string(Extension::warning, warning);
+  for (const Warning& warning : data.warnings.details()) {
+    out.add_string(Extension::warning, warning.message);
+    out.add_string(Extension::coded_warning, encode_warning(warning));
+  }
   out.add_uint64(Extension::layout, data.layout);
   if (data.metadata.pid) out.add_uint64(Extension::pid, *data.metadata.pid);
   if (data.metadata.sequence) out.add_uint64(Extension::sequence, *data.metadata.sequence);
@@ -163,7 +173,9 @@ void read_pprof_extension(std::string_view bytes, ProfileData& data) {
     require(++module < data.modules.size());
     read_module(Message(one), data.modules[static_cast<ModuleId>(module)]);
   });
-  root.each(Extension::warning, [&](std::string_view warning) { data.warn(warning); });
+  root.each(Extension::coded_warning, [&](std::string_view line) { data.warnings.add(decode_warning(line)); });
+  if (!root.has(Extension::coded_warning))
+    root.each(Extension::warning, [&](std::string_view text) { data.warnings.add("other", {{"text", text}}); });
   root.each(Extension::label, [&](std::string_view one) {
     const Message label(one);
     data.metadata.labels[std::string(label.bytes(LabelField::key))] = label.bytes(LabelField::value);

@@ -177,8 +177,7 @@ class PprofReader {
            data_.metadata.source, seen);
     }
     if (const std::string_view dropped = string(root_.number(proto::Profile::drop_frames)); !dropped.empty()) {
-      data_.warn(fmt::format("{}: it asks readers to drop the frames that match \"{:.200}\". If any shows, use --hide.",
-                             data_.metadata.source, printable(dropped)));
+      data_.warnings.add("frames_not_dropped", {{"file", data_.metadata.source}, {"pattern", dropped.substr(0, 200)}});
     }
     const Message period_type(root_.bytes(proto::Profile::period_type));
     if (string(period_type.number(proto::ValueType::unit)) == "bytes") {

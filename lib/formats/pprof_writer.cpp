@@ -163,7 +163,8 @@ class PprofWriter {
       out_.add_int64(Root::comment, string(fmt::format("jeheap: the sum of {}, divided by {:g}",
                                                        plural(data_.now.inputs(), "dump"), data_.now.divisor)));
     }
-    for (const std::string& warning : data_.warnings) out_.add_int64(Root::comment, string("jeheap: " + warning));
+    for (const std::string& warning : data_.warnings.messages())
+      out_.add_int64(Root::comment, string("jeheap: " + warning));
     if (data_.has(default_metric)) out_.add_int64(Root::default_sample_type, string(to_string(default_metric)));
   }
 

@@ -60,7 +60,7 @@ class SymbolizedWriter {
     }
     write_maps();
     notes_.metadata = data_.metadata;
-    notes_.warnings = data_.warnings;
+    notes_.warnings = data_.warnings.details();
     return std::move(text_) + format_notes(notes_);
   }
 

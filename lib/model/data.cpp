@@ -45,12 +45,6 @@ void ProfileData::require(Metric metric) const {
                        : "jemalloc counts freed objects only with prof_accum:true in MALLOC_CONF.");
 }
 
-void add_warning(std::vector<std::string>& warnings, std::string_view warning) {
-  constexpr std::size_t most = 50;  // or a fleet with one fault in every dump would grow without bound
-  std::string line = warnings.size() < most ? printable(warning) : "further warnings are left out";
-  if (std::ranges::find(warnings, line) == warnings.end()) warnings.push_back(std::move(line));
-}
-
 std::string format_value(double value, Metric metric) {
   return counts_bytes(metric) ? format_bytes(value) : format_count(value);
 }

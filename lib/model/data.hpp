@@ -5,12 +5,14 @@
 #include <jeheap/profile.hpp>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/tables.hpp"
 #include "model/measure.hpp"
+#include "model/warnings.hpp"
 
 namespace jeheap::detail {
 
@@ -38,7 +40,7 @@ struct Module {
   bool allocator = false;       ///< A shared jemalloc, whatever its file is called.
   bool image_relative = false;  ///< Offsets count from the load address, as the maps gave no file offset.
   SymbolStatus status = SymbolStatus::missing;
-  std::string problem;  ///< Why names are lacking, and the remedy.
+  std::optional<Warning> problem;  ///< Why names are lacking, and the remedy.
 };
 
 struct Function {
@@ -101,9 +103,6 @@ struct Amount {
   [[nodiscard]] bool is_zero() const { return now.value == 0 && base.value == 0; }
 };
 
-/// Makes it printable, drops repeats, and bounds the list.
-void add_warning(std::vector<std::string>& warnings, std::string_view warning);
-
 /// What a `Profile` holds. Two rows of a table may be equal: reports group by name, not by row.
 struct ProfileData {
   Sequences<StringId, char> strings;
@@ -120,7 +119,7 @@ struct ProfileData {
   Side base;                 ///< What a diff subtracts; it has no inputs otherwise.
   std::uint64_t layout = 0;  ///< A fingerprint of one dump's address space.
   Metadata metadata;
-  std::vector<std::string> warnings;
+  Warnings warnings;
 
   [[nodiscard]] std::string_view text(StringId id) const { return {strings[id].data(), strings[id].size()}; }
   [[nodiscard]] bool has(Metric metric) const { return metrics[index_of(metric)]; }
@@ -134,7 +133,6 @@ struct ProfileData {
   [[nodiscard]] std::string_view program() const;
   /// Throws `Error` if the metric is absent.
   void require(Metric metric) const;
-  void warn(std::string_view warning) { add_warning(warnings, warning); }
 };
 
 /// Turns amounts of one profile and metric into estimates.

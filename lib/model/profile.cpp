@@ -43,7 +43,9 @@ std::vector<ModuleInfo> Profile::modules() const {
 
 const Metadata& Profile::metadata() const { return data_->metadata; }
 
-const std::vector<std::string>& Profile::warnings() const { return data_->warnings; }
+const std::vector<std::string>& Profile::warnings() const { return data_->warnings.messages(); }
+
+const std::vector<Warning>& Profile::warning_details() const { return data_->warnings.details(); }
 
 std::string_view to_string(Metric metric) {
   constexpr std::array names = {"inuse_space", "inuse_objects", "alloc_space", "alloc_objects"};

@@ -50,17 +50,16 @@ Json json_of(const Top& top) {
   for (const TopRow& row : top) {
     rows.push_back({{"name", row.name}, {"self", json_of(row.self)}, {"cumulative", json_of(row.cumulative)}});
   }
-  return {{"schema", json_schema},
-          {"metric", to_string(top.metric)},
-          {"program", top.profile.program()},
-          {"inputs", top.profile.inputs()},
-          {"total", json_of(top.total)},
-          {"unnamed", json_number(top.unnamed)},
-          {"memory", top.memory ? json_of(*top.memory) : Json()},
-          {"metadata", json_of(top.profile.metadata())},
-          {"rows", std::move(rows)},
-          {"modules", json_of(top.profile.modules())},
-          {"warnings", top.warnings}};
+  return with_warnings(top, {{"schema", json_schema},
+                             {"metric", to_string(top.metric)},
+                             {"program", top.profile.program()},
+                             {"inputs", top.profile.inputs()},
+                             {"total", json_of(top.total)},
+                             {"unnamed", json_number(top.unnamed)},
+                             {"memory", top.memory ? json_of(*top.memory) : Json()},
+                             {"metadata", json_of(top.profile.metadata())},
+                             {"rows", std::move(rows)},
+                             {"modules", json_of(top.profile.modules())}});
 }
 
 }  // namespace
@@ -84,17 +83,16 @@ std::string to_json(const Changes& changes) {
                     {"verdict", to_string(row.verdict)}});
   }
   const std::string advice = detail::advice_for(changes);
-  return print_json({{"schema", json_schema},
-                     {"metric", to_string(changes.metric)},
-                     {"before", json_of(changes.before)},
-                     {"after", json_of(changes.after)},
-                     {"change", json_of(changes.change)},
-                     {"verdict", to_string(changes.verdict)},
-                     {"same_process", changes.same_process},
-                     {"advice", advice.empty() ? Json() : Json(advice)},
-                     {"rows", std::move(rows)},
-                     {"modules", json_of(changes.profile.modules())},
-                     {"warnings", changes.warnings}});
+  return print_json(with_warnings(changes, {{"schema", json_schema},
+                                            {"metric", to_string(changes.metric)},
+                                            {"before", json_of(changes.before)},
+                                            {"after", json_of(changes.after)},
+                                            {"change", json_of(changes.change)},
+                                            {"verdict", to_string(changes.verdict)},
+                                            {"same_process", changes.same_process},
+                                            {"advice", advice.empty() ? Json() : Json(advice)},
+                                            {"rows", std::move(rows)},
+                                            {"modules", json_of(changes.profile.modules())}}));
 }
 
 std::string to_json(const Trend& trend) {
@@ -112,12 +110,11 @@ std::string to_json(const Trend& trend) {
   }
   Json rows = Json::array();
   for (const TrendRow& row : trend.rows) rows.push_back(json_of(row));
-  return print_json({{"schema", json_schema},
-                     {"metric", to_string(trend.metric)},
-                     {"inputs", inputs},
-                     {"rows", std::move(rows)},
-                     {"processes", std::move(processes)},
-                     {"warnings", trend.warnings}});
+  return print_json(with_warnings(trend, {{"schema", json_schema},
+                                          {"metric", to_string(trend.metric)},
+                                          {"inputs", inputs},
+                                          {"rows", std::move(rows)},
+                                          {"processes", std::move(processes)}}));
 }
 
 }  // namespace jeheap::inline v1

@@ -96,10 +96,8 @@ std::string to_text(const Lifetimes& lifetimes, const TextOptions& options) {
 std::string to_json(const Lifetimes& lifetimes) {
   Json rows = Json::array();
   for (const LifetimeRow& row : lifetimes.rows) rows.push_back(lifetime_json(row));
-  return print_json({{"schema", json_schema},
-                     {"total", lifetime_json(lifetimes.total)},
-                     {"rows", std::move(rows)},
-                     {"warnings", lifetimes.warnings}});
+  return print_json(with_warnings(
+      lifetimes, {{"schema", json_schema}, {"total", lifetime_json(lifetimes.total)}, {"rows", std::move(rows)}}));
 }
 
 }  // namespace jeheap::inline v1

@@ -216,8 +216,8 @@ class PageBuilder {
     }
     if (trend.processes.size() > most_threads)
       page["warnings"].push_back("the timeline shows only the first " + std::to_string(most_threads) + " processes.");
-    for (const std::string& warning : trend.warnings) {
-      if (contains(warning, "too short a series to tell")) page["warnings"].push_back(warning);
+    for (const Warning& warning : trend.warning_details) {
+      if (has_code(warning, "short_series")) page["warnings"].push_back(warning.message);
     }
   }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/option_names.hpp"
 #include "base/text.hpp"
 
 namespace jeheap::detail {
@@ -77,11 +78,11 @@ std::string advice_for(const Changes& changes) {
   const auto is_unsure = [](const ChangeRow& row) { return row.verdict == Verdict::unsure; };
   if (changes.verdict != Verdict::unsure && std::ranges::none_of(changes.rows, is_unsure)) return {};
   if (changes.same_process) {
-    return "Both sides come from one process. An unsure change is real if the older objects survived, and may be noise "
-           "if "
-           "they were replaced. To settle it, take five or more dumps and run `jeheap trend`, wait longer between "
-           "dumps, "
-           "or lower lg_prof_sample.";
+    return fmt::format(
+        "Both sides come from one process. An unsure change is real if the older objects survived, and may be noise if "
+        "they were replaced. To settle it, take five or more dumps and run {}, wait longer between dumps, or lower "
+        "lg_prof_sample.",
+        option("Series::trend"));
   }
   return "An unsure change is suggestive, but sampling could explain it. To settle it, compare directories of several "
          "runs, or lower lg_prof_sample.";

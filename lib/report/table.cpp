@@ -6,6 +6,7 @@
 #include <array>
 #include <numeric>
 
+#include "base/option_names.hpp"
 #include "base/tables.hpp"
 #include "base/text.hpp"
 
@@ -134,7 +135,8 @@ std::string paragraph(std::string_view text, const TextOptions& options, Style s
 std::string omitted_rows(std::size_t count, const TextOptions& options) {
   return count == 0
              ? ""
-             : paragraph(fmt::format("… and {}; --limit 0 shows all.", plural(count, "more row")), options, Style::dim);
+             : paragraph(fmt::format("… and {}; {} 0 shows all.", plural(count, "more row"), option("Query::limit")),
+                         options, Style::dim);
 }
 
 }  // namespace jeheap::detail

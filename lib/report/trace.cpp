@@ -63,6 +63,12 @@ void add_dump(TraceWriter& out, const SeriesData& series, const SeriesDump& dump
     counter(fmt::format("site: {}", series.name(row)), values[row].value, counts_bytes(metric));
 }
 
+Trace finish_trace(TraceWriter& out, const Warnings& warnings) {
+  Trace trace{out.finish(), {}};
+  warnings.copy_to(trace);
+  return trace;
+}
+
 std::uint32_t trace_pid(std::optional<std::uint64_t> pid, std::set<std::uint32_t>& taken) {
   auto chosen = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(pid.value_or(1), 1, 1U << 30U));
   while (!taken.insert(chosen).second) chosen = std::max(chosen, *taken.rbegin()) + 1;  // as after exec
@@ -82,9 +88,8 @@ Trace to_trace(const Series& series, TraceFormat format) {
   const Time start = std::ranges::min(orders, {}, [](const Dumps& dumps) { return dumps[0]->metadata.time; })[0]
                          ->metadata.time.value_or(Time());
 
-  Trace trace{.content = {}, .warnings = data.warnings};
-  if (!timed)
-    trace.warnings.emplace_back("the dumps' times are missing or out of order, so they are drawn a second apart.");
+  Warnings warnings = data.warnings;
+  if (!timed) warnings.add("no_times");
   const auto out = make_trace_writer(format);
   std::set<std::uint32_t> pids;
   auto dumps = orders.begin();
@@ -95,8 +100,7 @@ Trace to_trace(const Series& series, TraceFormat format) {
     for (std::size_t i = 0; i < dumps->size(); ++i) {
       const Metadata& facts = (*dumps)[i]->metadata;
       const bool recorded = has_recorded_time(facts);
-      if (timed && !recorded)
-        add_warning(trace.warnings, "jemalloc's dumps have no time, so their files' times are used.");
+      if (timed && !recorded) warnings.add("file_times");
       const auto since = static_cast<std::uint64_t>(to_nanoseconds(facts.time.value_or(start))) -
                          static_cast<std::uint64_t>(to_nanoseconds(start));
       add_dump(*out, data, *(*dumps)[i], rows,
@@ -111,10 +115,9 @@ Trace to_trace(const Series& series, TraceFormat format) {
     }
     const SeriesDump* const largest =
         std::ranges::max(*dumps++, {}, [](const SeriesDump* dump) { return dump->total.value; });
-    for (const std::string& warning : largest->name_warnings) add_warning(trace.warnings, warning);
+    warnings.add_all(largest->name_warnings);
   }
-  trace.content = out->finish();
-  return trace;
+  return finish_trace(*out, warnings);
 }
 
 Trace to_trace(const AllocationLog& log, TraceFormat format, const Query& query) {
@@ -151,7 +154,7 @@ Trace to_trace(const AllocationLog& log, TraceFormat format, const Query& query)
               ++span});
     out->add({Kind::end, pid, (live ? last : object.freed) - first, name, {}, span});
   }
-  return {out->finish(), seen.warnings};
+  return finish_trace(*out, seen.warnings);
 }
 
 }  // namespace jeheap::inline v1

@@ -39,9 +39,10 @@ MemoryFile capture_dump(const CaptureOptions& options) {
     // Samples from a time when it was active are still worth having. With none, the profile would read as "no leaks".
     const std::string inactive = explain_setup(ErrorCode::sampling_inactive, jemalloc.prefix);
     if (!contains(text, "\n@")) throw Error(ErrorCode::sampling_inactive, inactive);
-    notes.warnings.push_back(inactive);
+    notes.warnings.push_back(make_warning("sampling_inactive", {{"cause", inactive}}));
   }
-  if (!jemalloc.prefix.empty() && !serves_malloc(jemalloc)) notes.warnings.push_back(explain_prefix(jemalloc.prefix));
+  if (!jemalloc.prefix.empty() && !serves_malloc(jemalloc))
+    notes.warnings.push_back(make_warning("prefixed_allocator", {{"cause", explain_prefix(jemalloc.prefix)}}));
   notes.build_ids = read_build_ids(text.substr(text.rfind(maps_heading)), file);
   file.append(format_notes(notes));
   return file;

@@ -108,7 +108,7 @@ class Doctor {
            variable(configuration_variable(prefix));
   }
 
-  static std::string option(std::string_view configuration, std::string_view name, std::string_view otherwise = {}) {
+  static std::string setting(std::string_view configuration, std::string_view name, std::string_view otherwise = {}) {
     while (!configuration.empty()) {
       std::string_view pair = take_until(configuration, ',');
       if (take_until(pair, ':') == name) otherwise = pair;
@@ -134,8 +134,8 @@ class Doctor {
     say(Level::good, "it was built with profiling.");
 
     const std::string options = configuration(prefix);
-    if (option(options, "prof") != "true") return report(ErrorCode::profiling_off, prefix);
-    if (option(options, "prof_active") == "false" || option(options, "prof_thread_active_init") == "false") {
+    if (setting(options, "prof") != "true") return report(ErrorCode::profiling_off, prefix);
+    if (setting(options, "prof_active") == "false" || setting(options, "prof_thread_active_init") == "false") {
       report(ErrorCode::sampling_inactive, prefix);
     } else {
       say(Level::good, "profiling is on from start-up.");
@@ -145,7 +145,7 @@ class Doctor {
 
   void check_dumps(const std::string& options, std::string_view prefix) {
     const std::string run_directory = RunSettings::decode(variable(RunSettings::variable)).directory;
-    const fs::path path = run_directory.empty() ? setup_.working_directory / option(options, "prof_prefix", "jeprof")
+    const fs::path path = run_directory.empty() ? setup_.working_directory / setting(options, "prof_prefix", "jeprof")
                                                 : fs::path(run_directory) / "jeheap";
     try {
       try_writing(path, 1U << 20U);
@@ -153,8 +153,8 @@ class Doctor {
     } catch (const Error& error) {
       say(Level::problem, error.what(), error.code());
     }
-    if (run_directory.empty() && option(options, "prof_final") != "true" && option(options, "prof_gdump") != "true" &&
-        option(options, "lg_prof_interval", "-1") == "-1") {
+    if (run_directory.empty() && setting(options, "prof_final") != "true" && setting(options, "prof_gdump") != "true" &&
+        setting(options, "lg_prof_interval", "-1") == "-1") {
       say(Level::note,
           fmt::format("nothing is dumped unless the program asks. For a dump at exit, add prof_final:true to {}.",
                       configuration_variable(prefix)));
@@ -174,9 +174,9 @@ class Doctor {
     } else if (debug || program_->section(".gnu_debugdata") != nullptr) {
       say(Level::note, "the program has function names, but no lines or inline frames. For those, build it with -g.");
     } else {
-      say(Level::note,
-          "the program is stripped, so only its exported functions have names. Install its debug package, set "
-          "DEBUGINFOD_URLS, or pass its debug file with --binary or --debug-dir.");
+      say(Level::note, fmt::format("the program is stripped, so only its exported functions have names. Install its "
+                                   "debug package, set DEBUGINFOD_URLS, or pass its debug file with {} or {}.",
+                                   option("SymbolizerOptions::binaries"), option("SymbolizerOptions::debug_dirs")));
     }
   }
 

@@ -59,39 +59,27 @@ void record_failure(const Choice& choice, Module& module) {
   if (module.status >= SymbolStatus::symbols || module.path.empty()) return;
   if (choice.check.file) {
     module.status = SymbolStatus::mismatch;
-    module.problem = fmt::format(
-        "{} is not the build that wrote the dump ({}). Pass that build or its debug file with "
-        "--binary; --ignore-mismatch takes names from this one, right or wrong.",
-        file_words(module, *choice.check.file), choice.check.evidence);
+    module.problem = make_warning(
+        "wrong_build", {{"file", file_words(module, *choice.check.file)}, {"evidence", choice.check.evidence}});
   } else if (module.status != SymbolStatus::mismatch) {
-    module.problem =
-        choice.problem + ". Pass a copy or its debug file with --binary, or the root that it was in with --sysroot.";
+    module.problem = make_warning("file_missing", {{"cause", choice.problem}});
   }
 }
 
 void warn_of_doubts(const ModuleJob& job, const Module& module, ProfileData& data) {
   const BuildCheck& check = job.choice.check;
   const std::string file = file_words(module, *check.file);
-  const auto warn = [&](const std::string& text) { data.warn(module.path + ": " + text); };
+  Warnings& warnings = data.warnings;
   if (check.grade == BuildCheck::Grade::wrong) {
-    warn(fmt::format("its names may be wrong: {} is not the build that wrote the dump ({}).", file, check.evidence));
+    warnings.add("names_from_wrong_build", {{"module", module.path}, {"file", file}, {"evidence", check.evidence}});
   } else if (check.grade == BuildCheck::Grade::unverified && !is_standard_module(module)) {
-    warn(
-        fmt::format("its names come from {}, which has the right size but could not be checked against the dump. "
-                    "{}",
-                    file,
-                    check.file->has_code ? "Be sure that it is the same build."
-                                         : "Also pass the binary with --binary to have it checked."));
+    warnings.add(check.file->has_code ? WarningCode("binary_unchecked") : WarningCode("debug_file_unchecked"),
+                 {{"module", module.path}, {"file", file}});
   } else if (!check.evidence.empty()) {
-    warn(
-        fmt::format("{}, so those are left unnamed. If it was rebuilt, other names may be wrong; pass the build that "
-                    "wrote the dump with --binary.",
-                    check.evidence));
+    warnings.add("addresses_follow_no_call", {{"module", module.path}, {"evidence", check.evidence}});
   }
-  if (const std::string problem = job.source->problem(); !problem.empty()) {
-    warn(problem +
-         ", so names, lines or inline frames may be missing. Pass the right files with --binary or --debug-dir.");
-  }
+  if (const std::string problem = job.source->problem(); !problem.empty())
+    warnings.add("debug_info_incomplete", {{"module", module.path}, {"cause", problem}});
 }
 
 }  // namespace
@@ -106,11 +94,7 @@ void apply_job(const ModuleJob& job, const std::vector<ReturnAddress>& returns, 
   module.status = module.status >= SymbolStatus::symbols ? std::max(module.status, status) : status;
   module.allocator = module.allocator || file.soname.starts_with("libjemalloc");
   if (job.choice.check.grade != BuildCheck::Grade::wrong) module.build_id = file.build_id;
-  module.problem =
-      job.source->has_symtab()
-          ? "the addresses lie outside every function that its symbols describe. Pass a fuller copy with --binary."
-          : "it is stripped. Install its debug package, set DEBUGINFOD_URLS, or pass its debug file with --binary or "
-            "--debug-dir.";
+  module.problem = job.source->has_symtab() ? make_warning("outside_symbols") : make_warning("stripped");
   warn_of_doubts(job, module, builder.data);
 }
 

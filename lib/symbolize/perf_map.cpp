@@ -57,8 +57,7 @@ void apply_by_pid(std::uint64_t pid, ProfileBuilder& builder) {
     const FoundMap found = open_trusted_map(path, status.st_uid);
     if (found.file) return apply_file(found.file, path, builder);
     if (found.refusal.empty()) continue;
-    builder.data.warn(
-        fmt::format("{} is not used, as {}. If you trust it, pass it with --perf-map.", path.string(), found.refusal));
+    builder.data.warnings.add("perf_map_untrusted", {{"file", path.native()}, {"cause", found.refusal}});
   }
 }
 
@@ -88,8 +87,9 @@ void apply_perf_map(std::string_view text, std::string_view name, ProfileBuilder
     for (; call != calls.end() && call->first - *start < *size; ++call) call->second.add(function);
   }
   if (others > 0) {
-    builder.data.warn(fmt::format("{}: {}. Each line should be a start and a size, in hexadecimal, and a name.", name,
-                                  entries == 0 ? "this is not a perf map" : "skipped " + plural(others, "line")));
+    builder.data.warnings.add(
+        "perf_map_damaged",
+        {{"file", name}, {"cause", entries == 0 ? "this is not a perf map" : "skipped " + plural(others, "line")}});
   }
   for (Location& location : builder.data.locations) {
     if (!is_generated(location)) continue;

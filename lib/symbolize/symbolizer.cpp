@@ -47,7 +47,7 @@ struct Symbolizer::State {
 
   explicit State(SymbolizerOptions chosen) : options(std::move(chosen)) {}
 
-  void open_given(const std::vector<fs::path>& extra, std::vector<std::string>& warnings) {
+  void open_given(const std::vector<fs::path>& extra, Warnings& warnings) {
     given.clear();
     for (const auto* paths : {&extra, &std::as_const(options.binaries)}) {
       for (const fs::path& path : *paths) {
@@ -56,7 +56,7 @@ struct Symbolizer::State {
         if (opened.file)
           given.push_back(opened.file);
         else
-          add_warning(warnings, fmt::format("{} {}, so it is not used.", path.string(), opened.problem));
+          warnings.add("binary_unreadable", {{"file", path.native()}, {"cause", opened.problem}});
       }
     }
     // A source that went without debug information may find some among this call's files.
@@ -161,8 +161,7 @@ struct Symbolizer::State {
       };
       // A file with no segments is a package of split units or dwz's shared part, and is no module.
       if (jobs.empty() || file->code_segments.empty() || std::ranges::any_of(used, is_twin)) continue;
-      data.warn(fmt::format("{} matches no module in the profile, so it is not used. It may be another build.",
-                            file->path.string()));
+      data.warnings.add("binary_unused", {{"file", file->path.native()}});
     }
   }
 };
@@ -209,7 +208,7 @@ std::vector<std::vector<SourceFrame>> Symbolizer::lookup(const fs::path& file,
   const ElfFile::Opened opened = state_->open_files.open(file);
   if (!opened.file)
     fail(ErrorCode::malformed, "{} {}. Name a program, a library or a debug file.", file.string(), opened.problem);
-  std::vector<std::string> ignored;
+  Warnings ignored;
   state_->open_given({}, ignored);
   std::error_code unresolved;
   NameSource& source = state_->source_for(opened.file, fs::canonical(file, unresolved));

@@ -67,24 +67,13 @@ long delta_seconds(std::string_view url) {
   return static_cast<long>(std::min<std::uint64_t>(detail::to_number(detail::take_until(url, '&')).value_or(0), 86400));
 }
 
-}  // namespace
+struct Answer {
+  std::string url;
+  long status;
+  std::string body;
+};
 
-std::string public_url(const std::string& url) {
-  const std::size_t host = url.find("//") + 2;
-  const std::size_t at = url.rfind('@');  // even past a slash, which a password may hold unescaped
-  return at == std::string::npos || at < host ? url : url.substr(0, host) + url.substr(at + 1);
-}
-
-std::string fetch(const std::string& url, std::size_t max_bytes, const std::optional<std::string>& post) {
-  if (const std::size_t path = url.find('/', url.find("//") + 2); path == std::string::npos || path + 1 == url.size()) {
-    // The first has names, so it needs no binaries here.
-    try {
-      return fetch(url.substr(0, path) + "/debug/pprof/heap", max_bytes);
-    } catch (const Error& error) {
-      if (!detail::contains(error.what(), "the server answered 404")) throw;
-    }
-    return fetch(url.substr(0, path) + "/pprof/heap", max_bytes);
-  }
+Answer request_url(const std::string& url, std::size_t max_bytes, const std::optional<std::string>& post) {
   static const Curl curl;
   std::array<char, CURL_ERROR_SIZE> reason = {};  // it must outlive the request
   const std::unique_ptr<CURL, decltype(curl.cleanup)> request(curl.init(), curl.cleanup);
@@ -117,12 +106,30 @@ std::string fetch(const std::string& url, std::size_t max_bytes, const std::opti
   }
   long status = 0;
   curl.info(request.get(), CURLINFO_RESPONSE_CODE, &status);
-  if (std::string_view text = body.bytes.view().substr(0, 500); status != 200) {
-    fail(ErrorCode::io, "{}: the server answered {}: \"{}\".{}", name, status,
-         detail::trim(detail::take_until(text, '\n')),
-         status == 404 ? " Profiles are usually at /pprof/heap or /debug/pprof/heap." : "");
-  }
-  return std::string(body.bytes.view());
+  return {name, status, std::string(body.bytes.view())};
+}
+
+}  // namespace
+
+std::string public_url(const std::string& url) {
+  const std::size_t host = url.find("//") + 2;
+  const std::size_t at = url.rfind('@');  // even past a slash, which a password may hold unescaped
+  return at == std::string::npos || at < host ? url : url.substr(0, host) + url.substr(at + 1);
+}
+
+std::string fetch(const std::string& url, std::size_t max_bytes, const std::optional<std::string>& post) {
+  constexpr long ok = 200;
+  constexpr long not_found = 404;
+  const std::size_t path = url.find('/', url.find("//") + 2);
+  const bool bare = path == std::string::npos || path + 1 == url.size();
+  // The first route has names, so it needs no binaries here.
+  Answer answer = request_url(bare ? url.substr(0, path) + "/debug/pprof/heap" : url, max_bytes, post);
+  if (bare && answer.status == not_found) answer = request_url(url.substr(0, path) + "/pprof/heap", max_bytes, post);
+  if (answer.status == ok) return std::move(answer.body);
+  std::string_view text = std::string_view(answer.body).substr(0, 500);
+  fail(ErrorCode::io, "{}: the server answered {}: \"{}\".{}", answer.url, answer.status,
+       detail::trim(detail::take_until(text, '\n')),
+       answer.status == not_found ? " Profiles are usually at /pprof/heap or /debug/pprof/heap." : "");
 }
 
 }  // namespace jeheap::tool

@@ -3,11 +3,13 @@
 #include <new>
 
 #include "arguments.hpp"
+#include "flag_names.hpp"
 #include "jeprof/session.hpp"
 #include "terminal.hpp"
 
 int main(int argc, char** argv) {
   using namespace jeheap::tool;
+  jeheap::detail::renamed_options = flag_names;
   std::signal(SIGCHLD, SIG_DFL);  // if it came ignored, no child's status could be had
   try {
     const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);

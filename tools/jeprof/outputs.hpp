@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "model/warnings.hpp"
+
 // jeprof's outputs, drawn from our model. This is built into the tool only, and is no public interface.
 namespace jeheap::jeprof {
 
@@ -62,6 +64,6 @@ Drawing graph(const Profile& profile, const Options& options, std::string_view f
 
 /// The source, or the instructions, of the routines that match.
 std::string routines(const Profile& profile, const Options& options, const NamePredicate& wanted, bool instructions,
-                     const SymbolizerOptions& symbols, std::vector<std::string>& warnings);
+                     const SymbolizerOptions& symbols, detail::Warnings& warnings);
 
 }  // namespace jeheap::jeprof

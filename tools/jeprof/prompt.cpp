@@ -89,11 +89,11 @@ void obey(Session session, std::string_view command, std::string_view words) {
     show(session, command, operand);
   } else if (command == "weblist") {
     narrow(session, {}, ignore);
-    std::vector<std::string> warnings;
+    detail::Warnings warnings;
     open_in_viewer(
         {}, routines(session.profile, session.options, tool::compile_pattern(operand), true, session.symbols, warnings),
         ".txt");
-    tool::print_warnings(warnings);
+    tool::print_warnings(warnings.messages());
   } else if (command == "callgrind") {
     for (const std::string& input : session.inputs) tool::refuse_to_overwrite(input, operand);
     const std::string content = callgrind(session.profile, session.options);

@@ -36,7 +36,7 @@ std::string source_text(std::string_view line) {
 
 class Lister {
  public:
-  Lister(const Selection& selection, std::vector<std::string>& warnings) : selection_(selection), warnings_(warnings) {
+  Lister(const Selection& selection, Warnings& warnings) : selection_(selection), warnings_(warnings) {
     for (const Selection::Stack& stack : selection.stacks()) {
       if (!stack.locations.empty()) costs_[stack.locations[0]].flat += stack.amount.net();
       for (const LocationId location : std::set(stack.locations.begin(), stack.locations.end()))
@@ -63,8 +63,10 @@ class Lister {
     const auto first =
         std::ranges::find_if(routine.instructions, [](const Instruction& one) { return one.outer_line != 0; });
     if (first == routine.instructions.end() || files_.lines(first->outer_file).empty()) {
-      add_warning(warnings_, first == routine.instructions.end() ? name_of(routine) + " has no line information."
-                                                                 : first->outer_file + " cannot be read.");
+      if (first == routine.instructions.end())
+        warnings_.add("no_lines", {{"function", name_of(routine)}});
+      else
+        warnings_.add("source_unreadable", {{"file", first->outer_file}});
       return {};
     }
     std::map<unsigned, Cost> lines;
@@ -128,7 +130,7 @@ class Lister {
   }
 
   const Selection& selection_;
-  std::vector<std::string>& warnings_;
+  Warnings& warnings_;
   std::map<LocationId, Cost> costs_;
   double total_ = 0;
   SourceFiles files_;
@@ -137,7 +139,7 @@ class Lister {
 }  // namespace
 
 std::string routines(const Profile& profile, const Options& options, const NamePredicate& wanted, bool instructions,
-                     const SymbolizerOptions& symbols, std::vector<std::string>& warnings) {
+                     const SymbolizerOptions& symbols, Warnings& warnings) {
   const Selection selection(profile, options);
   Lister lister(selection, warnings);
   std::vector<Routine> found = decode_routines(selection.data(), lister.locations_in(wanted), symbols, true, warnings);

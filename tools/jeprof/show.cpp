@@ -107,10 +107,10 @@ bool show(const Session& session, std::string_view mode, const std::string& patt
   } else if (mode == "raw") {
     tool::print(serialize(session.profile, Format::symbolized));
   } else if (mode == "list" || mode == "disasm") {
-    std::vector<std::string> warnings;
+    detail::Warnings warnings;
     tool::print(routines(session.profile, session.options, tool::compile_pattern(pattern), mode == "disasm",
                          session.symbols, warnings));
-    tool::print_warnings(warnings);
+    tool::print_warnings(warnings.messages());
   } else {
     return show_graph(session, mode);
   }

@@ -1,0 +1,157 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace jeheap::detail {
+
+struct WarningText {
+  std::string_view code;
+  std::string_view text;
+};
+
+/// Every warning that the library gives. Codes and the names of fields are public, and docs/warnings.md lists them.
+///
+/// In a text, `{name}` is a field. `{name:bytes}` shows it as a size, and `{name:noun}` as a count of that noun.
+/// `{=name}` is an option or a call of the library, which the tool replaces with its flag.
+inline constexpr auto warning_texts = std::to_array<WarningText>({
+    // Reading.
+    {"truncated", "{file}: line {line}: the dump is truncated: {cause}. Its figures are too low."},
+    {"gzip_truncated", "{file}: line {line}: the gzip stream is truncated. Its figures may be too low."},
+    {"notes_truncated", "{file}: the file ends inside jeheap's notes, so some are lost."},
+    {"lines_lost", "{file}: its stacks add up to less than its header says, so lines may have been lost."},
+    {"lines_skipped", "{file}: skipped {count:line} that are not part of a dump, first at line {line}: \"{text}\"."},
+    {"no_memory_map",
+     "{file}: it has no memory map, so it may have been cut short, and addresses that it does not name itself cannot "
+     "be named or matched with another run's. jemalloc leaves the map out when it cannot read /proc."},
+    {"outside_memory_map", "{file}: some addresses lie outside its memory map, which may have been cut short."},
+    {"no_samples",
+     "{file}: it has no samples. jemalloc takes one for every {interval:bytes} allocated, on average, so a small heap "
+     "may have none, nor one already freed at exit. Dump earlier, check that prof_active is true and that jemalloc "
+     "serves malloc, or lower {=lg_prof_sample}."},
+    {"frames_not_dropped",
+     "{file}: it asks readers to drop the frames that match \"{pattern}\". If any shows, use {=Query::hide}."},
+    {"sampling_inactive", "{cause}"},
+    {"prefixed_allocator", "{cause}"},
+
+    // Several inputs.
+    {"unreadable_inputs", "skipped {count:unreadable input}, so the figures are for the other {used}. {examples}"},
+    {"other_files", "left out {count:file} with no profile inside: {examples}"},
+    {"one_program_shown",
+     "the dumps come from {count} programs ({programs}), and this is {program} alone. Choose with "
+     "{=InputOptions::program}."},
+    {"several_programs",
+     "the dumps come from {count} programs. The outer fields are those of {program}; \"programs\" has each."},
+    {"programs_merged", "the inputs come from different programs ({programs}), so their merge describes none of them."},
+    {"exit_in_mean",
+     "the mean takes in dumps at exit, and so is of no one moment. A process's peak is in its *.u*.heap, and its exit "
+     "in *.f.heap."},
+
+    // Selecting.
+    {"nothing_selected", "no stack passes the filters, so the total is zero."},
+    {"label_missing",
+     "no sample has the label {key}. {known} A merge keeps the labels of whole dumps only with "
+     "{=MergeOptions::keep_labels}."},
+    {"label_value_missing", "no sample has the label {key}={value}. Its values include: {known}."},
+    {"share_of_mean",
+     "each {key}'s figures are its share of the mean of all {count} dumps, and not its own size. For one process's own "
+     "size, choose it among the dumps themselves with {=the label process in Query::labels}."},
+    {"more_rows", "{count} more {kind} match too. Raise {=Query::limit} to see them."},
+
+    // Why a module has no names. A report puts the module, and how much memory that concerns, before these.
+    {"not_symbolized", "its symbols were not looked up. To name it, use {=Symbolizer::symbolize}."},
+    {"file_missing",
+     "{cause}. Pass a copy or its debug file with {=SymbolizerOptions::binaries}, or the root that it was in with "
+     "{=SymbolizerOptions::sysroot}."},
+    {"wrong_build",
+     "{file} is not the build that wrote the dump ({evidence}). Pass that build or its debug file with "
+     "{=SymbolizerOptions::binaries}; {=SymbolizerOptions::ignore_mismatch} takes names from this one, right or "
+     "wrong."},
+    {"stripped",
+     "it is stripped. Install its debug package, set DEBUGINFOD_URLS, or pass its debug file with "
+     "{=SymbolizerOptions::binaries} or {=SymbolizerOptions::debug_dirs}."},
+    {"outside_symbols",
+     "the addresses lie outside every function that its symbols describe. Pass a fuller copy with "
+     "{=SymbolizerOptions::binaries}."},
+    {"no_names",
+     "the profile has no names for these addresses. Pass the module, with its symbols, with "
+     "{=SymbolizerOptions::binaries}."},
+    {"unmapped_code",
+     "the addresses lie in no mapped file, as in a library that was unloaded, or in generated code. For that, pass the "
+     "runtime's perf map with {=SymbolizerOptions::perf_maps}, or use `jeheap run`."},
+    {"log_without_map",
+     "a log has no memory map. Pass a dump of the same process with {=LogOptions::maps_from}; prof_final:true writes "
+     "one."},
+
+    // Naming.
+    {"binary_unreadable", "{file} {cause}, so it is not used."},
+    {"binary_unused", "{file} matches no module in the profile, so it is not used. It may be another build."},
+    {"names_from_wrong_build",
+     "{module}: its names may be wrong: {file} is not the build that wrote the dump ({evidence})."},
+    {"binary_unchecked",
+     "{module}: its names come from {file}, which has the right size but could not be checked against the dump. Be "
+     "sure that it is the same build."},
+    {"debug_file_unchecked",
+     "{module}: its names come from {file}, which has the right size but could not be checked against the dump. Also "
+     "pass the binary with {=SymbolizerOptions::binaries} to have it checked."},
+    {"addresses_follow_no_call",
+     "{module}: {evidence}, so those are left unnamed. If it was rebuilt, other names may be wrong; pass the build "
+     "that wrote the dump with {=SymbolizerOptions::binaries}."},
+    {"debug_info_incomplete",
+     "{module}: {cause}, so names, lines or inline frames may be missing. Pass the right files with "
+     "{=SymbolizerOptions::binaries} or {=SymbolizerOptions::debug_dirs}."},
+    {"perf_map_untrusted",
+     "{file} is not used, as {cause}. If you trust it, pass it with {=SymbolizerOptions::perf_maps}."},
+    {"perf_map_damaged", "{file}: {cause}. Each line should be a start and a size, in hexadecimal, and a name."},
+
+    // Diffs and series.
+    {"assumed_one_build",
+     "{module}: the two sides are taken for one build, as their code has the same size and shares call sites. Pass the "
+     "binaries with {=SymbolizerOptions::binaries} and {=InputOptions::base_binaries} to be sure."},
+    {"lines_may_have_moved",
+     "the two sides come from different builds, so a line that only moved shows as one fall and one rise."},
+    {"not_normalized", "{metric} is not normalized, as one side's total is zero."},
+    {"single_dump",
+     "{process} has only 1 dump, too short a series to show a trend, so it is left out. Take at least {needed}."},
+    {"short_series",
+     "{process} has only {count:dump}, too short a series to tell a leak from a step or from noise. Take at least "
+     "{needed}."},
+    {"uneven_dumps_left_out",
+     "dumps at a peak, a threshold or exit are left out of the trend, as they are not in step."},
+    {"exit_dump_left_out", "a dump at exit is left out, as the program had by then freed most of its heap."},
+    {"several_processes", "the dumps come from {count} processes, each judged apart."},
+    {"no_times", "the dumps' times are missing or out of order, so they are drawn a second apart."},
+    {"file_times", "jemalloc's dumps have no time, so their files' times are used."},
+
+    // Allocation logs.
+    {"log_truncated", "{file}: the log is truncated, so its later objects are missing."},
+    {"only_freed_objects",
+     "{file}: the log leaves out objects that were never freed, so leaks are absent and lifetimes are biased short."},
+    {"only_recent_samples",
+     "{file}: it has only the latest samples. Figures leave out objects never freed ({live:sample} here), so lifetimes "
+     "are biased short."},
+    {"nothing_freed", "{file}: no sampled object was freed. Lower {=lg_prof_sample}."},
+    {"coarse_clock",
+     "{file}: by default its clock ticks every 1 to 10 ms, so shorter lifetimes read as zero or one tick. Add "
+     "prof_time_resolution:high to MALLOC_CONF."},
+    {"maps_of_other_process",
+     "{file} is of process {pid}, but the log is of {log_pid}. Unless one forked the other, their addresses differ."},
+
+    // Listings.
+    {"no_lines",
+     "{function} has no line information. Build it with -g, or pass its debug file with "
+     "{=SymbolizerOptions::binaries}."},
+    {"source_unreadable", "{file} cannot be read. Say where the sources are with {=AnnotateOptions::source_map}."},
+    {"source_changed", "{file} has changed since the dump was taken, so its lines may not be the ones that ran."},
+    {"calls_not_decoded",
+     "{module}: some calls cannot be decoded. That needs x86 or aarch64 code, and a symbol for the function."},
+    {"no_code",
+     "{module}: its instructions cannot be shown without its code. Pass the same build with "
+     "{=SymbolizerOptions::binaries}."},
+
+    // The rest.
+    {"other", "{text}"},
+    {"more_warnings", "further warnings are left out"},
+});
+
+}  // namespace jeheap::detail

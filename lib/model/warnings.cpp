@@ -1,0 +1,50 @@
+#include "model/warnings.hpp"
+
+#include <fmt/core.h>
+
+#include "base/option_names.hpp"
+#include "base/text.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+// `placeholder` is what stands between a text's braces.
+std::string fill_in(std::string_view placeholder, const Warning& warning) {
+  if (consume(placeholder, "=")) return std::string(option(placeholder));
+  const auto field = warning.fields.find(std::string(take_until(placeholder, ':')));
+  if (field == warning.fields.end()) return "?";
+  if (const auto* text = std::get_if<std::string>(&field->second)) return *text;
+  const double number = std::clamp(std::get<double>(field->second), 0.0, 0x1p62);
+  if (placeholder == "bytes") return format_bytes(number);
+  return placeholder.empty() ? fmt::format("{:.0f}", number) : plural(static_cast<std::size_t>(number), placeholder);
+}
+
+}  // namespace
+
+Warning make_warning(WarningCode code, std::initializer_list<WarningField> fields) {
+  Warning warning{std::string(code.name), {}};
+  for (const WarningField& field : fields) warning.fields[field.name] = field.value;
+  write_message(warning);
+  return warning;
+}
+
+void write_message(Warning& warning) {
+  if (const auto* known = std::ranges::find(warning_texts, warning.code, &WarningText::code);
+      known != warning_texts.end()) {
+    warning.message.clear();
+    for (std::string_view rest = known->text; !rest.empty();) {
+      warning.message += take_until(rest, '{');
+      if (!rest.empty()) warning.message += fill_in(take_until(rest, '}'), warning);
+    }
+  }
+  warning.message = printable(warning.message);
+}
+
+void Warnings::add(Warning warning, std::size_t limit) {
+  if (details_.size() >= limit) warning = make_warning("more_warnings");
+  if (std::ranges::find(messages_, warning.message) != messages_.end()) return;
+  messages_.push_back(warning.message);
+  details_.push_back(std::move(warning));
+}
+
+}  // namespace jeheap::detail
