@@ -11,6 +11,8 @@ namespace jeheap::inline v1 {
 struct DiffOptions {
   /// Scale `after` to the total of `before`, metric by metric, to compare shares rather than sizes.
   bool normalize = false;
+  /// As in `MergeOptions`. Otherwise the result has no `process`, so that two runs line up sample by sample.
+  std::vector<std::string> keep_labels = {};
 };
 
 /// `after` minus `before`, with the metrics that both have. The result remembers both sides, for `changes`.

@@ -7,12 +7,21 @@
 
 namespace jeheap::inline v1 {
 
+struct MergeOptions {
+  /// Labels of whole dumps, such as `process` or `release`, to put on their samples so that the result can still be
+  /// filtered and grouped by them. Each value repeats the stacks that have it. Samples' own labels are always kept.
+  std::vector<std::string> keep_labels = {};
+  /// `process` is kept unasked while the merge has at most this many samples, which take about 100 bytes each.
+  std::size_t max_samples_by_process = 50'000;
+};
+
 /// Adds up profiles one at a time, in memory that follows the number of distinct stacks. The order of the inputs does
 /// not matter. An earlier merge counts as the dumps that went into it, so a fleet can be reduced in shards. The result
 /// has the metrics that every input has. One thread may use a merger at a time.
 class JEHEAP_API Merger {
  public:
   Merger();
+  explicit Merger(MergeOptions options);
   Merger(Merger&& other) noexcept;
   Merger& operator=(Merger&& other) noexcept;
   ~Merger();

@@ -8,8 +8,8 @@
 
 namespace jeheap::inline v1 {
 
-/// What a row stands for.
-enum class GroupBy { function, line, address, file, module, thread };
+/// What a row stands for. The last three group samples by a label: `thread`, `process`, or `Query::label_key`.
+enum class GroupBy { function, line, address, file, module, thread, process, label };
 
 /// Is given a frame's function name, or `module+0xoffset` if it has none.
 using NamePredicate = std::function<bool(std::string_view)>;
@@ -35,9 +35,15 @@ struct Query {
   NamePredicate hide = {};
   /// Keep one thread, by its name or jemalloc's number for it (`3` or `t3`). An unknown thread is an error.
   std::string thread = {};
+  /// Keep samples that have, for each key here, one of its values. A sample has its own labels, such as `thread`, and
+  /// those of its whole dump: `process`, which is the pid, and all of `Metadata::labels`. A key that no sample has is
+  /// an error, and so is an unknown process.
+  std::multimap<std::string, std::string> labels = {};
+  /// For `GroupBy::label`.
+  std::string label_key = {};
 };
 
-/// The profile with only the stacks, frames and thread that the query keeps. Every metric is kept.
+/// The profile with only the stacks, frames and labels that the query keeps. Every metric is kept.
 JEHEAP_API Profile filter(const Profile& profile, const Query& query);
 
 }  // namespace jeheap::inline v1

@@ -2,78 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <queue>
 #include <tuple>
 #include <utility>
 
-#include "analysis/combined_stacks.hpp"
+#include "model/modules.hpp"
 
 namespace jeheap::detail {
-namespace {
-
-// Grows a tree from its heaviest tip, so that the light branches of a large profile are never built.
-class TreeBuilder {
- public:
-  TreeBuilder(const Paths& paths, bool bottom_up) : paths_(paths), bottom_up_(bottom_up) {
-    Tip root;
-    for (const PathId id : paths.rows.ids()) {
-      if (id != PathId{}) order_.emplace_back(RowId{}, id);
-      root.node.amount += paths.amounts[id];
-    }
-    root.end = order_.size();
-    tips_.push(root);
-  }
-
-  std::vector<TreeNode> grow(std::size_t most_nodes) && {
-    while (!tips_.empty() && nodes_.size() < most_nodes) {
-      const Tip tip = tips_.top();
-      tips_.pop();
-      nodes_.push_back(tip.node);
-      split(tip);
-    }
-    return std::move(nodes_);
-  }
-
- private:
-  struct Tip {
-    TreeNode node;
-    std::size_t begin = 0;  // its paths, in `order_`
-    std::size_t end = 0;
-    std::size_t depth = 0;
-
-    bool operator<(const Tip& other) const {
-      return std::tuple(weight_of(node.amount), other.depth, other.begin) <
-             std::tuple(weight_of(other.node.amount), depth, begin);
-    }
-  };
-
-  void split(const Tip& tip) {
-    const auto members = std::span(order_).subspan(tip.begin, tip.end - tip.begin);
-    for (auto& [next, id] : members) {
-      const auto path = paths_.rows[id];
-      next = tip.depth >= path.size() ? RowId{} : path[bottom_up_ ? tip.depth : path.size() - 1 - tip.depth];
-    }
-    std::ranges::sort(members);
-    for (std::size_t at = tip.begin; at < tip.end;) {
-      Tip child{.node = {nodes_.size() - 1, order_[at].first, {}, {}}, .begin = at, .depth = tip.depth + 1};
-      for (; at < tip.end && order_[at].first == child.node.row; ++at)
-        child.node.amount += paths_.amounts[order_[at].second];
-      child.end = at;
-      if (child.node.row == RowId{})
-        nodes_.back().ending = child.node.amount;
-      else
-        tips_.push(child);
-    }
-  }
-
-  const Paths& paths_;
-  bool bottom_up_;
-  std::vector<std::pair<RowId, PathId>> order_;
-  std::priority_queue<Tip> tips_;
-  std::vector<TreeNode> nodes_;
-};
-
-}  // namespace
 
 Paths collect_paths(View& view, bool compact) {
   const ProfileData& data = view.data();
@@ -97,13 +31,9 @@ Paths collect_paths(View& view, bool compact) {
       if (rows.empty() || !is_skipped(site)) rows.push_back(view.row(site));
     }
     if (rows.empty()) rows.push_back(view.intern(unknown_stack));
-    paths.add(rows, amounts[stack]);
+    paths.add(rows, amounts[stack], stack);
   }
   return paths;
-}
-
-std::vector<TreeNode> build_tree(const Paths& paths, bool bottom_up, std::size_t most_nodes) {
-  return TreeBuilder(paths, bottom_up).grow(most_nodes);
 }
 
 std::vector<Edge> collect_edges(const Paths& paths, bool each_time) {
@@ -123,15 +53,9 @@ std::vector<Edge> collect_edges(const Paths& paths, bool each_time) {
 }
 
 Table<RowId, RowSums> sum_rows(const Paths& paths, std::size_t row_count) {
-  Table<RowId, RowSums> rows(row_count);
-  Table<RowId, PathId> last_path(row_count);
-  for (const PathId id : paths.rows.ids()) {
-    if (id != PathId{}) rows[paths.rows[id][0]].self += paths.amounts[id];
-    for (const RowId row : paths.rows[id]) {
-      if (std::exchange(last_path[row], id) != id) rows[row].cumulative += paths.amounts[id];
-    }
-  }
-  return rows;
+  SelfAndCumulative<RowId> sums(row_count);
+  for (const PathId id : paths.rows.ids()) sums.add(paths.rows[id], paths.amounts[id]);
+  return std::move(sums.rows);
 }
 
 Graph prune_graph(std::vector<RowId> ranked, const Table<RowId, RowSums>& rows, std::vector<Edge> edges, double total,

@@ -15,33 +15,20 @@ struct Paths {
   Sequences<PathId, RowId> rows;
   Table<PathId, Amount> amounts{1};
 
-  void add(std::span<const RowId> path, const Amount& amount) {
+  Table<PathId, StackId> stacks{1};
+
+  void add(std::span<const RowId> path, const Amount& amount, StackId stack = {}) {
+    stacks.add(stack);
     rows.add(path);
     amounts.add(amount);
   }
 };
-
-/// A graph's nodes are frames, so grouping by thread means nothing to it.
-inline Query without_thread_rows(Query query) {
-  if (query.by == GroupBy::thread) query.by = GroupBy::function;
-  return query;
-}
 
 /// With `compact`, the standard library's frames are left out between the others too, unless the query keeps them.
 Paths collect_paths(View& view, bool compact);
 
 /// How much room an amount takes in a picture. In a diff both sides count, so that what vanished still shows.
 inline double weight_of(const Amount& amount) { return amount.now.value + amount.base.value; }
-
-struct TreeNode {
-  std::size_t parent = 0;
-  RowId row = {};  ///< None for the root.
-  Amount amount;
-  Amount ending;  ///< Of the paths that end here. What neither they nor the children hold was pruned.
-};
-
-/// The heaviest nodes of the call tree, parents first. `bottom_up` puts the innermost frames next to the root.
-std::vector<TreeNode> build_tree(const Paths& paths, bool bottom_up, std::size_t most_nodes);
 
 struct Edge {
   RowId caller = {};

@@ -63,17 +63,11 @@ CallPath follow(View& view, std::vector<Branch> branches, double self) {
 
 std::vector<CallPath> heaviest_paths(View& view, const Rollup& rollup, const std::vector<RowId>& rows) {
   const ProfileData& data = view.data();
-  Table<ThreadId, RowId> thread_rows;
-  if (view.query().by == GroupBy::thread) {
-    for (const ThreadId thread : data.threads.ids()) thread_rows.add(view.intern(data.thread_label(thread)));
-  }
   NumberMap<std::vector<Branch>> branches;
   for (const RowId row : rows) branches[index_of(row)] = {};
   for (const SampleId id : data.samples.ids()) {
     const Sample& sample = data.samples[id];
-    if (!view.keeps(sample.thread) || rollup.charged[sample.stack] == RowId{}) continue;
-    const auto found =
-        branches.find(index_of(thread_rows.size() > 0 ? thread_rows[sample.thread] : rollup.charged[sample.stack]));
+    const auto found = branches.find(index_of(rollup.row_of(view, sample)));
     if (found != branches.end())
       found.value().push_back({sample.stack, data.amount(id, view.query().metric).net(), {}});
   }

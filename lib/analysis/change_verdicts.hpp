@@ -3,8 +3,8 @@
 #include <jeheap/diff.hpp>
 #include <vector>
 
+#include "analysis/rollup.hpp"
 #include "analysis/significance.hpp"
-#include "model/data.hpp"
 
 namespace jeheap::detail {
 
@@ -18,13 +18,33 @@ struct Comparison {
   [[nodiscard]] double change() const { return net_value(after.value, before.value); }
 };
 
-/// `bytes` may give the same amount in bytes, when it counts objects; that makes the test less cautious.
-Comparison weigh(const ProfileData& data, Metric metric, const Amount& amount, const Amount* bytes = nullptr);
+/// Judges the parts of a diff. Tables and flame graphs both ask it, so that they cannot disagree. The view must outlive
+/// it.
+class ChangeJudge {
+ public:
+  /// Some of a diff's samples, which are to be judged together.
+  struct Part {
+    Amount amount;
+    Amount bytes;  ///< If the metric counts objects, their bytes. Knowing their size makes the test less cautious.
+  };
 
-/// Whether the two sides may share samples.
-bool is_one_process(const ProfileData& data);
+  explicit ChangeJudge(View& view);
 
-/// Sets the verdicts, allowing for how many there are.
-void judge(const ProfileData& data, std::vector<Comparison>& family);
+  /// Sets the verdicts so that an unchanged heap rarely has any clear one among them, however many they are.
+  [[nodiscard]] std::vector<Comparison> judge(const std::vector<Part>& family) const;
+
+  /// The metric that `Part::bytes` is in, if there is one.
+  std::optional<Metric> bytes_metric;
+  bool same_process;  ///< Whether the two sides may share samples.
+  Rollup rollup;
+  Comparison total;
+  std::map<RowId, Comparison> rows;  ///< Of their self values, where those are not zero.
+
+ private:
+  [[nodiscard]] Comparison weigh(const Part& part) const;
+  void doubt_unmatched_rows();
+
+  const View& view_;
+};
 
 }  // namespace jeheap::detail

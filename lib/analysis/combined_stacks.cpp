@@ -3,16 +3,20 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/text.hpp"
-#include "model/frames/sites.hpp"
-
 namespace jeheap::detail {
 
 ModuleId CombinedStacks::add_module(const Module& module) {
   const std::string key = module.build_id.empty() ? build_key(module) + ' ' + module.path : module.build_id;
-  const auto [entry, added] = modules_.try_emplace(key);
-  if (added) return entry->second = data().modules.add(module);
+  // One build is one module wherever it is installed, unless a process had it twice.
+  const auto [first, last] = modules_.equal_range(key);
+  const auto entry = std::find_if(first, last, [&](const auto& one) {
+    const Module& known = data().modules[one.second];
+    return module.build_id.empty() || (known.distinct_name.empty() && module.distinct_name.empty()) ||
+           are_counterparts(known, module);
+  });
+  if (entry == last) return modules_.emplace(key, data().modules.add(module))->second;
   Module& known = data().modules[entry->second];
+  if (module.distinct_name.size() > known.distinct_name.size()) known.distinct_name = module.distinct_name;
   known.path = std::min(known.path, module.path);
   known.main = known.main || module.main;
   known.allocator = known.allocator || module.allocator;
@@ -28,7 +32,8 @@ ModuleId CombinedStacks::add_module(const Module& module) {
   return entry->second;
 }
 
-Table<SampleId, SampleId> CombinedStacks::add(const ProfileData& from, const Table<ModuleId, Module>& modules) {
+Table<SampleId, SampleId> CombinedStacks::add(const ProfileData& from, const Table<ModuleId, Module>& modules,
+                                              std::span<const std::string> dump_keys) {
   Table<ModuleId, ModuleId> module_ids(modules.size());
   Table<ChainId, ChainId> chains(from.chains.size());
   Table<LocationId, LocationId> locations;
@@ -48,9 +53,10 @@ Table<SampleId, SampleId> CombinedStacks::add(const ProfileData& from, const Tab
     stacks.add(builder_.stack(frames));
   }
 
-  const Table<ThreadId, ThreadId> threads = builder_.threads(from);
+  Table<LabelSetId, LabelSetId> labels;
+  for (const LabelSetId set : from.label_sets.ids()) labels.add(builder_.labels(labels_to_keep(from, set, dump_keys)));
   Table<SampleId, SampleId> samples;
-  for (const Sample& sample : from.samples) samples.add(builder_.sample(stacks[sample.stack], threads[sample.thread]));
+  for (const Sample& sample : from.samples) samples.add(builder_.sample(stacks[sample.stack], labels[sample.labels]));
   data().warnings.add_all(from.warnings.details());
   return samples;
 }
@@ -80,21 +86,6 @@ void finish_combining(ProfileData& data) {
     const auto found = named[location.module].find(location.offset);
     if (location.chain == ChainId{} && found != named[location.module].end()) location.chain = found->second;
   }
-}
-
-bool are_counterparts(const Module& one, const Module& other) {
-  // A library's version is part of its file name.
-  const auto stem = [](const Module& module) {
-    return file_name(module.path).substr(0, file_name(module.path).find(".so"));
-  };
-  return (one.main && other.main) || (!one.path.empty() && stem(one) == stem(other));
-}
-
-bool has_other_build(const ProfileData& data, ModuleId module) {
-  const Module& one = data.modules[module];
-  return std::ranges::any_of(data.modules, [&](const Module& other) {
-    return are_counterparts(one, other) && build_key(one) != build_key(other);
-  });
 }
 
 }  // namespace jeheap::detail

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "model/modules.hpp"
 #include "model/profile_builder.hpp"
 
 namespace jeheap::detail {
@@ -11,7 +12,9 @@ namespace jeheap::detail {
 class CombinedStacks {
  public:
   /// Copies the stacks of `from`, taking its modules to be `modules`, and returns where each sample's values belong.
-  Table<SampleId, SampleId> add(const ProfileData& from, const Table<ModuleId, Module>& modules);
+  /// `dump_keys` are the labels of whole dumps that the samples are to have.
+  Table<SampleId, SampleId> add(const ProfileData& from, const Table<ModuleId, Module>& modules,
+                                std::span<const std::string> dump_keys);
 
   ProfileData& data() { return builder_.data; }
   [[nodiscard]] const ProfileData& data() const { return builder_.data; }
@@ -21,7 +24,7 @@ class CombinedStacks {
 
  private:
   ProfileBuilder builder_;
-  std::map<std::string, ModuleId> modules_;
+  std::multimap<std::string, ModuleId> modules_;
 };
 
 /// Adds one metric of `from` to `to`, through the result of `CombinedStacks::add`.
@@ -33,11 +36,5 @@ void add_inputs(const Side& from, Side& to);
 
 /// Completes the columns, and gives each nameless location the names that another input had for it.
 void finish_combining(ProfileData& data);
-
-/// Whether two modules play the same part, in one build or in two.
-bool are_counterparts(const Module& one, const Module& other);
-
-/// Whether the profile also holds a different build of this module.
-bool has_other_build(const ProfileData& data, ModuleId module);
 
 }  // namespace jeheap::detail

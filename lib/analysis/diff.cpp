@@ -128,8 +128,8 @@ Profile diff(const Profile& before, const Profile& after, const DiffOptions& opt
   if (shared == all_metrics.end())
     fail(ErrorCode::missing_metric, "the two sides have no metric in common. Compare like with like.");
 
-  const auto later = both.add(now, now.modules);
-  const auto earlier = both.add(old, align_modules(old, now, result));
+  const auto later = both.add(now, now.modules, options.keep_labels);
+  const auto earlier = both.add(old, align_modules(old, now, result), options.keep_labels);
   add_side(now.now, later, factors, result.now);
   add_side(old.now, earlier, unscaled, result.base);
   add_side(now.base, later, factors, result.base);

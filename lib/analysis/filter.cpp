@@ -60,15 +60,17 @@ Profile filter(const Profile& profile, const Query& query) {
   to.layout = from.layout;
   to.metadata = from.metadata;
   to.warnings = from.warnings;
-  if (query.focus || query.ignore || !query.thread.empty()) to.metadata.memory.reset();  // it describes the whole heap
+  if (query.focus || query.ignore || filters_by_label(query))
+    to.metadata.memory.reset();  // it describes the whole heap
 
-  const auto threads = builder.threads(from);
+  Table<LabelSetId, LabelSetId> labels;
+  for (const LabelSetId set : from.label_sets.ids()) labels.add(builder.labels(labels_of(from, set)));
   Restacker restacker(view, builder);
   std::vector<SiteId> sites;
   for (const SampleId id : from.samples.ids()) {
     const Sample& sample = from.samples[id];
-    if (!view.keeps(sample.thread) || !view.frames(sample.stack, sites)) continue;
-    const SampleId kept = builder.sample(restacker.stack(sites), threads[sample.thread]);
+    if (!view.keeps(sample.labels) || !view.frames(sample.stack, sites)) continue;
+    const SampleId kept = builder.sample(restacker.stack(sites), labels[sample.labels]);
     for (const Metric metric : all_metrics) {
       if (!from.has(metric)) continue;
       add_measure(to.now, metric, kept, from.now[metric][id]);

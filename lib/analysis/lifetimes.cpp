@@ -16,10 +16,10 @@ LogRows::LogRows(const LogData& log, Query chosen)
       warnings(warnings_for(view, Rollup(view, query.metric))) {
   std::vector<SiteId> frames;
   for (const Sample& sample : view.data().samples) {
-    if (!view.keeps(sample.thread) || !view.frames(sample.stack, frames))
+    if (!view.keeps(sample.labels) || !view.frames(sample.stack, frames))
       rows.add({});
-    else if (query.by == GroupBy::thread)
-      rows.add(view.intern(view.data().thread_label(sample.thread)));
+    else if (view.groups_by_label())
+      rows.add(view.row(sample.labels));
     else
       rows.add(frames.empty() ? view.intern(unknown_stack) : view.row(frames.front()));
   }

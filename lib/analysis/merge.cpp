@@ -1,81 +1,70 @@
+#include "analysis/merge.hpp"
+
 #include <fmt/format.h>
 
 #include <cmath>
-#include <jeheap/merge.hpp>
-#include <set>
 
-#include "analysis/combined_stacks.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "runtime/jemalloc.hpp"
 
-namespace jeheap::inline v1 {
+namespace jeheap::detail {
 
-using namespace detail;
+ProfileSum::ProfileSum(MergeOptions options) : dump_keys_(std::move(options.keep_labels)) {
+  if (options.max_samples_by_process == 0 || std::ranges::count(dump_keys_, process_key) != 0) return;
+  dump_keys_.emplace_back(process_key);
+  max_samples_by_process_ = options.max_samples_by_process;
+}
 
-// Holds the plain sum of the dumps and of their variances. Both are associative, so order and sharding cannot matter;
-// the divisor and the allowance for shared samples are applied to a copy at the end.
-struct Merger::State {
-  CombinedStacks sum;
-  std::array<bool, 4> lacking = {};
-  std::set<std::string> programs;
-  Metadata first;
-  std::uint64_t first_layout = 0;
-};
-
-Merger::Merger() : state_(std::make_unique<State>()) {}
-Merger::Merger(Merger&&) noexcept = default;
-Merger& Merger::operator=(Merger&&) noexcept = default;
-Merger::~Merger() = default;
-
-void Merger::add(const Profile& profile) {
-  const Unprofiled unprofiled;
-  const ProfileData& from = data_of(profile);
-  ProfileData& sum = state_->sum.data();
-  if (sum.now.families.empty()) {
-    state_->first = from.metadata;
-    state_->first_layout = from.layout;
-  } else if (from.is_diff() != sum.is_diff()) {
-    const std::string& name = from.is_diff() ? from.metadata.source : state_->first.source;
-    fail(ErrorCode::invalid_argument, "{} is a diff, and cannot be merged with dumps. Keep it apart from them.",
-         name.empty() ? "one input" : name);
-  }
-  const auto samples = state_->sum.add(from, from.modules);
+// A finished merge has been divided and widened, and counts as its dumps only once that is undone.
+void ProfileSum::add_values(const ProfileData& from, bool undo_scaling) {
+  ProfileData& sum = sum_.data();
+  const auto samples = sum_.add(from, from.modules, dump_keys_);
   for (const auto side : {&ProfileData::now, &ProfileData::base}) {
     const Side& values = from.*side;
-    const double inflation = values.inflation();
+    const double inflation = undo_scaling ? values.inflation() : 1;
     for (const Metric metric : all_metrics)
       add_column(values, metric, samples, values.divisor, 1 / inflation, sum.*side);
     add_inputs(values, sum.*side);
   }
-  for (std::size_t i = 0; i < all_metrics.size(); ++i) {
-    sum.metrics[i] = sum.metrics[i] || from.metrics[i];
-    // A dump with no samples cannot show which metrics were being recorded.
-    state_->lacking[i] = state_->lacking[i] || (!from.metrics[i] && from.samples.size() > 0);
-  }
+  for (std::size_t i = 0; i < all_metrics.size(); ++i) sum.metrics[i] = sum.metrics[i] || from.metrics[i];
   for (const Module& module : from.modules) {
-    if (!module.main) continue;
-    state_->sum.add_module(module);
-    if (state_->programs.size() < 5) state_->programs.emplace(file_name(module.path));
+    if (module.main) sum_.add_module(module);
   }
 }
 
-void Merger::warn(std::string_view warning) { state_->sum.data().warnings.add("other", {{"text", warning}}); }
+void ProfileSum::add(const Profile& profile) {
+  const ProfileData& from = data_of(profile);
+  if (inputs() == 0) {
+    first_ = from.metadata;
+    first_layout_ = from.layout;
+  } else if (from.is_diff() != sum_.data().is_diff()) {
+    const std::string& name = from.is_diff() ? from.metadata.source : first_.source;
+    fail(ErrorCode::invalid_argument, "{} is a diff, and cannot be merged with dumps. Keep it apart from them.",
+         name.empty() ? "one input" : name);
+  }
+  add_values(from, true);
+  // A fleet's processes would each repeat the same stacks. A lone dump has its process in its metadata anyway.
+  if (max_samples_by_process_ && inputs() > 1 && sum_.data().samples.size() > *max_samples_by_process_) {
+    max_samples_by_process_.reset();
+    dump_keys_.pop_back();
+    add_values(std::exchange(sum_, {}).data(), false);
+  }
+  // A dump with no samples cannot show which metrics were being recorded.
+  for (std::size_t i = 0; i < all_metrics.size(); ++i)
+    lacking_[i] = lacking_[i] || (!from.metrics[i] && from.samples.size() > 0);
+  constexpr std::size_t most_programs_named = 5;
+  for (const Module& module : from.modules) {
+    if (module.main && programs_.size() < most_programs_named) programs_.emplace(file_name(module.path));
+  }
+}
 
-std::size_t Merger::inputs() const { return state_->sum.data().now.inputs(); }
-
-Profile Merger::sum() const { return divided_by(1); }
-
-Profile Merger::mean() const { return divided_by(static_cast<double>(inputs())); }
-
-Profile Merger::divided_by(double divisor) const {
-  const Unprofiled unprofiled;
+Profile ProfileSum::divided_by(double divisor) const {
   if (inputs() == 0) fail(ErrorCode::invalid_argument, "there is nothing to merge. Add at least one profile.");
   if (!std::isfinite(divisor) || divisor <= 0)
     fail(ErrorCode::invalid_argument, "cannot divide by {}. Use a number above zero.", divisor);
 
-  ProfileData result = state_->sum.data();
-  for (std::size_t i = 0; i < all_metrics.size(); ++i) result.metrics[i] = result.metrics[i] && !state_->lacking[i];
+  ProfileData result = sum_.data();
+  for (std::size_t i = 0; i < all_metrics.size(); ++i) result.metrics[i] = result.metrics[i] && !lacking_[i];
   if (result.metrics == std::array<bool, 4>{})
     fail(ErrorCode::missing_metric, "the inputs have no metric in common. Merge like with like.");
   for (Side* side : {&result.now, &result.base}) {
@@ -86,14 +75,14 @@ Profile Merger::divided_by(double divisor) const {
     }
   }
   if (inputs() == 1 && divisor == 1) {
-    result.metadata = state_->first;
-    result.layout = state_->first_layout;
+    result.metadata = first_;
+    result.layout = first_layout_;
   }
-  if (state_->programs.size() > 1) {
-    result.warnings.add("programs_merged", {{"programs", fmt::format("{}", fmt::join(state_->programs, ", "))}});
+  if (programs_.size() > 1) {
+    result.warnings.add("programs_merged", {{"programs", fmt::format("{}", fmt::join(programs_, ", "))}});
   }
   finish_combining(result);
   return to_profile(std::move(result));
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

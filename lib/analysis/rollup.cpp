@@ -11,24 +11,6 @@
 namespace jeheap::detail {
 namespace {
 
-RowSums& sums_of(Table<RowId, RowSums>& rows, RowId row) {
-  if (index_of(row) >= rows.size()) rows.resize(index_of(row) + 1);
-  return rows[row];
-}
-
-void regroup_by_thread(View& view, Metric metric, Rollup& rollup) {
-  const ProfileData& data = view.data();
-  Table<ThreadId, RowId> rows;
-  for (const ThreadId thread : data.threads.ids()) rows.add(view.intern(data.thread_label(thread)));
-  rollup.rows = {};
-  for (const SampleId id : data.samples.ids()) {
-    const Sample& sample = data.samples[id];
-    if (!view.keeps(sample.thread) || rollup.charged[sample.stack] == RowId{}) continue;
-    RowSums& sums = sums_of(rollup.rows, rows[sample.thread]);
-    sums.cumulative = sums.self += data.amount(id, metric);
-  }
-}
-
 // The module's problem, with `extent` before its message.
 Warning warn_unnamed(const Module& module, const std::string& extent) {
   Warning warning = module.problem                           ? *module.problem
@@ -48,7 +30,7 @@ Table<StackId, Amount> amounts_by_stack(const View& view, Metric metric) {
   data.require(metric);
   Table<StackId, Amount> amounts(data.stacks.size());
   for (const SampleId id : data.samples.ids()) {
-    if (view.keeps(data.samples[id].thread)) amounts[data.samples[id].stack] += data.amount(id, metric);
+    if (view.keeps(data.samples[id].labels)) amounts[data.samples[id].stack] += data.amount(id, metric);
   }
   return amounts;
 }
@@ -58,31 +40,33 @@ Rollup::Rollup(View& view, Metric metric) : modules(view.data().modules.size()),
   const Table<StackId, Amount> amounts = amounts_by_stack(view, metric);
   const auto module_of = [&](SiteId site) { return data.locations[view.sites()[site].location].module; };
   std::vector<SiteId> frames;
-  std::vector<std::size_t> last_stack;  // so that recursion counts once
+  std::vector<RowId> path;
+  SelfAndCumulative<RowId> sums;
   for (const StackId stack : data.stacks.ids()) {
     const Amount& amount = amounts[stack];
     if (amount.is_zero() || !view.frames(stack, frames)) continue;
     total += amount;
-    charged[stack] = frames.empty() ? view.intern(unknown_stack) : view.row(frames.front());
-    RowSums& leaf = sums_of(rows, charged[stack]);
-    leaf.self += amount;
-    if (frames.empty()) {
-      leaf.cumulative += amount;
-      continue;
-    }
-    leaf.module = module_of(frames.front());
-    const Site& charged_site = view.sites()[frames.front()];
-    if (charged_site.frame == nullptr && (!charged_site.interpreter || view.query().keep_std))
-      modules[leaf.module].unnamed += amount;
+    path.clear();
     for (const SiteId site : frames) {
       if (view.sites()[site].frame == nullptr) modules[module_of(site)].has_unnamed = true;
-      const RowId row = view.row(site);
-      if (index_of(row) >= last_stack.size()) last_stack.resize(index_of(row) + 1);
-      if (std::exchange(last_stack[index_of(row)], index_of(stack) + 1) != index_of(stack) + 1)
-        sums_of(rows, row).cumulative += amount;
+      path.push_back(view.row(site));
     }
+    if (frames.empty()) path.push_back(view.intern(unknown_stack));
+    charged[stack] = path[0];
+    if (!view.groups_by_label()) sums.add(path, amount);
+    if (frames.empty()) continue;
+    row_modules[index_of(path[0])] = module_of(frames[0]);
+    // The interpreter's own frames share one row, so their lack of names costs nothing.
+    const Site& site = view.sites()[frames[0]];
+    if (site.frame == nullptr && (!site.interpreter || view.query().keep_std))
+      modules[module_of(frames[0])].unnamed += amount;
   }
-  if (view.query().by == GroupBy::thread) regroup_by_thread(view, metric, *this);
+  for (std::size_t i = 0; view.groups_by_label() && i < data.samples.size(); ++i) {
+    const auto sample = static_cast<SampleId>(i);
+    if (const RowId row = row_of(view, data.samples[sample]); row != RowId{})
+      sums.add({&row, 1}, data.amount(sample, metric));
+  }
+  rows = std::move(sums.rows);
 }
 
 Warnings warnings_for(const View& view, const Rollup& rollup) {
@@ -93,7 +77,7 @@ Warnings warnings_for(const View& view, const Rollup& rollup) {
 
 std::vector<Warning> warnings_of_query(const View& view, const Rollup& rollup) {
   const ProfileData& data = view.data();
-  std::vector<Warning> warnings;
+  std::vector<Warning> warnings = view.labels().warnings;
   if (view.query().focus && rollup.total.is_zero() && data.samples.size() > 0)
     warnings.push_back(make_warning("nothing_selected"));
   for (const ModuleId id : data.modules.ids()) {

@@ -3,30 +3,32 @@
 #include <string>
 #include <vector>
 
+#include "analysis/self_and_cumulative.hpp"
 #include "analysis/view.hpp"
 
 namespace jeheap::detail {
-
-struct RowSums {
-  Amount self;
-  Amount cumulative;
-  ModuleId module = {};  ///< Of a frame that is charged to the row.
-};
 
 struct ModuleSums {
   Amount unnamed;            ///< Charged to its frames that have no name.
   bool has_unnamed = false;  ///< Whether such a frame is anywhere in a stack that counts.
 };
 
-/// Each stack's value, over the threads that the view keeps. Throws `Error` if the metric is absent.
+/// Each stack's value, over the labels that the view keeps. Throws `Error` if the metric is absent.
 Table<StackId, Amount> amounts_by_stack(const View& view, Metric metric);
 
 /// One metric of a view, added up by row. It serves plain profiles and diffs alike.
 struct Rollup {
   Rollup(View& view, Metric metric);
 
+  /// The row that a sample is charged to, or none if the view drops it.
+  RowId row_of(View& view, const Sample& sample) const {
+    if (!view.keeps(sample.labels) || charged[sample.stack] == RowId{}) return {};
+    return view.groups_by_label() ? view.row(sample.labels) : charged[sample.stack];
+  }
+
   Amount total;
   Table<RowId, RowSums> rows;
+  NumberMap<ModuleId> row_modules;  ///< For each row, the module of a frame that is charged to it.
   Table<ModuleId, ModuleSums> modules;
   Table<StackId, RowId> charged;  ///< Each stack's row, or none if the stack is dropped.
 };

@@ -70,10 +70,10 @@ void Series::add(const Profile& dump) {
   if (data.is_diff())
     fail(ErrorCode::invalid_argument, "{}: a diff cannot be part of a trend. Use the dumps themselves.",
          data.metadata.source);
+  if (rules_out_dump(state_->query, data)) return;
   SeriesDump entry{.metadata = data.metadata, .total = {}, .rows = {}, .name_warnings = {}};
-  // Early in a series, the thread may not have started, and there may be no samples to show the metric.
-  const bool absent =
-      data.samples.size() == 0 || (!state_->query.thread.empty() && !has_thread(data, state_->query.thread));
+  // Early in a series, the thread or the label may not have appeared, and there may be no samples to show the metric.
+  const bool absent = data.samples.size() == 0 || LabelSelection(data, state_->query).unknown_name;
   if (!absent) {
     View view(data, state_->query);
     const Rollup rollup(view, state_->query.metric);

@@ -106,6 +106,8 @@ Trend Series::trend() const {
     fail(ErrorCode::invalid_argument, "no dump has samples of thread \"{}\". Group by thread to see which there are.",
          state_->query.thread);
   }
+  if (trend.rows.empty() && !state_->query.labels.empty())
+    fail(ErrorCode::invalid_argument, "no dump has samples with those labels. Group by a label to see its values.");
   if (trend.processes.size() > 1) warnings.add("several_processes", {{"count", trend.processes.size()}});
   warnings.copy_to(trend);
   std::ranges::sort(trend.rows, {}, [](const TrendRow& row) {

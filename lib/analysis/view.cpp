@@ -9,32 +9,16 @@
 #include "base/text.hpp"
 
 namespace jeheap::detail {
-namespace {
-
-bool is_thread(const ProfileData& data, ThreadId id, std::string_view wanted) {
-  if (id == ThreadId{}) return false;
-  if (data.text(data.threads[id].name) == wanted) return true;
-  consume(wanted, "t");
-  return to_number(wanted) == data.threads[id].number;
-}
-
-}  // namespace
-
-bool has_thread(const ProfileData& data, std::string_view wanted) {
-  bool found = false;
-  for (const ThreadId id : data.threads.ids()) found = found || is_thread(data, id, wanted);
-  return found;
-}
-
 View::View(const ProfileData& data, const Query& query)
     : data_(data),
       query_(query),
       sites_(data),
-      threads_(data.threads.size(), query.thread.empty()),
+      labels_(data, query),
+      label_rows_(data.label_sets.size()),
       rows_(sites_.all().size()),
       function_rows_(sites_.all().size()) {
   if (query.focus || query.ignore || query.hide) match_names();
-  if (!query.thread.empty()) match_thread();
+  if (labels_.unknown_name) throw Error(*labels_.unknown_name);
 }
 
 void View::match_names() {
@@ -47,18 +31,6 @@ void View::match_names() {
     }
     matches_.add(by_name[function]);
   }
-}
-
-void View::match_thread() {
-  std::set<std::string> known;
-  for (const ThreadId id : data_.threads.ids()) {
-    threads_[id] = is_thread(data_, id, query_.thread);
-    if (id != ThreadId{} && known.size() < 10) known.insert(data_.thread_label(id));
-  }
-  if (has_thread(data_, query_.thread)) return;
-  fail(ErrorCode::invalid_argument, "{}: there is no thread \"{}\". {}",
-       data_.metadata.source.empty() ? "profile" : data_.metadata.source, query_.thread,
-       known.empty() ? "It does not record threads." : fmt::format("Its threads include: {}.", fmt::join(known, ", ")));
 }
 
 bool View::frames(StackId stack, std::vector<SiteId>& frames) const {

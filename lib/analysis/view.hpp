@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/label_selection.hpp"
 #include "base/intern.hpp"
 #include "model/frames/sites.hpp"
 
@@ -12,18 +13,24 @@ namespace jeheap::detail {
 
 enum class RowId : std::uint32_t {};
 
-/// Whether a thread has this name or number.
-bool has_thread(const ProfileData& data, std::string_view wanted);
-
 /// A profile seen through a query: which samples and frames remain, and the row that each frame belongs to. Rows are
 /// made as they are asked for. The profile and the query must outlive it.
 class View {
  public:
+  /// Throws `Error` if the query names a thread, a process or a label that the profile lacks.
   View(const ProfileData& data, const Query& query);
 
   /// Replaces `frames` with the stack's, the one that is charged first. Returns false if the query drops the stack.
   bool frames(StackId stack, std::vector<SiteId>& frames) const;
-  [[nodiscard]] bool keeps(ThreadId thread) const { return threads_[thread]; }
+  [[nodiscard]] bool keeps(LabelSetId labels) const { return labels_.keeps(labels); }
+
+  /// Whether rows stand for the values of a label, and not for frames.
+  [[nodiscard]] bool groups_by_label() const { return query_.by >= GroupBy::thread; }
+
+  RowId row(LabelSetId labels) {
+    if (label_rows_[labels] == RowId{}) label_rows_[labels] = intern(labels_.row_name(labels));
+    return label_rows_[labels];
+  }
 
   RowId row(SiteId site) {
     if (rows_[site] == RowId{}) rows_[site] = intern(row_label(site));
@@ -38,6 +45,7 @@ class View {
   [[nodiscard]] const ProfileData& data() const { return data_; }
   [[nodiscard]] const Query& query() const { return query_; }
   [[nodiscard]] const Sites& sites() const { return sites_; }
+  [[nodiscard]] const LabelSelection& labels() const { return labels_; }
 
  private:
   struct Matches {
@@ -47,7 +55,7 @@ class View {
   };
 
   void match_names();
-  void match_thread();
+
   [[nodiscard]] std::string row_label(SiteId site) const;
   [[nodiscard]] std::string line_label(SiteId site) const;
   [[nodiscard]] SiteId representative(SiteId site) const;
@@ -56,7 +64,8 @@ class View {
   const Query& query_;
   Sites sites_;
   Table<SiteId, Matches> matches_;  ///< Empty if the query has no predicate.
-  Table<ThreadId, bool> threads_;
+  LabelSelection labels_;
+  Table<LabelSetId, RowId> label_rows_;
   Table<SiteId, RowId> rows_;
   Table<SiteId, RowId> function_rows_;
   Sequences<RowId, char> names_;

@@ -35,19 +35,24 @@ template <typename Key, typename KeyOf, typename IsSelf>
 std::map<Key, RowSums> sum_by(View& view, Metric metric, const Table<SiteId, bool>& matches, KeyOf key_of,
                               IsSelf is_self) {
   const Table<StackId, Amount> amounts = amounts_by_stack(view, metric);
-  std::map<Key, RowSums> sums;
+  // Row 0 is charged with the stacks whose own frame does not match.
+  std::map<Key, RowId> rows;
+  SelfAndCumulative<RowId> sums;
   std::vector<SiteId> frames;
+  std::vector<RowId> path;
   for (const StackId stack : amounts.ids()) {
     if (amounts[stack].is_zero() || !view.frames(stack, frames)) continue;
-    std::set<Key> counted;
+    path.clear();
     for (const SiteId site : frames) {
-      if (!matches[site] || !counted.insert(key_of(site)).second) continue;
-      RowSums& sum = sums[key_of(site)];
-      sum.cumulative += amounts[stack];
-      if (is_self(site, frames[0])) sum.self += amounts[stack];
+      if (!matches[site]) continue;
+      if (path.empty() && !is_self(site, frames[0])) path.emplace_back();
+      path.push_back(rows.try_emplace(key_of(site), static_cast<RowId>(rows.size() + 1)).first->second);
     }
+    sums.add(path, amounts[stack]);
   }
-  return sums;
+  std::map<Key, RowSums> by_key;
+  for (const auto& [key, row] : rows) by_key[key] = sums.rows[row];
+  return by_key;
 }
 
 [[noreturn]] void fail_unmatched(const Warnings& warnings) {

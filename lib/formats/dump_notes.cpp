@@ -98,7 +98,13 @@ std::string format_notes(const DumpNotes& notes) {
   return text + "end\n";
 }
 
-bool read_notes(Lines& lines, DumpNotes& notes) {
+bool is_note_key(std::string_view word) {
+  constexpr auto keys = std::to_array<std::string_view>({notes_heading, "time_ns", "pid", "sequence", "host", "memory",
+                                                         "label", "build_id", "warning", "averaged", "end"});
+  return std::ranges::count(keys, word) != 0;
+}
+
+bool read_notes(Lines& lines, DumpNotes& notes, std::size_t& stray_lines) {
   if (to_number(trim(lines.line().substr(notes_heading.size()))).value_or(0) > notes_version) {
     lines.fail_here(ErrorCode::unsupported, "a later jeheap wrote this dump. Upgrade jeheap to read it.");
   }
@@ -106,6 +112,8 @@ bool read_notes(Lines& lines, DumpNotes& notes) {
     std::string_view rest = lines.line();
     const std::string_view key = take_word(rest);
     if (key == "end") return true;
+    // A later release may add keys, each with a value. A lone word is likelier the rest of a line that was wrapped.
+    if (rest.empty() && !is_note_key(key)) ++stray_lines;
     if (!lines.is_last()) read_note(key, rest, notes);  // a cut line could hold half a build id
   }
   return false;

@@ -28,8 +28,11 @@ Warning decode_warning(std::string_view line);
 
 std::string format_notes(const DumpNotes& notes);
 
-/// Reads from the heading. Returns false if the section's end is missing.
-bool read_notes(Lines& lines, DumpNotes& notes);
+/// Whether a line of the section can start with this word.
+bool is_note_key(std::string_view word);
+
+/// Reads from the heading, and counts the lines that are no notes. Returns false if the section's end is missing.
+bool read_notes(Lines& lines, DumpNotes& notes, std::size_t& stray_lines);
 
 /// Call it once the modules are known.
 void apply_notes(const DumpNotes& notes, ProfileData& data);

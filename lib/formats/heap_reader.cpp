@@ -24,6 +24,11 @@ bool is_thread_line(std::string_view line) {
   return line.size() > 1 && line[0] == 't' && (line[1] == '*' || is_digit(line[1]));
 }
 
+struct Reading {
+  ProfileData data;
+  std::size_t flaws = 0;  ///< How many of its lines, after the header, had to be passed over.
+};
+
 class HeapReader {
  public:
   HeapReader(std::string_view text, const Metadata& origin, bool allow_truncated)
@@ -32,7 +37,7 @@ class HeapReader {
     data_.stacks.reserve(text.size() / 16);
   }
 
-  ProfileData read() && {
+  Reading read() && {
     find_header();
     if (lines_.line().starts_with("--- symbol")) symbols_.read(lines_);
     if (lines_.line().starts_with("heap profile:")) {
@@ -43,7 +48,7 @@ class HeapReader {
     const Lines end_of_stacks = lines_;
     read_trailer();
     check_totals(end_of_stacks);
-    return assemble();
+    return {assemble(), foreign_lines_ + stray_trailer_lines_ + (was_cut_ ? 1 : 0)};
   }
 
  private:
@@ -205,8 +210,7 @@ class HeapReader {
       return;
     }
     const auto [entry, added] = threads_.try_emplace(*number);
-    if (added)
-      entry.value() = builder_.thread(static_cast<std::uint32_t>(*number), state_ == State::header ? trim(rest) : "");
+    if (added) entry.value() = builder_.thread(*number, state_ == State::header ? trim(rest) : "");
     if (state_ == State::threads) recorder_.add_thread(entry->second, counts);
   }
 
@@ -214,9 +218,11 @@ class HeapReader {
     has_maps_heading_ = is_maps_heading(lines_.line());
     for (bool more = !lines_.line().empty(); more; more = lines_.next()) {
       if (lines_.line().starts_with(notes_heading)) {
-        if (!read_notes(lines_, notes_)) data_.warnings.add("notes_truncated", {{"file", lines_.name()}});
-      } else if (!map_.add_line(lines_.line())) {
+        if (!read_notes(lines_, notes_, stray_trailer_lines_))
+          data_.warnings.add("notes_truncated", {{"file", lines_.name()}});
+      } else if (!is_maps_heading(lines_.line()) && !map_.add_line(lines_.line())) {
         refuse_second_dump();
+        ++stray_trailer_lines_;
       }
     }
   }
@@ -277,11 +283,12 @@ class HeapReader {
   StackRecorder recorder_{builder_};
   Completeness live_{0};
   Completeness allocated_{0};
-  NumberMap<ThreadId> threads_;
+  NumberMap<LabelSetId> threads_;
   State state_ = State::start;
   Counts header_;
   Counts total_;
   std::size_t foreign_lines_ = 0;
+  std::size_t stray_trailer_lines_ = 0;
   Lines first_foreign_ = lines_;
   bool has_maps_heading_ = false;
   bool was_cut_ = false;
@@ -290,15 +297,35 @@ class HeapReader {
 }  // namespace
 
 ProfileData read_fresh_dump(std::string_view text, const Metadata& origin) {
-  return HeapReader(text, origin, false).read();
+  return HeapReader(text, origin, false).read().data;
 }
 
 ProfileData read_heap_dump(std::string_view text, const Metadata& origin, const LoadOptions& options) {
-  // A file with no header is reported as such, whatever its lines.
-  const std::optional<std::string> repaired = repair_text(text);
-  if (repaired) text = *repaired;
-  if (find_dump_start(text) != std::string_view::npos) check_line_lengths(text, origin.source, options);
-  return HeapReader(text, origin, options.allow_truncated).read();
+  std::optional<Reading> best;
+  std::optional<Error> failure;
+  // Returns whether the text is to replace the one before: always while none can be read, and then only if it is
+  // better.
+  const auto try_reading = [&](std::string_view candidate) {
+    try {
+      // A file with no header is reported as such, whatever its lines.
+      if (find_dump_start(candidate) != std::string_view::npos) check_line_lengths(candidate, origin.source, options);
+      Reading reading = HeapReader(candidate, origin, options.allow_truncated).read();
+      if (best && reading.flaws >= best->flaws) return false;
+      best = std::move(reading);
+      return true;
+    } catch (const Error& error) {
+      failure = error;
+      return !best;
+    }
+  };
+  try_reading(text);
+  std::string repaired;
+  for (const TextRepair repair : text_repairs()) {
+    if (best && best->flaws == 0) break;
+    if (std::optional<std::string> next = repair(text); next && try_reading(*next)) text = repaired = std::move(*next);
+  }
+  if (!best) throw Error(failure.value());
+  return std::move(best->data);
 }
 
 }  // namespace jeheap::detail

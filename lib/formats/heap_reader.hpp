@@ -9,6 +9,7 @@
 namespace jeheap::detail {
 
 /// Reads a text dump: heap_v2, or the layout of gperftools and jemalloc 3, with or without a symbol section.
+/// Text that has been through a terminal, an editor or a log is repaired, but only if it cannot be read as it stands.
 /// `origin` holds what is known from outside the text. Throws `Error`.
 ProfileData read_heap_dump(std::string_view text, const Metadata& origin, const LoadOptions& options);
 

@@ -135,7 +135,7 @@ void StackRecorder::finish(const Counts& total) {
   std::erase_if(threads_, [](const ThreadCounts& thread) {
     return thread.counts.live.objects == 0 && thread.counts.allocated.objects == 0;
   });
-  if (threads_.empty()) threads_.push_back({ThreadId{}, total});
+  if (threads_.empty()) threads_.push_back({LabelSetId{}, total});
   const std::size_t first_sample = data.samples.size();
   for (const ThreadCounts& thread : threads_) data.samples.add({stack, thread.thread});
   record(Metric::inuse_space, &Counts::live, total, first_sample);

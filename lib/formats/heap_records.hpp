@@ -29,13 +29,13 @@ class StackRecorder {
   void set_interval(double interval) { interval_ = interval; }
   /// Appends blank-separated hexadecimal addresses to the current stack. The text must outlive the recorder.
   Scan add_addresses(std::string_view text);
-  void add_thread(ThreadId thread, const Counts& counts) { threads_.push_back({thread, counts}); }
+  void add_thread(LabelSetId thread, const Counts& counts) { threads_.push_back({thread, counts}); }
   /// Records the current stack with these totals, and starts another.
   void finish(const Counts& total);
 
  private:
   struct ThreadCounts {
-    ThreadId thread;
+    LabelSetId thread;
     Counts counts;
   };
 

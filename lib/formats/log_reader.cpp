@@ -13,7 +13,7 @@ namespace {
 // One object, as far as its record has been read.
 struct Record {
   std::optional<StackId> stack;
-  ThreadId thread = {};
+  LabelSetId thread = {};
   std::optional<std::uint64_t> allocated;
   std::optional<std::uint64_t> freed;
   std::uint64_t size = 0;
@@ -85,7 +85,7 @@ class LogReader {
       if (key != "thr_name") return in_.skip();
       name = in_.thread_name({R"("},{"thr_uid)", R"("}],"stack_traces)"});
     });
-    threads_.push_back(builder_.thread(static_cast<std::uint32_t>(number), name));
+    threads_.push_back(builder_.thread(number, name));
   }
 
   StackId read_stack() {
@@ -133,7 +133,7 @@ class LogReader {
       if (key == "usize") return void(record.size = in_.number());
       in_.skip();
     });
-    record.thread = builder_.thread(static_cast<std::uint32_t>(thread), name);
+    record.thread = builder_.thread(thread, name);
     record.released = record.released && record.freed;  // jemalloc may have had no room to record the free
     return record;
   }
@@ -179,7 +179,7 @@ class LogReader {
   ProfileBuilder builder_;
   ProfileData& data_ = builder_.data;
   RawLog log_;
-  std::vector<ThreadId> threads_;
+  std::vector<LabelSetId> threads_;
   std::vector<StackId> stacks_;
   std::vector<LocationId> frames_;
   std::uint64_t forked_at_ = 0;

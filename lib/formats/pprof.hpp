@@ -39,7 +39,7 @@ enum class Profile : Tag {
 };
 enum class ValueType : Tag { type = 1, unit = 2 };
 enum class Sample : Tag { location_id = 1, value = 2, label = 3 };
-enum class Label : Tag { key = 1, str = 2, num = 3 };
+enum class Label : Tag { key = 1, str = 2, num = 3, num_unit = 4 };
 enum class Mapping : Tag {
   id = 1,
   memory_start = 2,

@@ -33,7 +33,15 @@ enum class Extension : Tag {
 };
 enum class SideField : Tag { divisor = 1, interval = 2, families = 3, column = 4 };
 enum class Column : Tag { metric = 1, measures = 2, indices = 3 };
-enum class ModuleField : Tag { status = 1, flags = 2, variant = 3, inode = 4, problem = 5, coded_problem = 6 };
+enum class ModuleField : Tag {
+  status = 1,
+  flags = 2,
+  variant = 3,
+  inode = 4,
+  problem = 5,
+  coded_problem = 6,
+  distinct_name = 7
+};
 enum class LabelField : Tag { key = 1, value = 2 };
 
 constexpr std::array module_flags = {&Module::main, &Module::deleted, &Module::allocator, &Module::image_relative};
@@ -77,6 +85,7 @@ void write_module(pbf_builder<ModuleField> out, const Module& module) {
   out.add_uint32(ModuleField::flags, flags);
   out.add_uint32(ModuleField::variant, module.variant);
   out.add_uint64(ModuleField::inode, module.inode);
+  if (!module.distinct_name.empty()) out.add_string(ModuleField::distinct_name, module.distinct_name);
   if (!module.problem) return;
   out.add_string(ModuleField::problem, module.problem->message);
   out.add_string(ModuleField::coded_problem, encode_warning(*module.problem));
@@ -124,6 +133,7 @@ void read_module(const Message& in, Module& module) {
   for (std::size_t bit = 0; bit < module_flags.size(); ++bit) module.*module_flags[bit] = (flags >> bit & 1U) != 0;
   module.variant = static_cast<std::uint32_t>(in.number(ModuleField::variant));
   module.inode = in.number(ModuleField::inode);
+  module.distinct_name = in.bytes(ModuleField::distinct_name);
   if (in.has(ModuleField::coded_problem))
     module.problem = decode_warning(in.bytes(ModuleField::coded_problem));
   else if (const std::string_view text = in.bytes(ModuleField::problem); !text.empty())

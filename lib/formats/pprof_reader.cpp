@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "base/clock.hpp"
@@ -11,6 +12,7 @@
 #include "formats/pprof_extension.hpp"
 #include "formats/protobuf.hpp"
 #include "model/frames/short_name.hpp"
+#include "model/modules.hpp"
 #include "model/profile_builder.hpp"
 
 namespace jeheap::detail {
@@ -77,6 +79,7 @@ class PprofReader {
     if (const std::uint64_t time = root_.number(proto::Profile::time_nanos)) {
       data_.metadata.time = from_nanoseconds(static_cast<std::int64_t>(time));
     }
+    if (data_.now.inputs() == 1 && !data_.is_diff()) tell_namesakes_apart(data_.modules);
     complete_columns(data_);
     return std::move(data_);
   }
@@ -185,25 +188,33 @@ class PprofReader {
     }
   }
 
+  // Most samples share their labels with others, so each distinct run of bytes is decoded only once.
+  LabelSetId read_labels(const Message& sample) {
+    label_bytes_.clear();
+    sample.each(proto::Sample::label,
+                [&](std::string_view one) { (label_bytes_ += std::to_string(one.size()) + ':') += one; });
+    const auto [known, added] = label_sets_.try_emplace(label_bytes_);
+    if (!added) return known->second;
+    LabelList labels;
+    sample.each(proto::Sample::label, [&](std::string_view bytes) {
+      using Field = proto::Label;
+      const Message in(bytes);
+      const bool is_number = in.number(Field::str) == 0 && (in.has(Field::num) || in.number(Field::num_unit) != 0);
+      labels.push_back({std::string(string(in.number(Field::key))),
+                        is_number ? std::to_string(static_cast<std::int64_t>(in.number(Field::num)))
+                                  : std::string(string(in.number(Field::str))),
+                        std::string(string(in.number(Field::num_unit))), is_number});
+    });
+    const auto id = std::ranges::find(labels, thread_id_key, &LabelText::key);
+    if (id != labels.end() && std::ranges::count(labels, thread_key, &LabelText::key) == 0)
+      labels.push_back({std::string(thread_key), 't' + id->value});
+    return known->second = builder_.labels(std::move(labels));
+  }
+
   void read_sample(const Message& in) {
     stack_.clear();
     in.each_number(proto::Sample::location_id, [&](std::uint64_t id) { stack_.push_back(locations_[id]); });
-    std::optional<std::string_view> thread_name;
-    std::optional<std::uint64_t> thread_number;
-    in.each(proto::Sample::label, [&](std::string_view bytes) {
-      const Message label(bytes);
-      const std::string_view key = string(label.number(proto::Label::key));
-      if (key == "thread") thread_name = string(label.number(proto::Label::str));
-      if (key == "thread_id") thread_number = to_number(string(label.number(proto::Label::str)));
-    });
-    ThreadId thread = {};
-    if (thread_name || thread_number) {
-      const auto number = static_cast<std::uint32_t>(thread_number.value_or(0));
-      const std::string_view name = thread_name.value_or("");
-      const bool stand_in = name.starts_with('t') && to_number(name.substr(1)) == thread_number;
-      thread = builder_.thread(number, stand_in ? "" : name);
-    }
-    const SampleId sample = data_.samples.add({data_.stacks.add(stack_), thread});
+    const SampleId sample = data_.samples.add({data_.stacks.add(stack_), read_labels(in)});
     if (value_count_ != 0) read_foreign_values(in, sample);
   }
 
@@ -253,6 +264,8 @@ class PprofReader {
   std::vector<Frame> frames_;
   std::vector<LocationId> stack_;
   std::vector<double> values_;
+  std::string label_bytes_;
+  std::unordered_map<std::string, LabelSetId> label_sets_;
 };
 
 }  // namespace

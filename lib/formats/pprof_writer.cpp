@@ -12,6 +12,7 @@
 #include "formats/pprof.hpp"
 #include "formats/pprof_extension.hpp"
 #include "model/frames/sites.hpp"
+#include "model/labels.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -66,23 +67,24 @@ class PprofWriter {
     out.add_int64(proto::ValueType::unit, string(unit));
   }
 
-  std::string encode_labels(ThreadId thread) {
+  std::string encode_labels(LabelSetId set) {
     std::string bytes;
-    if (thread == ThreadId{}) return bytes;
     pbf_builder<proto::Sample> sample(bytes);
-    const auto add = [&](std::string_view key, std::string_view value) {
-      pbf_builder<proto::Label> label(sample, proto::Sample::label);
-      label.add_int64(proto::Label::key, string(key));
-      label.add_int64(proto::Label::str, string(value));
-    };
-    add("thread", data_.thread_label(thread));
-    add("thread_id", std::to_string(data_.threads[thread].number));
+    for (const LabelText& label : labels_of(data_, set)) {
+      pbf_builder<proto::Label> out(sample, proto::Sample::label);
+      out.add_int64(proto::Label::key, string(label.key));
+      if (label.is_number)
+        out.add_int64(proto::Label::num, std::stoll(label.value));
+      else
+        out.add_int64(proto::Label::str, string(label.value));
+      if (!label.unit.empty()) out.add_int64(proto::Label::num_unit, string(label.unit));
+    }
     return bytes;
   }
 
   void write_samples(const std::vector<SampleId>& samples) {
-    Table<ThreadId, std::string> labels;
-    for (const ThreadId thread : data_.threads.ids()) labels.add(encode_labels(thread));
+    Table<LabelSetId, std::string> labels;
+    for (const LabelSetId set : data_.label_sets.ids()) labels.add(encode_labels(set));
     std::vector<std::uint64_t> ids;
     std::vector<std::int64_t> values;
     std::string bytes;
@@ -103,7 +105,7 @@ class PprofWriter {
       pbf_builder<proto::Sample> out(bytes);
       out.add_packed_uint64(proto::Sample::location_id, ids.begin(), ids.end());
       out.add_packed_int64(proto::Sample::value, values.begin(), values.end());
-      out_.add_message(Root::sample, bytes += labels[data_.samples[sample].thread]);
+      out_.add_message(Root::sample, bytes += labels[data_.samples[sample].labels]);
     }
   }
 

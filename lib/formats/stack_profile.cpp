@@ -1,11 +1,13 @@
 #include "formats/stack_profile.hpp"
 
+#include "model/modules.hpp"
 #include "model/profile_builder.hpp"
 
 namespace jeheap::detail {
 
 void place_in_process(ProfileData& data, MemoryMap& map, const DumpNotes& notes) {
   map.resolve(data);
+  if (!notes.averaged) tell_namesakes_apart(data.modules);
   infer_symbol_status(data);
   const bool allocated = data.now[Metric::alloc_space].size() > 0;
   data.metrics = {true, true, allocated, allocated};

@@ -9,6 +9,7 @@
 #include "formats/memory_map.hpp"
 #include "formats/text_writers.hpp"
 #include "model/frames/sites.hpp"
+#include "model/labels.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -32,10 +33,11 @@ class SymbolizedWriter {
       Values values = {};
       for (const Metric metric : all_metrics)
         values[index_of(metric)] = data.has(metric) ? data.now[metric][sample].value : 0;
-      const auto [stack, thread] = data.samples[sample];
+      const auto [stack, labels] = data.samples[sample];
+      const std::optional<std::uint32_t> thread = thread_number(data, labels);
       for (StackValues* sum : {&stacks_[stack], &whole_}) {
         add(sum->total, values);
-        if (thread != ThreadId{}) add(sum->threads[data.threads[thread].number], values);
+        if (thread) add(sum->threads[*thread], values);
       }
     }
     // One dump's samples can be written back as they were. A merge has no whole samples, so it is written as exact.
@@ -47,7 +49,11 @@ class SymbolizedWriter {
     write_symbols();
     print("---\n--- heap\nheap_v2/{:.0f}\n", interval_);
     std::map<std::uint32_t, std::string_view> names;
-    for (const Thread& thread : data_.threads) names[thread.number] = data_.text(thread.name);
+    for (const LabelSetId set : data_.label_sets.ids()) {
+      const std::string_view name = label_value(data_, set, thread_key);
+      if (const auto number = thread_number(data_, set))
+        names[*number] = name == fmt::format("t{}", *number) ? "" : name;
+    }
     write_counts(whole_, &names);
     for (const StackId stack : data_.stacks.ids()) {
       if (stacks_[stack].total == Values{}) continue;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "formats/dump_notes.hpp"
 #include "formats/lines.hpp"
 
 namespace jeheap::detail {
@@ -19,13 +20,10 @@ using Repair = std::optional<std::string>;
 constexpr auto npos = std::string_view::npos;
 constexpr std::size_t longest_prefix = 4096;  // of a log's lines; each line is compared with it
 
-// PowerShell's `>` writes UTF-16.
+// PowerShell's `>` writes UTF-16, in which a dump's first character has a zero byte. iconv follows a byte order mark.
 Repair from_utf16(std::string_view text) {
-  if (text.size() < 4) return std::nullopt;
-  const bool little = text.starts_with("\xff\xfe") || (text[0] != 0 && text[1] == 0 && text[2] != 0 && text[3] == 0);
-  const bool big = text.starts_with("\xfe\xff") || (text[0] == 0 && text[1] != 0 && text[2] == 0 && text[3] != 0);
-  if (!little && !big) return std::nullopt;
-  iconv_t converter = iconv_open("UTF-8", little ? "UTF-16LE" : "UTF-16BE");
+  if (!contains(text.substr(0, 4), "\0"sv)) return std::nullopt;
+  iconv_t converter = iconv_open("UTF-8", text[0] == 0 ? "UTF-16BE" : "UTF-16");
   if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
   const std::unique_ptr<void, int (*)(iconv_t)> cleanup(converter, iconv_close);
   std::string result(text.size() / 2 * 3, '\0');
@@ -50,25 +48,28 @@ std::size_t escape_size(std::string_view text) {
   return size < text.size() && text[size] != '\n' ? size + 1 : size;
 }
 
-// Colour codes, byte order marks, no-break spaces, DOS's end-of-file mark and old Mac line ends.
-Repair without_decoration(std::string_view text) {
-  const bool returns_end_lines = !contains(text.substr(0, text.size() - 1), "\n") && contains(text, "\r");
-  const bool decorated = std::ranges::any_of(std::array{"\x1b"sv, "\xef\xbb\xbf"sv, "\xc2\xa0"sv, "\x1a"sv},
-                                             [&](std::string_view mark) { return contains(text, mark); });
-  if (!decorated && !returns_end_lines) return std::nullopt;
+Repair replaced(std::string_view text, std::string_view from, std::string_view to) {
+  if (!contains(text, from)) return std::nullopt;
   std::string result;
-  result.reserve(text.size());
-  while (!text.empty()) {
-    if (text[0] == '\x1b') {
-      text.remove_prefix(escape_size(text));
-    } else if (consume(text, "\xc2\xa0")) {
-      result += ' ';
-    } else if (!consume(text, "\xef\xbb\xbf") && !consume(text, "\x1a")) {
-      result += returns_end_lines && text[0] == '\r' ? '\n' : text[0];
-      text.remove_prefix(1);
-    }
-  }
-  return result;
+  for (std::size_t at = 0; (at = text.find(from)) != npos; text.remove_prefix(at + from.size()))
+    (result += text.substr(0, at)) += to;
+  return result += text;
+}
+
+Repair without_colors(std::string_view text) {
+  if (!contains(text, "\x1b")) return std::nullopt;
+  std::string result;
+  for (std::size_t at = 0; (at = text.find('\x1b')) != npos; text.remove_prefix(at + escape_size(text.substr(at))))
+    result += text.substr(0, at);
+  return result += text;
+}
+
+Repair without_byte_order_marks(std::string_view text) { return replaced(text, "\xef\xbb\xbf", ""); }
+Repair without_dos_end_mark(std::string_view text) { return replaced(text, "\x1a", ""); }
+Repair without_no_break_spaces(std::string_view text) { return replaced(text, "\xc2\xa0", " "); }
+
+Repair from_old_mac_line_ends(std::string_view text) {
+  return contains(text.substr(0, text.size() - 1), "\n") ? std::nullopt : replaced(text, "\r", "\n");
 }
 
 bool is_plain(char c) { return is_alnum(c) || is_blank(c); }
@@ -160,6 +161,7 @@ bool starts_a_line(std::string_view line) {
     return !line.starts_with("0x");
   }
   std::string_view word = take_word(line);
+  if (is_note_key(word)) return true;
   if (word.starts_with('t') && word.ends_with(':') && to_number(word.substr(1, word.size() - 2))) return true;
   const std::string_view low = take_until(word, '-');
   return low.size() >= 8 && to_number(low, 16) && to_number(word.substr(0, 8), 16);
@@ -228,12 +230,17 @@ std::size_t find_dump_start(std::string_view text) {
   return npos;
 }
 
-std::optional<std::string> repair_text(std::string_view text) {
-  Repair result;
-  for (const auto step : {from_utf16, without_decoration, unescaped, without_line_prefixes, unwrapped}) {
-    if (Repair repaired = step(result ? *result : text)) result = std::move(repaired);
-  }
-  return result;
+std::span<const TextRepair> text_repairs() {
+  static constexpr std::array repairs = {from_utf16,
+                                         without_byte_order_marks,
+                                         without_colors,
+                                         without_dos_end_mark,
+                                         from_old_mac_line_ends,
+                                         without_no_break_spaces,
+                                         unescaped,
+                                         without_line_prefixes,
+                                         unwrapped};
+  return repairs;
 }
 
 }  // namespace jeheap::detail

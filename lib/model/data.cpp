@@ -26,12 +26,6 @@ double Side::resolution(Metric metric) const {
   return (counts_bytes(metric) ? interval : interval / 8) * inflation() / divisor;
 }
 
-std::string ProfileData::thread_label(ThreadId thread) const {
-  if (thread == ThreadId{}) return "(unknown thread)";
-  const std::string_view name = text(threads[thread].name);
-  return name.empty() ? fmt::format("t{}", threads[thread].number) : std::string(name);
-}
-
 std::string_view ProfileData::program() const {
   const auto found = std::ranges::find_if(modules, &Module::main);
   return found == modules.end() ? std::string_view() : found->path;

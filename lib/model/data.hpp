@@ -16,12 +16,12 @@
 
 namespace jeheap::detail {
 
-// For each of these, 0 stands for "none": the empty string, no module, no names, the empty stack, an unknown thread.
+// For each of these, 0 stands for "none": the empty string, no module, no names, the empty stack, no labels.
 enum class StringId : std::uint32_t {};
 enum class ModuleId : std::uint32_t {};
 enum class ChainId : std::uint32_t {};
 enum class StackId : std::uint32_t {};
-enum class ThreadId : std::uint32_t {};
+enum class LabelSetId : std::uint32_t {};
 
 enum class FunctionId : std::uint32_t {};
 enum class LocationId : std::uint32_t {};
@@ -30,6 +30,8 @@ enum class SampleId : std::uint32_t {};
 struct Module {
   std::string path;
   std::string build_id;
+  /// The end of the path that tells it from its namesakes, if its process had any: `a/plugin.so` beside `b/plugin.so`.
+  std::string distinct_name;
   std::uint64_t code_offset = 0;  ///< Where its executable mappings start in the file.
   std::uint64_t code_size = 0;
   std::uint64_t code_address = 0;  ///< Where they were in one process; only for writing addresses out again.
@@ -62,14 +64,16 @@ struct Location {
   ChainId chain;  ///< The functions inlined there, innermost first, and last the one that holds them.
 };
 
-struct Thread {
-  std::uint32_t number;  ///< jemalloc's own, not the system's.
-  StringId name;
+struct SampleLabel {
+  StringId key;
+  StringId value;           ///< A number is in decimal.
+  StringId unit;            ///< Of a number.
+  std::uint32_t is_number;  ///< pprof stores numbers apart from text. A bool would leave padding, which is hashed.
 };
 
 struct Sample {
   StackId stack;
-  ThreadId thread;
+  LabelSetId labels;
 };
 
 /// The values of every sample, and how they were taken.
@@ -110,8 +114,8 @@ struct ProfileData {
   Table<FunctionId, Function> functions;
   Sequences<ChainId, Frame> chains;
   Table<LocationId, Location> locations;
-  Sequences<StackId, LocationId> stacks;  ///< Innermost first, with the allocator's frames.
-  Table<ThreadId, Thread> threads{1};
+  Sequences<StackId, LocationId> stacks;          ///< Innermost first, with the allocator's frames.
+  Sequences<LabelSetId, SampleLabel> label_sets;  ///< Each is sorted by key. model/labels.hpp says more.
   Table<SampleId, Sample> samples;
 
   std::array<bool, 4> metrics = {};
@@ -127,8 +131,6 @@ struct ProfileData {
   [[nodiscard]] Amount amount(SampleId sample, Metric metric) const {
     return {now[metric][sample], is_diff() ? base[metric][sample] : Measure{}};
   }
-  /// The thread's name, or else such as `t3`.
-  [[nodiscard]] std::string thread_label(ThreadId thread) const;
   /// The main program's path, or nothing.
   [[nodiscard]] std::string_view program() const;
   /// Throws `Error` if the metric is absent.

@@ -28,12 +28,18 @@ ChainId ProfileBuilder::chain(const ProfileData& from, std::span<const Frame> fr
   return chain(copies);
 }
 
-Table<ThreadId, ThreadId> ProfileBuilder::threads(const ProfileData& from) {
-  Table<ThreadId, ThreadId> ids(from.threads.size());
-  for (const ThreadId id : from.threads.ids()) {
-    if (id != ThreadId{}) ids[id] = thread(from.threads[id].number, from.text(from.threads[id].name));
-  }
-  return ids;
+LabelSetId ProfileBuilder::labels(LabelList list) {
+  std::ranges::stable_sort(list, {}, &LabelText::key);
+  std::vector<SampleLabel> set;
+  for (const LabelText& label : list)
+    set.push_back({string(label.key), string(label.value), string(label.unit), label.is_number ? 1U : 0U});
+  return label_sets_.intern(data.label_sets, std::span<const SampleLabel>(set));
+}
+
+LabelSetId ProfileBuilder::thread(std::uint64_t number, std::string_view name) {
+  const std::string id = std::to_string(number);
+  return labels(
+      {{std::string(thread_key), name.empty() ? 't' + id : std::string(name)}, {std::string(thread_id_key), id}});
 }
 
 void complete_columns(ProfileData& data) {

@@ -5,6 +5,7 @@
 
 #include "base/intern.hpp"
 #include "model/data.hpp"
+#include "model/labels.hpp"
 
 namespace jeheap::detail {
 
@@ -21,13 +22,13 @@ class ProfileBuilder {
   ChainId chain(std::span<const Frame> frames) { return chains_.intern(data.chains, frames); }
   LocationId location(const Location& location) { return locations_.intern(data.locations, location); }
   StackId stack(std::span<const LocationId> locations) { return stacks_.intern(data.stacks, locations); }
-  ThreadId thread(std::uint32_t number, std::string_view name) {
-    return threads_.intern(data.threads, Thread{number, string(name)});
-  }
-  SampleId sample(StackId stack, ThreadId thread) {
+  LabelSetId labels(LabelList list);
+  /// The labels of a sample that has only a thread. Its name may be empty.
+  LabelSetId thread(std::uint64_t number, std::string_view name);
+  SampleId sample(StackId stack, LabelSetId labels) {
     const auto [entry, added] =
-        samples_.try_emplace(pair_key(stack, thread), static_cast<SampleId>(data.samples.size()));
-    if (added) data.samples.add({stack, thread});
+        samples_.try_emplace(pair_key(stack, labels), static_cast<SampleId>(data.samples.size()));
+    if (added) data.samples.add({stack, labels});
     return entry->second;
   }
 
@@ -39,8 +40,6 @@ class ProfileBuilder {
 
   /// Copies frames of another profile.
   ChainId chain(const ProfileData& from, std::span<const Frame> frames);
-  /// Copies the threads of another profile, and returns their ids here.
-  Table<ThreadId, ThreadId> threads(const ProfileData& from);
 
  private:
   Interner<StringId> strings_;
@@ -48,7 +47,7 @@ class ProfileBuilder {
   Interner<ChainId> chains_;
   Interner<LocationId> locations_;
   Interner<StackId> stacks_;
-  Interner<ThreadId> threads_;
+  Interner<LabelSetId> label_sets_;
   NumberMap<SampleId> samples_;
 };
 

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <jeheap/report.hpp>
 
-#include "analysis/call_graph.hpp"
-#include "analysis/change_verdicts.hpp"
+#include "analysis/flame_tree.hpp"
 #include "report/phrases.hpp"
 #include "report/quoting.hpp"
 #include "report/table.hpp"
@@ -20,7 +19,6 @@ constexpr double margin = 10;
 constexpr double top_margin = 56;
 constexpr double row_height = 18;
 constexpr double character_width = 7.3;
-constexpr std::size_t most_nodes = 20'000;
 
 // Orange and blue stay apart for colour-blind readers.
 std::string_view color_of(Verdict verdict) {
@@ -37,37 +35,32 @@ std::string color_of(std::string_view name) {
 
 std::string to_svg(const Profile& profile, const Query& query) {
   const ProfileData& data = data_of(profile);
-  const Query by_frame = without_thread_rows(query);
+  const Query by_frame = grouped_by_frame(query);
   View view(data, by_frame);
-  const std::vector<TreeNode> nodes = build_tree(collect_paths(view, true), false, most_nodes);
-  const Estimator estimator(data, query.metric);
-  std::vector<Comparison> comparisons;
-  for (std::size_t i = 0; data.is_diff() && i < nodes.size(); ++i)
-    comparisons.push_back(weigh(data, query.metric, nodes[i].amount));
-  judge(data, comparisons);
+  const std::vector<FlameNode> nodes = FlameTrees(view).build(false);
 
   struct Place {
     double next_x = margin;  // for its next child
     double y = top_margin - row_height;
   };
   std::vector<Place> places(nodes.size());
-  const double scale = (width - 2 * margin) / weight_of(nodes[0].amount);
+  const double scale = (width - 2 * margin) / nodes[0].width;
   double bottom = top_margin;
   std::string frames;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
-    const double size = weight_of(nodes[i].amount) * scale;
+    const double size = nodes[i].width * scale;
     const Place place{places[nodes[i].parent].next_x, places[nodes[i].parent].y + row_height};
     places[nodes[i].parent].next_x += size;
     places[i] = place;
     if (!(size >= 0.2)) continue;
     bottom = std::max(bottom, place.y + row_height);
     const std::string_view name = i == 0 ? "all" : view.name(nodes[i].row);
-    const std::string verdict = data.is_diff() ? fmt::format(", {}", to_string(comparisons[i].verdict)) : "";
+    const std::string verdict = data.is_diff() ? fmt::format(", {}", to_string(nodes[i].verdict)) : "";
     frames += fmt::format(
         R"(<g><title>{}: {}{}</title><rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" rx="2" fill="{}"/>)",
-        escape_markup(name), with_interval(estimator.net(nodes[i].amount), query.metric, data.is_diff()), verdict,
-        place.next_x, place.y, std::max(0.2, size - 0.6), row_height - 1,
-        data.is_diff() ? std::string(color_of(comparisons[i].verdict)) : color_of(name));
+        escape_markup(name), with_interval(nodes[i].value, query.metric, data.is_diff()), verdict, place.next_x,
+        place.y, std::max(0.2, size - 0.6), row_height - 1,
+        data.is_diff() ? std::string(color_of(nodes[i].verdict)) : color_of(name));
     if (size > 30) {
       frames += fmt::format(R"(<text x="{:.2f}" y="{}">{}</text>)", place.next_x + 3, place.y + 13,
                             escape_markup(shortened(name, static_cast<std::size_t>((size - 6) / character_width))));
@@ -85,8 +78,7 @@ std::string to_svg(const Profile& profile, const Query& query) {
 <text x="{2}" y="43" fill="#565e6c">Callers are above their callees. Frames too thin to see are left out.{4}</text>
 {5}</svg>
 )",
-      width, bottom + margin, margin, escape_markup(headline(data, query.metric, estimator.net(nodes[0].amount))), key,
-      frames);
+      width, bottom + margin, margin, escape_markup(headline(data, query.metric, nodes[0].value)), key, frames);
 }
 
 }  // namespace jeheap::inline v1

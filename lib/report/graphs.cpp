@@ -25,16 +25,16 @@ std::vector<RowId> by_cumulative_size(const Table<RowId, RowSums>& rows) {
 
 std::string to_dot(const Profile& profile, const Query& query) {
   const ProfileData& data = data_of(profile);
-  const Query by_frame = without_thread_rows(query);
+  const Query by_frame = grouped_by_frame(query);
   View view(data, by_frame);
   const Paths paths = collect_paths(view, true);
-  const Table<RowId, RowSums> rows = sum_rows(paths, view.row_count());
-  Amount total;
+  // The figures are those of `top`. The paths leave out some frames, which get no node.
+  const std::size_t row_count = view.row_count();
+  Rollup rollup(view, query.metric);
+  Table<RowId, RowSums>& rows = rollup.rows;
+  rows.resize(row_count);
   double scale = 0;
-  for (const RowSums& row : rows) {
-    total += row.self;
-    scale += std::abs(row.self.net());
-  }
+  for (const RowSums& row : rows) scale += std::abs(row.self.net());
   const GraphLimits limits = query.limit == 0 ? GraphLimits() : GraphLimits{.nodes = query.limit, .node_share = 0};
   const Graph graph = prune_graph(by_cumulative_size(rows), rows, collect_edges(paths), scale, limits);
   const auto value = [&](const Amount& amount) {
@@ -45,8 +45,8 @@ std::string to_dot(const Profile& profile, const Query& query) {
       "digraph heap {{\n  labelloc=t; fontname=Helvetica; label=\"{}\\nThe {} largest of {} nodes\";\n"
       "  node [shape=box, style=\"rounded,filled\", fontname=Helvetica];\n  edge [fontname=Helvetica, fontsize=10, "
       "color=gray40];\n",
-      escape_dot(headline(data, query.metric, Estimator(data, query.metric).net(total))), graph.nodes.size(),
-      view.row_count() - 1);
+      escape_dot(headline(data, query.metric, Estimator(data, query.metric).net(rollup.total))), graph.nodes.size(),
+      row_count - 1);
   for (const RowId row : graph.nodes) {
     const double share = std::sqrt(std::abs(rows[row].self.net()) / scale);
     text +=

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/call_graph.hpp"
-#include "analysis/change_verdicts.hpp"
+#include <fmt/core.h>
+
+#include "analysis/flame_tree.hpp"
 #include "base/text.hpp"
 #include "report/json.hpp"
 #include "report/phrases.hpp"
@@ -92,6 +93,7 @@ class PageBuilder {
     if (!metadata.host.empty()) add("host " + metadata.host);
     for (const auto& [key, value] : metadata.labels) add((key + ": ").append(value.substr(0, 80)));
     if (!options_.query.thread.empty()) add("thread " + options_.query.thread + " only");
+    for (const auto& [key, value] : options_.query.labels) add(fmt::format("only {} {}", key, value.substr(0, 80)));
     if (options_.query.focus || options_.query.ignore || options_.query.hide) add("filtered");
     return list;
   }
@@ -100,9 +102,10 @@ class PageBuilder {
     query.by = GroupBy::thread;
     View view(data_, query);
     const Rollup rollup(view, query.metric);
+    const RowId of_no_thread = view.row(LabelSetId{});
     std::vector<RowId> rows;
     for (const RowId row : rollup.rows.ids()) {
-      if (!rollup.rows[row].self.is_zero() && has_thread(data_, view.name(row))) rows.push_back(row);
+      if (!rollup.rows[row].self.is_zero() && row != of_no_thread) rows.push_back(row);
     }
     std::ranges::stable_sort(rows, std::greater(), [&](RowId row) { return weight_of(rollup.rows[row].self); });
     std::vector<std::string> names;
@@ -118,14 +121,14 @@ class PageBuilder {
                    {"rows", Json::array()},
                    {"edges", Json::array()}};
     View frames(data_, query);
-    const Paths paths = collect_paths(frames, true);
+    const FlameTrees trees(frames);
     if (data_.is_diff())
       add_changes(query, result);
     else
       add_holders(query, frames, result);
-    result["down"] = tree(frames, build_tree(paths, false, detail + 1));
-    result["up"] = tree(frames, build_tree(paths, true, detail + 1));
-    const std::vector<Edge> edges = collect_edges(paths);
+    result["down"] = tree(frames, trees.build(false, detail + 1));
+    result["up"] = tree(frames, trees.build(true, detail + 1));
+    const std::vector<Edge> edges = collect_edges(trees.paths);
     for (const Edge& edge : std::span(edges).first(std::min(edges.size(), detail))) {
       result["edges"].push_back(
           {name(frames.name(edge.caller)), name(frames.name(edge.callee)), number(edge.amount.net())});
@@ -175,20 +178,13 @@ class PageBuilder {
     }
   }
 
-  Json tree(const View& frames, const std::vector<TreeNode>& nodes) {
-    const Metric metric = frames.query().metric;
-    const Estimator estimator(data_, metric);
-    std::vector<Comparison> comparisons;
-    for (std::size_t i = 0; data_.is_diff() && i < nodes.size(); ++i)
-      comparisons.push_back(weigh(data_, metric, nodes[i].amount));
-    judge(data_, comparisons);
+  Json tree(const View& frames, const std::vector<FlameNode>& nodes) {
     Json list = Json::array();
-    for (std::size_t i = 0; i < nodes.size(); ++i) {
-      const Estimate value = estimator.net(nodes[i].amount);
-      Json& node = list.emplace_back(
-          Json::array({nodes[i].parent, name(frames.name(nodes[i].row)), number(weight_of(nodes[i].amount)),
-                       number(weight_of(nodes[i].ending)), number(value.low), number(value.high)}));
-      if (data_.is_diff()) node.insert(node.end(), {number(value.value), index_of(comparisons[i].verdict)});
+    for (const FlameNode& node : nodes) {
+      Json& packed =
+          list.emplace_back(Json::array({node.parent, name(frames.name(node.row)), number(node.width),
+                                         number(node.ending_width), number(node.value.low), number(node.value.high)}));
+      if (data_.is_diff()) packed.insert(packed.end(), {number(node.value.value), index_of(node.verdict)});
     }
     return list;
   }

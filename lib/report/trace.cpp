@@ -141,7 +141,7 @@ Trace to_trace(const AllocationLog& log, TraceFormat format, const Query& query)
   for (const LoggedObject& object : *data.objects) {
     if (seen.rows[object.sample] == RowId{}) continue;
     const std::string_view name = seen.view.name(seen.rows[object.sample]);
-    const std::string thread = stacks.thread_label(stacks.samples[object.sample].thread);
+    const std::string_view thread = label_value(stacks, stacks.samples[object.sample].labels, thread_key);
     const bool live = object.freed == LoggedObject::still_live;
     out->add({Kind::begin,
               pid,

@@ -48,7 +48,9 @@ void write_pprof(const Profile& profile, const Arguments& arguments) {
 // A file that is read again later keeps the standard library's frames, so that its reader has the choice.
 Profile selected(const Profile& profile, Query query) {
   query.keep_std = true;
-  return query.focus || query.ignore || query.hide || !query.thread.empty() ? filter(profile, query) : profile;
+  return query.focus || query.ignore || query.hide || !query.thread.empty() || !query.labels.empty()
+             ? filter(profile, query)
+             : profile;
 }
 
 // What a report would have said about its input.
@@ -66,8 +68,8 @@ std::string exported(const Profile& profile, const Arguments& arguments) {
   if (arguments.format == "dot") return to_dot(profile, query);
   if (arguments.format == "callgrind") return to_callgrind(profile, query);
   if (arguments.format == "symbolized") return serialize(selected(profile, query), Format::symbolized);
-  return serialize(filter(profile, query), arguments.format == "pprof" ? Format::pprof : Format::folded,
-                   {.metric = query.metric});
+  if (arguments.format == "pprof") return serialize(selected(profile, query), Format::pprof, {.metric = query.metric});
+  return serialize(filter(profile, query), Format::folded, {.metric = query.metric});
 }
 
 // A thread or a metric need not be every program's.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "annotate/routines.hpp"
 #include "annotate/source_files.hpp"
@@ -37,12 +36,12 @@ std::string source_text(std::string_view line) {
 class Lister {
  public:
   Lister(const Selection& selection, Warnings& warnings) : selection_(selection), warnings_(warnings) {
+    SelfAndCumulative<LocationId> sums;
     for (const Selection::Stack& stack : selection.stacks()) {
-      if (!stack.locations.empty()) costs_[stack.locations[0]].flat += stack.amount.net();
-      for (const LocationId location : std::set(stack.locations.begin(), stack.locations.end()))
-        costs_[location].cumulative += stack.amount.net();
+      sums.add(stack.locations, stack.amount);
       total_ += stack.amount.net();
     }
+    for (const LocationId id : sums.rows.ids()) costs_[id] = {sums.rows[id].self.net(), sums.rows[id].cumulative.net()};
   }
 
   [[nodiscard]] std::vector<LocationId> locations_in(const NamePredicate& wanted) const {

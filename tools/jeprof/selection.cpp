@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "model/labels.hpp"
 
 namespace jeheap::jeprof {
 
@@ -56,7 +57,7 @@ std::vector<std::uint32_t> thread_numbers(const Profile& profile) {
   const ProfileData& data = data_of(profile);
   std::set<std::uint32_t> numbers;
   for (const Sample& sample : data.samples) {
-    if (sample.thread != ThreadId{}) numbers.insert(data.threads[sample.thread].number);
+    if (const auto number = thread_number(data, sample.labels)) numbers.insert(*number);
   }
   return {numbers.begin(), numbers.end()};
 }
@@ -67,7 +68,7 @@ Selection::Selection(const Profile& profile, const Options& options)
   const View view(data_, query);
   const Table<StackId, Amount> amounts = amounts_by_stack(view, options.metric);
   Table<StackId, bool> sampled(amounts.size());
-  for (const Sample& sample : data_.samples) sampled[sample.stack] = sampled[sample.stack] || view.keeps(sample.thread);
+  for (const Sample& sample : data_.samples) sampled[sample.stack] = sampled[sample.stack] || view.keeps(sample.labels);
   label_locations();
   for (const StackId stack : amounts.ids()) {
     if (!sampled[stack] || (options.drop_negative && amounts[stack].net() < 0)) continue;

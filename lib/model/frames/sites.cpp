@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "model/frames/known_names.hpp"
 #include "model/frames/script_names.hpp"
+#include "model/modules.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -18,10 +19,10 @@ constexpr std::size_t longest_gap = 5;
 
 Table<ModuleId, std::string> label_modules(const ProfileData& data) {
   std::map<std::string_view, std::set<std::string>> builds;
-  for (const Module& module : data.modules) builds[file_name(module.path)].insert(build_key(module));
+  for (const Module& module : data.modules) builds[short_path(module)].insert(build_key(module));
   Table<ModuleId, std::string> labels;
   for (const Module& module : data.modules) {
-    const std::string_view name = file_name(module.path);
+    const std::string_view name = short_path(module);
     const auto& keys = builds[name];
     const auto rank = std::distance(keys.begin(), keys.find(build_key(module)));
     labels.add(rank == 0 ? std::string(name) : fmt::format("{}#{}", name, rank + 1));
@@ -36,11 +37,6 @@ struct Kind {
 };
 
 }  // namespace
-
-std::string build_key(const Module& module) {
-  if (!module.build_id.empty()) return module.build_id;
-  return fmt::format("{:x}+{:x}/{}", module.code_offset, module.code_size, module.variant);
-}
 
 Sites::Sites(const ProfileData& data) : data_(data), module_labels_(label_modules(data)) {
   Table<ModuleId, Kind> modules;

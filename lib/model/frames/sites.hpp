@@ -65,7 +65,4 @@ class Sites {
   bool has_scripts_ = false;
 };
 
-/// Equal for two modules that are, as far as is known, one build.
-std::string build_key(const Module& module);
-
 }  // namespace jeheap::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "analysis/call_graph.hpp"
+#include "analysis/change_verdicts.hpp"
+
+namespace jeheap::detail {
+
+/// One frame of a flame graph, with all that a drawing says about it.
+struct FlameNode {
+  std::size_t parent = 0;
+  RowId row = {};  ///< None for the root.
+  double width = 0;
+  double ending_width = 0;  ///< Of the paths that end here. What neither they nor the children hold was pruned.
+  Estimate value = {};      ///< In a diff, the change.
+  Verdict verdict = Verdict::noise;  ///< Only in a diff.
+};
+
+/// A view's call trees. The view must group by frames, and must outlive this.
+class FlameTrees {
+ public:
+  /// No tree is drawn with more nodes.
+  static constexpr std::size_t largest = 20'000;
+
+  explicit FlameTrees(View& view);
+
+  /// The widest nodes, parents first. `bottom_up` puts the innermost frames next to the root.
+  ///
+  /// A node that holds the very stacks of a row in `changes`, or of the total, has that verdict. The others are judged
+  /// as one family, which is the same however many of them are asked for.
+  [[nodiscard]] std::vector<FlameNode> build(bool bottom_up, std::size_t most_nodes = largest) const;
+
+  const Paths paths;
+
+ private:
+  const View& view_;
+  std::optional<ChangeJudge> judge_;
+  Table<StackId, Amount> bytes_;  ///< Empty unless the judge wants them.
+};
+
+}  // namespace jeheap::detail

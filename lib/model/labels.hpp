@@ -1,0 +1,45 @@
+#pragma once
+
+#include <span>
+
+#include "model/data.hpp"
+
+// A sample is a stack and a set of labels. Those that hold for a whole dump, such as its process, are stored once, in
+// its metadata, and count as every sample's. A merge or a diff has no one dump, so it copies to the samples those that
+// it is to keep.
+namespace jeheap::detail {
+
+/// The thread's name, or else such as `t3`.
+constexpr std::string_view thread_key = "thread";
+/// jemalloc's number for the thread, which is not the system's.
+constexpr std::string_view thread_id_key = "thread_id";
+/// The pid.
+constexpr std::string_view process_key = "process";
+/// The host and a fingerprint of the address space. They part two processes with one pid, as in two containers.
+constexpr std::string_view instance_key = "process_instance";
+
+/// A label outside any profile's tables.
+struct LabelText {
+  std::string key;
+  std::string value;
+  std::string unit = {};
+  bool is_number = false;
+};
+using LabelList = std::vector<LabelText>;
+
+/// The first value with that key among a sample's own labels, or nothing.
+std::string_view label_value(const ProfileData& data, LabelSetId set, std::string_view key);
+
+/// The labels that hold for all of a profile's samples.
+LabelList dump_labels(const ProfileData& data);
+
+/// A sample's own labels, and then those of `inherited` whose keys it lacks.
+LabelList labels_of(const ProfileData& data, LabelSetId set, const LabelList& inherited = {});
+
+/// The same for a merge or a diff that keeps only these labels of whole dumps.
+LabelList labels_to_keep(const ProfileData& data, LabelSetId set, std::span<const std::string> dump_keys);
+
+/// For formats that have threads but no labels. Another producer's thread may have a name only, and is then number 0.
+std::optional<std::uint32_t> thread_number(const ProfileData& data, LabelSetId set);
+
+}  // namespace jeheap::detail
