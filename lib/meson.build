@@ -98,7 +98,10 @@ core_sources = files(
   'analysis/top.cpp',
   'analysis/trend.cpp',
   'analysis/change_verdicts.cpp',
-  'api/merge.cpp',
+  'api/analysis.cpp',
+  'api/files.cpp',
+  'api/profile.cpp',
+  'api/report.cpp',
   'base/error.cpp',
   'capture/monitor.cpp',
   'capture/snapshot.cpp',
@@ -121,8 +124,9 @@ core_sources = files(
   'formats/text_repair.cpp',
   'http/handler.cpp',
   'http/symbol_page.cpp',
+  'inputs/inputs.cpp',
+  'inputs/selected_dumps.cpp',
   'model/log_data.cpp',
-  'model/profile.cpp',
   'report/flame_graph.cpp',
   'report/graphs.cpp',
   'report/json_report.cpp',
@@ -182,12 +186,13 @@ if have_symbolize
     'annotate/decoder.cpp',
     'annotate/listing_output.cpp',
     'annotate/routines.cpp',
+    'api/symbolize.cpp',
+    'launch/doctor.cpp',
     'symbolize/cache.cpp',
     'symbolize/match/call_check.cpp',
     'symbolize/elf/debug_files.cpp',
     'symbolize/demangle.cpp',
     'symbolize/dwarf/die_names.cpp',
-    'symbolize/doctor.cpp',
     'symbolize/dwarf/dwarf_image.cpp',
     'symbolize/dwarf/dwarf_reader.cpp',
     'symbolize/elf/elf_file.cpp',
@@ -199,7 +204,7 @@ if have_symbolize
     'symbolize/perf_map.cpp',
     'symbolize/match/return_addresses.cpp',
     'symbolize/dwarf/split_units.cpp',
-    'symbolize/symbolizer.cpp',
+    'symbolize/namer.cpp',
     'symbolize/dwarf/unit_walk.cpp',
     'symbolize/elf/unpack.cpp',
   )
@@ -267,6 +272,14 @@ have_tool = true
 foreach dep : tool_deps
   have_tool = have_tool and dep.found()
 endforeach
+# The rest of lib/launch has no public interface yet, so only the tool is built with it.
+launch_sources = files(
+  'launch/launch.cpp',
+  'launch/program_setup.cpp',
+  'launch/run_dumps.cpp',
+  'launch/script_runtimes.cpp',
+  'launch/subprocess.cpp',
+)
 if have_tool
   subdir('preload')
 endif

@@ -7,6 +7,7 @@
 #include <jeheap/diff.hpp>
 #include <jeheap/error.hpp>
 #include <jeheap/http.hpp>
+#include <jeheap/inputs.hpp>
 #include <jeheap/io.hpp>
 #include <jeheap/lifetimes.hpp>
 #include <jeheap/merge.hpp>

@@ -5,14 +5,12 @@
 #include <optional>
 #include <tuple>
 
+#include "analysis/analysis.hpp"
 #include "analysis/change_verdicts.hpp"
 #include "base/fail.hpp"
 #include "model/modules.hpp"
-#include "runtime/jemalloc.hpp"
 
-namespace jeheap::inline v1 {
-
-using namespace detail;
+namespace jeheap::detail {
 
 namespace {
 
@@ -34,8 +32,7 @@ int rank(Verdict verdict) { return verdict == Verdict::noise ? 2 : verdict == Ve
 
 }  // namespace
 
-Changes changes(const Profile& difference, const Query& query) {
-  const Unprofiled unprofiled;
+Changes find_changes(const Profile& difference, const Query& query) {
   const ProfileData& data = data_of(difference);
   if (!data.is_diff()) fail(ErrorCode::invalid_argument, "this profile is not a difference. Make one with diff().");
   View view(data, query);
@@ -72,9 +69,4 @@ Changes changes(const Profile& difference, const Query& query) {
   return result;
 }
 
-std::string_view to_string(Verdict verdict) {
-  constexpr std::array names = {"grew", "shrank", "unsure", "noise"};
-  return names.at(index_of(verdict));
-}
-
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

@@ -3,15 +3,13 @@
 #include <jeheap/diff.hpp>
 #include <set>
 
+#include "analysis/analysis.hpp"
 #include "analysis/combined_stacks.hpp"
 #include "analysis/rollup.hpp"
 #include "base/fail.hpp"
 #include "model/frames/known_names.hpp"
-#include "runtime/jemalloc.hpp"
 
-namespace jeheap::inline v1 {
-
-using namespace detail;
+namespace jeheap::detail {
 
 namespace {
 
@@ -103,8 +101,7 @@ void add_side(const Side& from, const Table<SampleId, SampleId>& samples, const 
 
 }  // namespace
 
-Profile diff(const Profile& before, const Profile& after, const DiffOptions& options) {
-  const Unprofiled unprofiled;
+Profile subtract_profiles(const Profile& before, const Profile& after, const DiffOptions& options) {
   const ProfileData& old = data_of(before);
   const ProfileData& now = data_of(after);
   CombinedStacks both;
@@ -141,4 +138,4 @@ Profile diff(const Profile& before, const Profile& after, const DiffOptions& opt
   return to_profile(std::move(result));
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

@@ -1,12 +1,10 @@
 #include <jeheap/query.hpp>
 
+#include "analysis/analysis.hpp"
 #include "analysis/combined_stacks.hpp"
 #include "analysis/view.hpp"
-#include "runtime/jemalloc.hpp"
 
-namespace jeheap::inline v1 {
-
-using namespace detail;
+namespace jeheap::detail {
 
 namespace {
 
@@ -49,8 +47,7 @@ class Restacker {
 
 }  // namespace
 
-Profile filter(const Profile& profile, const Query& query) {
-  const Unprofiled unprofiled;
+Profile filter_profile(const Profile& profile, const Query& query) {
   const ProfileData& from = data_of(profile);
   const View view(from, query);
   ProfileBuilder builder;
@@ -85,4 +82,4 @@ Profile filter(const Profile& profile, const Query& query) {
   return to_profile(std::move(to));
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

@@ -2,8 +2,8 @@
 #include <jeheap/lifetimes.hpp>
 #include <tuple>
 
+#include "analysis/analysis.hpp"
 #include "analysis/log_rows.hpp"
-#include "runtime/jemalloc.hpp"
 
 namespace jeheap::detail {
 
@@ -64,13 +64,8 @@ bool churns(const LifetimeRow& row, const LifetimeRow& total) {
 }
 
 }  // namespace
-}  // namespace jeheap::detail
 
-namespace jeheap::inline v1 {
-
-Lifetimes lifetimes(const AllocationLog& log, const Query& query) {
-  using namespace detail;
-  const Unprofiled unprofiled;
+Lifetimes find_lifetimes(const AllocationLog& log, const Query& query) {
   const LogData& data = LogAccess::data(log);
   const LogRows seen(data, query);
   Freed total;
@@ -93,4 +88,4 @@ Lifetimes lifetimes(const AllocationLog& log, const Query& query) {
   return result;
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

@@ -6,7 +6,6 @@
 #include "analysis/rollup.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "runtime/jemalloc.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -53,42 +52,29 @@ std::vector<const SeriesDump*> in_order(const std::vector<SeriesDump>& dumps) {
   return order;
 }
 
-}  // namespace jeheap::detail
-
-namespace jeheap::inline v1 {
-
-using namespace detail;
-
-Series::Series(Query query) : state_(std::make_unique<SeriesData>()) { state_->query = std::move(query); }
-Series::Series(Series&&) noexcept = default;
-Series& Series::operator=(Series&&) noexcept = default;
-Series::~Series() = default;
-
-void Series::add(const Profile& dump) {
-  const Unprofiled unprofiled;
+void SeriesData::add(const Profile& dump) {
   const ProfileData& data = data_of(dump);
   if (data.is_diff())
     fail(ErrorCode::invalid_argument, "{}: a diff cannot be part of a trend. Use the dumps themselves.",
          data.metadata.source);
-  if (rules_out_dump(state_->query, data)) return;
+  if (rules_out_dump(query, data)) return;
   SeriesDump entry{.metadata = data.metadata, .total = {}, .rows = {}, .name_warnings = {}};
   // Early in a series, the thread or the label may not have appeared, and there may be no samples to show the metric.
-  const bool absent = data.samples.size() == 0 || LabelSelection(data, state_->query).unknown_name;
+  const bool absent = data.samples.size() == 0 || LabelSelection(data, query).unknown_name;
   if (!absent) {
-    View view(data, state_->query);
-    const Rollup rollup(view, state_->query.metric);
+    View view(data, query);
+    const Rollup rollup(view, query.metric);
     entry.total = rollup.total.now;
     for (const RowId id : rollup.rows.ids()) {
       if (rollup.rows[id].self.is_zero()) continue;
-      entry.rows.emplace_back(state_->interner.intern(state_->names, std::span<const char>(view.name(id))),
-                              rollup.rows[id].self.now);
+      entry.rows.emplace_back(interner.intern(names, std::span<const char>(view.name(id))), rollup.rows[id].self.now);
     }
     entry.name_warnings = warnings_of_query(view, rollup);
   }
-  state_->warnings.add_all(data.warnings.details());
-  SeriesProcess& process = state_->processes[{data.metadata.pid.value_or(0), data.layout}];
+  warnings.add_all(data.warnings.details());
+  SeriesProcess& process = processes[{data.metadata.pid.value_or(0), data.layout}];
   process.program = data.program();
   process.dumps.push_back(std::move(entry));
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

@@ -30,11 +30,13 @@ struct SeriesData {
   std::map<std::pair<std::uint64_t, std::uint64_t>, SeriesProcess> processes;  ///< By pid and layout.
   Warnings warnings;
 
+  void add(const Profile& dump);
+  [[nodiscard]] Trend trend() const;
   [[nodiscard]] std::string_view name(RowId row) const { return {names[row].data(), names[row].size()}; }
 };
 
 struct SeriesAccess {
-  static const SeriesData& data(const Series& series) { return *series.state_; }
+  static SeriesData& data(const Series& series) { return *series.state_; }
 };
 
 /// jeheap records a dump's host and time, and jemalloc neither. A dump of jemalloc's has only its file's time.

@@ -3,12 +3,10 @@
 #include <jeheap/top.hpp>
 #include <tuple>
 
+#include "analysis/analysis.hpp"
 #include "analysis/rollup.hpp"
-#include "runtime/jemalloc.hpp"
 
-namespace jeheap::inline v1 {
-
-using namespace detail;
+namespace jeheap::detail {
 
 namespace {
 
@@ -24,8 +22,7 @@ RssBreakdown break_down(const MemoryUse& use, double profiled) {
 
 }  // namespace
 
-Top top(const Profile& profile, const Query& query) {
-  const Unprofiled unprofiled;
+Top find_top(const Profile& profile, const Query& query) {
   View view(data_of(profile), query);
   const Rollup rollup(view, query.metric);
   const Estimator estimator(view.data(), query.metric);
@@ -58,4 +55,4 @@ Top top(const Profile& profile, const Query& query) {
   return result;
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

@@ -8,11 +8,8 @@
 #include "analysis/trend_verdict.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "runtime/jemalloc.hpp"
 
-namespace jeheap::inline v1 {
-
-using namespace detail;
+namespace jeheap::detail {
 
 namespace {
 
@@ -65,20 +62,15 @@ int suspicion(const TrendRow& row) {
 
 }  // namespace
 
-bool Series::has_trend() const {
-  return std::ranges::any_of(state_->processes, [](const auto& one) { return one.second.dumps.size() > 1; });
-}
-
-Trend Series::trend() const {
-  const Unprofiled unprofiled;
-  Trend trend{.metric = state_->query.metric, .processes = {}, .rows = {}, .warnings = {}};
-  Warnings warnings = state_->warnings;
-  for (const auto& [key, process] : state_->processes) {
-    const std::vector<const SeriesDump*> order = steps_of(process, warnings);
+Trend SeriesData::trend() const {
+  Trend trend{.metric = query.metric, .processes = {}, .rows = {}, .warnings = {}};
+  Warnings all_warnings = warnings;
+  for (const auto& [key, process] : processes) {
+    const std::vector<const SeriesDump*> order = steps_of(process, all_warnings);
     const std::size_t count = order.size();
     if (count < enough_dumps) {
-      warnings.add(count < 2 ? WarningCode("single_dump") : WarningCode("short_series"),
-                   {{"process", process_label(process)}, {"count", count}, {"needed", enough_dumps}});
+      all_warnings.add(count < 2 ? WarningCode("single_dump") : WarningCode("short_series"),
+                       {{"process", process_label(process)}, {"count", count}, {"needed", enough_dumps}});
     }
     if (count < 2) continue;
     TrendProcess result{.program = process.program, .dumps = {}, .total = {}};
@@ -91,9 +83,9 @@ Trend Series::trend() const {
     }
     result.total = make_row("total", trend.processes.size(), totals);
     for (const auto& [row, series] : rows) {
-      trend.rows.push_back(make_row(state_->name(row), trend.processes.size(), series));
+      trend.rows.push_back(make_row(name(row), trend.processes.size(), series));
     }
-    warnings.add_all(order.back()->name_warnings);
+    all_warnings.add_all(order.back()->name_warnings);
     trend.processes.push_back(std::move(result));
   }
   if (trend.processes.empty()) {
@@ -102,24 +94,19 @@ Trend Series::trend() const {
          "dumps of one process; to compare separate runs, use diff.",
          enough_dumps);
   }
-  if (trend.rows.empty() && !state_->query.thread.empty()) {
+  if (trend.rows.empty() && !query.thread.empty()) {
     fail(ErrorCode::invalid_argument, "no dump has samples of thread \"{}\". Group by thread to see which there are.",
-         state_->query.thread);
+         query.thread);
   }
-  if (trend.rows.empty() && !state_->query.labels.empty())
+  if (trend.rows.empty() && !query.labels.empty())
     fail(ErrorCode::invalid_argument, "no dump has samples with those labels. Group by a label to see its values.");
-  if (trend.processes.size() > 1) warnings.add("several_processes", {{"count", trend.processes.size()}});
-  warnings.copy_to(trend);
+  if (trend.processes.size() > 1) all_warnings.add("several_processes", {{"count", trend.processes.size()}});
+  all_warnings.copy_to(trend);
   std::ranges::sort(trend.rows, {}, [](const TrendRow& row) {
     return std::tuple(suspicion(row), -row.per_dump, -row.values.back(), std::string_view(row.name), row.process);
   });
-  trend.omitted = apply_limit(trend.rows, state_->query);
+  trend.omitted = apply_limit(trend.rows, query);
   return trend;
 }
 
-std::string_view to_string(TrendVerdict verdict) {
-  constexpr std::array names = {"growing", "shrinking", "stepped", "steady"};
-  return names.at(index_of(verdict));
-}
-
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

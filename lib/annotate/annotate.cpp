@@ -6,13 +6,12 @@
 #include <tuple>
 
 #include "analysis/rollup.hpp"
+#include "annotate/annotate.hpp"
 #include "annotate/routines.hpp"
 #include "annotate/source_files.hpp"
 #include "base/fail.hpp"
 
-namespace jeheap::inline v1 {
-
-using namespace detail;
+namespace jeheap::detail {
 
 namespace {
 
@@ -99,7 +98,7 @@ void check_source(const AnnotatedFunction& function, const SourceFiles& files, s
 
 }  // namespace
 
-SourceListing annotate_source(const Profile& profile, const AnnotateOptions& options) {
+SourceListing list_source(const Profile& profile, const AnnotateOptions& options) {
   const ProfileData& data = data_of(profile);
   const Metric metric = options.query.metric;
   View view(data, options.query);
@@ -143,7 +142,7 @@ SourceListing annotate_source(const Profile& profile, const AnnotateOptions& opt
   return listing;
 }
 
-CallListing annotate_calls(const Profile& profile, const AnnotateOptions& options) {
+CallListing list_calls(const Profile& profile, const AnnotateOptions& options) {
   const ProfileData& data = data_of(profile);
   const Metric metric = options.query.metric;
   View view(data, options.query);
@@ -206,4 +205,4 @@ CallListing annotate_calls(const Profile& profile, const AnnotateOptions& option
   return listing;
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

@@ -2,14 +2,13 @@
 
 #include <jeheap/annotate.hpp>
 
+#include "annotate/annotate.hpp"
 #include "base/text.hpp"
 #include "report/json.hpp"
 #include "report/phrases.hpp"
 #include "report/table.hpp"
 
-namespace jeheap::inline v1 {
-
-using namespace detail;
+namespace jeheap::detail {
 
 namespace {
 
@@ -25,7 +24,7 @@ std::string unless_zero(const Estimate& estimate, Metric metric) {
 
 }  // namespace
 
-std::string to_text(const SourceListing& listing, const TextOptions& options) {
+std::string source_listing_text(const SourceListing& listing, const TextOptions& options) {
   std::string text;
   for (const AnnotatedFunction& function : listing.functions) {
     if (!text.empty()) text += '\n';
@@ -49,7 +48,7 @@ std::string to_text(const SourceListing& listing, const TextOptions& options) {
   return text;
 }
 
-std::string to_text(const CallListing& listing, const TextOptions& options) {
+std::string call_listing_text(const CallListing& listing, const TextOptions& options) {
   const Metric space = space_of(listing.metric);
   TextTable table({{"offset", true},
                    {"objects"},
@@ -72,7 +71,7 @@ std::string to_text(const CallListing& listing, const TextOptions& options) {
   return paragraph(fmt::format("{} by call instruction", describe(space)), options, Style::bold) + table.render();
 }
 
-std::string to_json(const SourceListing& listing) {
+std::string source_listing_json(const SourceListing& listing) {
   Json functions = Json::array();
   for (const AnnotatedFunction& function : listing.functions) {
     Json lines = Json::array();
@@ -92,7 +91,7 @@ std::string to_json(const SourceListing& listing) {
       listing, {{"schema", json_schema}, {"metric", to_string(listing.metric)}, {"functions", std::move(functions)}}));
 }
 
-std::string to_json(const CallListing& listing) {
+std::string call_listing_json(const CallListing& listing) {
   Json rows = Json::array();
   for (const AnnotatedCall& call : listing.calls) {
     const bool decoded = !call.instruction.empty();
@@ -112,4 +111,4 @@ std::string to_json(const CallListing& listing) {
       listing, {{"schema", json_schema}, {"metric", to_string(listing.metric)}, {"rows", std::move(rows)}}));
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

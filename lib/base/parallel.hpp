@@ -4,13 +4,17 @@
 #include <atomic>
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
 
-#include "runtime/jemalloc.hpp"
-
 namespace jeheap::detail {
+
+/// A helper thread does its work through this. The library's boundary sets it, to treat helpers as it does their
+/// caller.
+inline constinit std::atomic<void (*)(const std::function<void()>&)> run_helper{
+    [](const std::function<void()>& work) { work(); }};
 
 /// Calls `work(i)` for each i below `count`, starting them in order, on the caller's thread and `threads - 1` others.
 /// The first exception stops new work and is thrown again here.
@@ -31,10 +35,7 @@ void in_parallel(std::size_t count, unsigned threads, Work work) {
   {
     std::vector<std::jthread> helpers;
     for (std::size_t i = 1; i < std::min<std::size_t>(threads, count); ++i) {
-      helpers.emplace_back([&] {
-        const Unprofiled unprofiled;
-        run();
-      });
+      helpers.emplace_back([&] { run_helper.load()(run); });
     }
     run();
   }

@@ -53,6 +53,11 @@ constexpr std::string_view take_word(std::string_view& text) {
 
 constexpr std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+/// What reports call a program with this path, which may be unknown.
+inline std::string program_name(std::string_view path) {
+  return std::string(path.empty() ? "(unknown program)" : file_name(path));
+}
+
 /// The whole of `text` as a number. In base 16 it may start with `0x`.
 inline std::optional<std::uint64_t> to_number(std::string_view text, int base = 10) {
   if (base == 16 && !consume(text, "0x")) consume(text, "0X");

@@ -12,6 +12,7 @@
 #include "runtime/dump_folder.hpp"
 #include "runtime/process_facts.hpp"
 #include "runtime/setup_problems.hpp"
+#include "runtime/unprofiled.hpp"
 
 namespace jeheap::inline v1 {
 
@@ -95,7 +96,7 @@ struct Monitor::State {
   }
 
   void run() {
-    const Unprofiled unprofiled;
+    const Unprofiled own_work;
     pthread_setname_np(pthread_self(), "jeheap-monitor");
     // The constructor holds the lock until it has stored this thread, which a callback that destroys the monitor needs.
     std::unique_lock lock(mutex);
@@ -111,7 +112,7 @@ struct Monitor::State {
 };
 
 Monitor::Monitor(MonitorOptions options) {
-  const Unprofiled unprofiled;
+  const Unprofiled own_work;
   state_ = std::make_unique<State>(std::move(options));
   const BlockedSignals leave_signals_to_the_host;
   const std::lock_guard lock(state_->mutex);
@@ -142,8 +143,7 @@ Monitor::~Monitor() {
 std::filesystem::path Monitor::dump_now() {
   if (state_->owner != getpid())
     fail(ErrorCode::invalid_argument, "this monitor belongs to the parent process. Make another in the child.");
-  const Unprofiled unprofiled;
-  return state_->folder.write(by_request);
+  return unprofiled(&DumpFolder::write, state_->folder, by_request);
 }
 
 }  // namespace jeheap::inline v1

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "runtime/backtrace_hook.hpp"
 #include "runtime/setup_problems.hpp"
+#include "runtime/unprofiled.hpp"
 
 namespace jeheap::inline v1 {
 
@@ -27,6 +28,7 @@ Status status() {
   const Jemalloc jemalloc = find_jemalloc();
   Status result{find_setup_problem(jemalloc), {}, std::string(jemalloc.version()), jemalloc.sample_interval()};
   if (!result.problem && !is_sampling(jemalloc)) result.problem = ErrorCode::sampling_inactive;
+  const Unprofiled own_work;
   if (result.problem) {
     result.message = explain_setup(*result.problem, jemalloc.prefix);
     return result;

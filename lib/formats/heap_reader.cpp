@@ -264,7 +264,7 @@ class HeapReader {
   }
 
   ProfileData assemble() {
-    symbols_.apply(builder_);
+    symbols_.apply(builder_, [this](LocationId id) { return data_.locations[id].offset; });
     place_in_process(data_, map_, notes_);
     warn_of_gaps();
     return std::move(data_);

@@ -9,6 +9,7 @@
 #include "base/perf_map_files.hpp"
 #include "base/text.hpp"
 #include "formats/dump_notes.hpp"
+#include "formats/formats.hpp"
 #include "formats/gzip.hpp"
 #include "formats/heap_reader.hpp"
 #include "formats/limits.hpp"
@@ -123,37 +124,31 @@ class Turns {
 };
 
 }  // namespace
-}  // namespace jeheap::detail
 
-namespace jeheap::inline v1 {
-
-Profile parse(std::string_view bytes, std::string_view name, const LoadOptions& options) {
-  const detail::Unprofiled unprofiled;
-  if (bytes.size() > options.max_bytes) detail::fail_too_large(name, options.max_bytes);
+Profile parse_profile(std::string_view bytes, std::string_view name, const LoadOptions& options) {
+  if (bytes.size() > options.max_bytes) fail_too_large(name, options.max_bytes);
   Metadata origin;
   origin.source = name;
-  return detail::read_profile(bytes, std::move(origin), options);
+  return read_profile(bytes, std::move(origin), options);
 }
 
-Profile load(const std::filesystem::path& path, const LoadOptions& options) {
-  const detail::Unprofiled unprofiled;
+Profile load_profile(const std::filesystem::path& path, const LoadOptions& options) {
   Metadata origin;
-  origin.source = detail::input_name(path);
+  origin.source = input_name(path);
   if (std::error_code ignored; path != "-" && std::filesystem::is_directory(path, ignored)) {
-    detail::fail(ErrorCode::invalid_argument, "{}: this is a directory. Read it with {}.", origin.source,
-                 detail::option("load_each"));
+    fail(ErrorCode::invalid_argument, "{}: this is a directory. Read it with {}.", origin.source, option("load_each"));
   }
-  const detail::Descriptor file = detail::open_input(path);
-  origin.time = detail::modification_time(file.get());
-  const detail::Buffer bytes = detail::read_all(file.get(), origin.source, options.max_bytes);
-  return detail::read_profile(bytes.view(), std::move(origin), options);
+  const Descriptor file = open_input(path);
+  origin.time = modification_time(file.get());
+  const Buffer bytes = read_all(file.get(), origin.source, options.max_bytes);
+  return read_profile(bytes.view(), std::move(origin), options);
 }
 
-void load_each(const std::vector<std::filesystem::path>& inputs, const std::function<void(const Profile&)>& use,
-               const BatchOptions& options) {
-  const std::vector<detail::Input> files = detail::list_inputs(inputs);
+void load_profiles(const std::vector<std::filesystem::path>& inputs, const std::function<void(const Profile&)>& use,
+                   const BatchOptions& options) {
+  const std::vector<Input> files = list_inputs(inputs);
   std::vector<bool> had_profile(inputs.size());
-  const auto hand_over = [&](const detail::Input& file, const std::optional<Profile>& profile,
+  const auto hand_over = [&](const Input& file, const std::optional<Profile>& profile,
                              const std::exception_ptr& failure) {
     if (profile) use(*profile);
     try {
@@ -169,8 +164,8 @@ void load_each(const std::vector<std::filesystem::path>& inputs, const std::func
     had_profile[file.directory] = true;
   };
 
-  detail::Turns turns;
-  detail::in_parallel(files.size(), options.threads, [&](std::size_t i) {
+  Turns turns;
+  in_parallel(files.size(), options.threads, [&](std::size_t i) {
     std::optional<Profile> profile;
     std::exception_ptr failure;
     try {
@@ -185,11 +180,11 @@ void load_each(const std::vector<std::filesystem::path>& inputs, const std::func
   });
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (had_profile[i]) continue;
-    detail::fail(ErrorCode::not_a_profile,
-                 "{}: the directory holds no heap dump or pprof file. jemalloc writes dumps to "
-                 "the working directory, unless prof_prefix names another.",
-                 inputs[i].string());
+    fail(ErrorCode::not_a_profile,
+         "{}: the directory holds no heap dump or pprof file. jemalloc writes dumps to "
+         "the working directory, unless prof_prefix names another.",
+         inputs[i].string());
   }
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

@@ -5,13 +5,12 @@
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "formats/dump_notes.hpp"
+#include "formats/formats.hpp"
 #include "formats/log_reader.hpp"
 #include "formats/memory_map.hpp"
-#include "runtime/jemalloc.hpp"
 
-namespace jeheap::inline v1 {
+namespace jeheap::detail {
 
-using namespace detail;
 namespace fs = std::filesystem;
 
 namespace {
@@ -64,8 +63,7 @@ void take_maps(const fs::path& path, const LoadOptions& options, ProfileData& st
 
 }  // namespace
 
-AllocationLog load_log(const fs::path& path, const LogOptions& options) {
-  const Unprofiled unprofiled;
+AllocationLog load_allocation_log(const fs::path& path, const LogOptions& options) {
   RawLog raw = read_log_file(path, options);
   const fs::path dump = options.maps_from.empty() ? dump_beside(path, raw.stacks.metadata.pid) : options.maps_from;
   if (dump.empty()) {
@@ -80,4 +78,4 @@ AllocationLog load_log(const fs::path& path, const LogOptions& options) {
   return LogAccess::wrap({profile, std::move(raw.freed), std::move(raw.objects)});
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

@@ -39,19 +39,19 @@ void SymbolSection::read(Lines& lines) {
   }
 }
 
-void SymbolSection::apply(ProfileBuilder& builder) const {
+void SymbolSection::apply(ProfileBuilder& builder, const std::function<std::uint64_t(LocationId)>& address_of) const {
   if (names_.empty()) return;
   std::vector<Frame> frames;
-  for (Location& location : builder.data.locations) {
+  for (const LocationId id : builder.data.locations.ids()) {
     // Producers differ on which addresses they step back. No two calls are one byte apart, so either key is safe.
-    auto found = names_.find(location.offset - 1);
-    if (found == names_.end()) found = names_.find(location.offset);
+    auto found = names_.find(address_of(id) - 1);
+    if (found == names_.end()) found = names_.find(address_of(id));
     if (found == names_.end()) continue;
     frames.clear();
     for (const std::string_view name : split_inline_frames(found->second)) {
       if (!is_placeholder(name)) frames.push_back({builder.function(short_name(name), name, {}), {}, 0});
     }
-    location.chain = builder.chain(frames);
+    builder.data.locations[id].chain = builder.chain(frames);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 
 #include "base/intern.hpp"
@@ -13,8 +14,8 @@ class SymbolSection {
  public:
   /// Reads from the section's heading, and leaves `lines` at the dump's header.
   void read(Lines& lines);
-  /// Names the locations, whose offsets must still be addresses.
-  void apply(ProfileBuilder& builder) const;
+  /// Names the locations, given each one's return address in the process.
+  void apply(ProfileBuilder& builder, const std::function<std::uint64_t(LocationId)>& address_of) const;
 
  private:
   NumberMap<std::string_view> names_;

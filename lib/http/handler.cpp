@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "http/symbol_page.hpp"
 #include "runtime/jemalloc.hpp"
+#include "runtime/unprofiled.hpp"
 
 namespace jeheap::inline v1 {
 
@@ -128,10 +129,11 @@ struct HttpHandler::State {
   }
 };
 
-HttpHandler::HttpHandler(HttpOptions options) : state_(std::make_shared<State>(std::move(options))) {}
+HttpHandler::HttpHandler(HttpOptions options)
+    : state_(unprofiled([&] { return std::make_shared<State>(std::move(options)); })) {}
 
 HttpResponse HttpHandler::handle(const HttpRequest& request) const {
-  const Unprofiled unprofiled;
+  const Unprofiled own_work;
   try {
     return state_->route(request);
   } catch (const Error& error) {

@@ -44,5 +44,3 @@ std::vector<std::uint64_t> Histogram::percentiles(const std::vector<double>& per
 }
 
 }  // namespace jeheap::detail
-
-const jeheap::Profile& jeheap::AllocationLog::profile() const { return data_->profile; }

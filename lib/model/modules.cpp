@@ -22,6 +22,17 @@ std::string path_end(const Module& module, int parts) {
 
 }  // namespace
 
+std::vector<ModuleInfo> modules_in_stacks(const ProfileData& data) {
+  Table<ModuleId, bool> used(data.modules.size());
+  for (const Location& location : data.locations) used[location.module] = true;
+  std::vector<ModuleInfo> result;
+  for (const ModuleId id : data.modules.ids()) {
+    const Module& module = data.modules[id];
+    if (id != ModuleId{} && used[id]) result.push_back({module.path, module.build_id, module.status});
+  }
+  return result;
+}
+
 std::string build_key(const Module& module) {
   if (!module.build_id.empty()) return module.build_id;
   return fmt::format("{:x}+{:x}/{}", module.code_offset, module.code_size, module.variant);

@@ -5,6 +5,9 @@
 // When two modules are the same module, or the same build of it.
 namespace jeheap::detail {
 
+/// Those that a stack passes through.
+std::vector<ModuleInfo> modules_in_stacks(const ProfileData& data);
+
 /// Equal for two modules that are, as far as is known, one build.
 std::string build_key(const Module& module);
 

@@ -54,8 +54,8 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "{=MergeOptions::keep_labels}."},
     {"label_value_missing", "no sample has the label {key}={value}. Its values include: {known}."},
     {"share_of_mean",
-     "each {key}'s figures are its share of the mean of all {count} dumps, and not its own size. For one process's own "
-     "size, choose it among the dumps themselves with {=the label process in Query::labels}."},
+     "these figures are shares of the mean of all {count} dumps, and not the size of any one {key}. To see one at its "
+     "own size, choose it among the dumps themselves with {=Query::labels}."},
     {"more_rows", "{count} more {kind} match too. Raise {=Query::limit} to see them."},
 
     // Why a module has no names. A report puts the module, and how much memory that concerns, before these.

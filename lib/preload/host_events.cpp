@@ -15,6 +15,7 @@
 #include "runtime/backtrace_hook.hpp"
 #include "runtime/setup_problems.hpp"
 #include "runtime/stack_walk.hpp"
+#include "runtime/unprofiled.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -64,7 +65,7 @@ void start_watcher() {
 void before_fork() { thread.map_at_fork = own_map_prefix(); }
 
 void in_forked_child() try {
-  const Unprofiled unprofiled;
+  const Unprofiled own_work;
   guest->inherited.push_back(thread.map_at_fork);
   start_watcher();
 } catch (const std::exception&) {
@@ -99,7 +100,7 @@ void finish(unsigned requests) {
   const char* const settings = secure_getenv(RunSettings::variable);
   const Jemalloc jemalloc = find_jemalloc();
   if (settings == nullptr || find_setup_problem(jemalloc)) return;
-  const Unprofiled unprofiled;
+  const Unprofiled own_work;
   guest = new Guest{.settings = RunSettings::decode(settings), .inherited = {}};
   if (struct stat status = {}; fstat(STDERR_FILENO, &status) == 0) guest->error_file = status.st_ino;
   if (has_stack_walk) install_backtrace_hook(jemalloc);

@@ -11,6 +11,7 @@
 #include "base/fail.hpp"
 #include "preload/log_file.hpp"
 #include "runtime/process_facts.hpp"
+#include "runtime/unprofiled.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -60,7 +61,7 @@ void Watcher::start(bool own_descriptors) {
   own_descriptors_ = own_descriptors;
   const BlockedSignals leave_signals_to_the_host;
   const auto body = [](void* self) -> void* { return static_cast<Watcher*>(self)->run(), nullptr; };
-  const Unprofiled unprofiled;
+  const Unprofiled own_work;
   running_ = true;
   if (pthread_create(&thread_, nullptr, body, this) != 0) running_ = false;
 }
@@ -100,7 +101,7 @@ void Watcher::request_and_wait(unsigned what) {
 void Watcher::run() {
   thread_id_ = gettid();
   if (own_descriptors_) take_own_descriptors();
-  const Unprofiled unprofiled;
+  const Unprofiled own_work;
   pthread_setname_np(pthread_self(), "jeheap");
   while (running_) {
     // A short program's peak is brief, so the young are looked at more often.

@@ -6,11 +6,10 @@
 #include "analysis/flame_tree.hpp"
 #include "report/phrases.hpp"
 #include "report/quoting.hpp"
+#include "report/report.hpp"
 #include "report/table.hpp"
 
-namespace jeheap::inline v1 {
-
-using namespace detail;
+namespace jeheap::detail {
 
 namespace {
 
@@ -33,7 +32,7 @@ std::string color_of(std::string_view name) {
 
 }  // namespace
 
-std::string to_svg(const Profile& profile, const Query& query) {
+std::string draw_flame_graph(const Profile& profile, const Query& query) {
   const ProfileData& data = data_of(profile);
   const Query by_frame = grouped_by_frame(query);
   View view(data, by_frame);
@@ -81,4 +80,4 @@ std::string to_svg(const Profile& profile, const Query& query) {
       width, bottom + margin, margin, escape_markup(headline(data, query.metric, nodes[0].value)), key, frames);
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

@@ -7,10 +7,9 @@
 #include "report/callgrind.hpp"
 #include "report/phrases.hpp"
 #include "report/quoting.hpp"
+#include "report/report.hpp"
 
-namespace jeheap::inline v1 {
-
-using namespace detail;
+namespace jeheap::detail {
 
 namespace {
 
@@ -23,7 +22,7 @@ std::vector<RowId> by_cumulative_size(const Table<RowId, RowSums>& rows) {
 
 }  // namespace
 
-std::string to_dot(const Profile& profile, const Query& query) {
+std::string draw_call_graph(const Profile& profile, const Query& query) {
   const ProfileData& data = data_of(profile);
   const Query by_frame = grouped_by_frame(query);
   View view(data, by_frame);
@@ -61,7 +60,7 @@ std::string to_dot(const Profile& profile, const Query& query) {
   return text + "}\n";
 }
 
-std::string to_callgrind(const Profile& profile, const Query& query) {
+std::string draw_callgrind(const Profile& profile, const Query& query) {
   const ProfileData& data = data_of(profile);
   Query by_line = query;
   by_line.by = GroupBy::line;
@@ -83,4 +82,4 @@ std::string to_callgrind(const Profile& profile, const Query& query) {
                          data.is_diff());
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

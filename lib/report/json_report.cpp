@@ -3,11 +3,11 @@
 
 #include "report/json.hpp"
 #include "report/phrases.hpp"
+#include "report/report.hpp"
 
-namespace jeheap::inline v1 {
+namespace jeheap::detail {
 namespace {
 
-using namespace detail;
 using detail::json_of;
 
 Json json_of(const std::vector<ModuleInfo>& modules) {
@@ -64,16 +64,16 @@ Json json_of(const Top& top) {
 
 }  // namespace
 
-std::string to_json(const Top& top) { return print_json(json_of(top)); }
+std::string top_json(const Top& top) { return print_json(json_of(top)); }
 
-std::string to_json(const std::vector<Top>& programs) {
+std::string programs_json(const std::vector<Top>& programs) {
   if (programs.empty()) throw Error(ErrorCode::invalid_argument, "there is no program to describe. Pass at least one.");
   Json all = json_of(programs[0]);
   for (const Top& top : programs) all["programs"].push_back(json_of(top));
   return print_json(all);
 }
 
-std::string to_json(const Changes& changes) {
+std::string changes_json(const Changes& changes) {
   Json rows = Json::array();
   for (const ChangeRow& row : changes.rows) {
     rows.push_back({{"name", row.name},
@@ -82,7 +82,7 @@ std::string to_json(const Changes& changes) {
                     {"change", json_of(row.change)},
                     {"verdict", to_string(row.verdict)}});
   }
-  const std::string advice = detail::advice_for(changes);
+  const std::string advice = advice_for(changes);
   return print_json(with_warnings(changes, {{"schema", json_schema},
                                             {"metric", to_string(changes.metric)},
                                             {"before", json_of(changes.before)},
@@ -95,7 +95,7 @@ std::string to_json(const Changes& changes) {
                                             {"modules", json_of(changes.profile.modules())}}));
 }
 
-std::string to_json(const Trend& trend) {
+std::string trend_json(const Trend& trend) {
   Json processes = Json::array();
   std::size_t inputs = 0;
   for (const TrendProcess& process : trend.processes) {
@@ -117,4 +117,4 @@ std::string to_json(const Trend& trend) {
                                           {"processes", std::move(processes)}}));
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

@@ -6,11 +6,10 @@
 #include "base/text.hpp"
 #include "report/json.hpp"
 #include "report/phrases.hpp"
+#include "report/report.hpp"
 #include "report/table.hpp"
 
-namespace jeheap::inline v1 {
-
-using namespace detail;
+namespace jeheap::detail {
 
 namespace {
 
@@ -45,8 +44,8 @@ Json distribution_json(const Distribution& distribution) {
 Json lifetime_json(const LifetimeRow& row) {
   return {{"name", row.name},
           {"samples", row.samples},
-          {"objects", detail::json_of(row.objects)},
-          {"bytes", detail::json_of(row.bytes)},
+          {"objects", json_of(row.objects)},
+          {"bytes", json_of(row.bytes)},
           {"lifetime_ns", distribution_json(row.lifetime_ns)},
           {"size", distribution_json(row.size)},
           {"churns", row.churns}};
@@ -54,7 +53,7 @@ Json lifetime_json(const LifetimeRow& row) {
 
 }  // namespace
 
-std::string to_text(const Lifetimes& lifetimes, const TextOptions& options) {
+std::string lifetimes_text(const Lifetimes& lifetimes, const TextOptions& options) {
   const LifetimeRow& total = lifetimes.total;
   std::string text =
       paragraph(fmt::format("Objects freed: {}", with_interval(total.objects, Metric::alloc_objects, false)), options,
@@ -93,11 +92,11 @@ std::string to_text(const Lifetimes& lifetimes, const TextOptions& options) {
                    options, Style::dim);
 }
 
-std::string to_json(const Lifetimes& lifetimes) {
+std::string lifetimes_json(const Lifetimes& lifetimes) {
   Json rows = Json::array();
   for (const LifetimeRow& row : lifetimes.rows) rows.push_back(lifetime_json(row));
   return print_json(with_warnings(
       lifetimes, {{"schema", json_schema}, {"total", lifetime_json(lifetimes.total)}, {"rows", std::move(rows)}}));
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

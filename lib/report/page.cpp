@@ -4,15 +4,12 @@
 
 #include "page_assets.hpp"
 #include "report/page_data.hpp"
-#include "runtime/jemalloc.hpp"
+#include "report/report.hpp"
 
-namespace jeheap::inline v1 {
+namespace jeheap::detail {
 
-using namespace detail;
-
-std::string to_html(const Profile& profile, const PageOptions& options) {
+std::string draw_page(const Profile& profile, const PageOptions& options) {
   constexpr std::size_t largest_data = 9'000'000;
-  const Unprofiled unprofiled;
   std::string data;
   for (std::size_t detail = 12'000; data.empty() || (data.size() > largest_data && detail > 100); detail /= 2) {
     data.clear();
@@ -28,4 +25,4 @@ std::string to_html(const Profile& profile, const PageOptions& options) {
                      fmt::arg("script", page_script));
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

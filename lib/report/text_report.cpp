@@ -6,11 +6,10 @@
 
 #include "base/text.hpp"
 #include "report/phrases.hpp"
+#include "report/report.hpp"
 #include "report/table.hpp"
 
-namespace jeheap::inline v1 {
-
-using namespace detail;
+namespace jeheap::detail {
 
 namespace {
 
@@ -67,7 +66,7 @@ std::string rss_table(const RssBreakdown& memory, const TextOptions& options) {
 
 }  // namespace
 
-std::string to_text(const Top& top, const TextOptions& options) {
+std::string top_text(const Top& top, const TextOptions& options) {
   const ProfileData& data = data_of(top.profile);
   const bool change = data.is_diff();
   const auto format = change ? format_change : format_value;
@@ -97,7 +96,7 @@ std::string to_text(const Top& top, const TextOptions& options) {
   return text + table.render() + omitted_rows(omitted, options) + (top.memory ? rss_table(*top.memory, options) : "");
 }
 
-std::string to_text(const Changes& changes, const TextOptions& options) {
+std::string changes_text(const Changes& changes, const TextOptions& options) {
   const ProfileData& data = data_of(changes.profile);
   const Metric metric = changes.metric;
   std::string text =
@@ -128,7 +127,7 @@ std::string to_text(const Changes& changes, const TextOptions& options) {
   return advice.empty() ? text : text + '\n' + paragraph(advice, options, Style::dim);
 }
 
-std::string to_text(const Trend& trend, const TextOptions& options) {
+std::string trend_text(const Trend& trend, const TextOptions& options) {
   const Metric metric = trend.metric;
   std::string text;
   for (std::size_t i = 0; i < trend.processes.size(); ++i) {
@@ -157,4 +156,4 @@ std::string to_text(const Trend& trend, const TextOptions& options) {
   return text + omitted_rows(trend.omitted, options);
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

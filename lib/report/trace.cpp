@@ -8,12 +8,11 @@
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "report/phrases.hpp"
+#include "report/report.hpp"
 #include "report/trace_writers.hpp"
-#include "runtime/jemalloc.hpp"
 
-namespace jeheap::inline v1 {
+namespace jeheap::detail {
 
-using namespace detail;
 using Kind = TraceEvent::Kind;
 
 namespace {
@@ -77,8 +76,7 @@ std::uint32_t trace_pid(std::optional<std::uint64_t> pid, std::set<std::uint32_t
 
 }  // namespace
 
-Trace to_trace(const Series& series, TraceFormat format) {
-  const Unprofiled unprofiled;
+Trace series_trace(const Series& series, TraceFormat format) {
   const SeriesData& data = SeriesAccess::data(series);
   if (data.processes.empty()) fail(ErrorCode::invalid_argument, "the series is empty. Add at least one dump.");
   std::vector<Dumps> orders;
@@ -120,8 +118,7 @@ Trace to_trace(const Series& series, TraceFormat format) {
   return finish_trace(*out, warnings);
 }
 
-Trace to_trace(const AllocationLog& log, TraceFormat format, const Query& query) {
-  const Unprofiled unprofiled;
+Trace log_trace(const AllocationLog& log, TraceFormat format, const Query& query) {
   const LogData& data = LogAccess::data(log);
   if (!data.objects) fail(ErrorCode::invalid_argument, "a trace needs every object. Load the log with keep_objects.");
   const LogRows seen(data, query);
@@ -157,4 +154,4 @@ Trace to_trace(const AllocationLog& log, TraceFormat format, const Query& query)
   return finish_trace(*out, seen.warnings);
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

@@ -6,6 +6,7 @@
 #include "runtime/backtrace_hook.hpp"
 #include "runtime/process_facts.hpp"
 #include "runtime/setup_problems.hpp"
+#include "runtime/unprofiled.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -25,7 +26,7 @@ DumpNotes basic_notes() {
 MemoryFile capture_dump(const CaptureOptions& options) {
   const bool sampling =
       find_jemalloc().profiling && is_sampling(find_jemalloc());  // before this thread's is turned off
-  const Unprofiled unprofiled;
+  const Unprofiled own_work;
   const Jemalloc jemalloc = require_profiling();
   DumpNotes notes = basic_notes();
   notes.metadata.labels = options.labels;

@@ -49,13 +49,4 @@ Jemalloc find_jemalloc() {
   return found;
 }
 
-Unprofiled::Unprofiled() {
-  const Jemalloc jemalloc = find_jemalloc();
-  if (jemalloc.profiling) was_active_ = jemalloc.exchange("thread.prof.active", false).value_or(false);
-}
-
-Unprofiled::~Unprofiled() {
-  if (was_active_) find_jemalloc().write("thread.prof.active", true);
-}
-
 }  // namespace jeheap::detail

@@ -56,16 +56,4 @@ struct Jemalloc {
 /// Of several, the one that is profiling.
 Jemalloc find_jemalloc();
 
-/// Keeps this thread's allocations out of heap profiles while it lives. Every public call that keeps memory has one.
-class Unprofiled {
- public:
-  Unprofiled();
-  Unprofiled(const Unprofiled&) = delete;
-  Unprofiled& operator=(const Unprofiled&) = delete;
-  ~Unprofiled();
-
- private:
-  bool was_active_ = false;
-};
-
 }  // namespace jeheap::detail

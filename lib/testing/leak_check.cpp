@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "runtime/dump_text.hpp"
+#include "runtime/unprofiled.hpp"
 #include "testing/false_alarms.hpp"
 #include "testing/patterns.hpp"
 #include "testing/scope.hpp"
@@ -59,7 +60,7 @@ struct LeakCheck::State {
   [[nodiscard]] Profile sift(std::vector<CountedStack> all) const {
     std::erase_if(all, [](const CountedStack& one) { return is_runtime_state(one.stack); });
     if (all.empty()) return profile_of_stacks({}, {});
-    const Unprofiled unprofiled;
+    const Unprofiled own_work;
     const ProcessDescription process = describe_own_process();
     drop_stacks(all, symbolizer(true).symbolize(profile_of_stacks(all, process)), is_framework_state);
 

@@ -41,9 +41,10 @@ std::filesystem::path cache_directory() {
 
 void add_run(CLI::App& app, Arguments& to, std::optional<std::size_t>& limit) {
   CommandFlags run(app, to, "run", "Profile any program", run_program);
-  RunArguments& how = to.run;
+  using detail::Runtime;
+  detail::LaunchOptions& how = to.launch;
   run.value("--out", "DIR", "Where the dumps go; jeheap-NAME-PID by default",
-            [&how](const std::string& path) { how.directory = path; });
+            [&to](const std::string& path) { to.run_directory = path; });
   run.value("--every", "TIME", "How often to dump; 10s by default, and 0 is never",
             [&how](const std::string& text) { how.settings.every_ms = parse_milliseconds(text); });
   run.value("--sample", "SIZE", "The mean bytes between samples, to the nearest power of two; 512K by default",
@@ -90,7 +91,7 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
       .selection()
       .two_inputs()
       .base_binaries();
-  diff.toggle("--normalize", "Scale AFTER to the total of BEFORE", to.normalize);
+  diff.toggle("--normalize", "Scale AFTER to the total of BEFORE", to.reading.normalize);
   diff.output("Also save the difference, as pprof");
 
   CommandFlags(app, to, "trend", "What keeps growing over a series of dumps", run_trend)
@@ -99,6 +100,8 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
       .inputs();
 
   CommandFlags merge(app, to, "merge", "Save the mean or the sum of many dumps as one pprof file", run_merge);
+  merge.value("--keep-label", "KEY", "Put this label of whole dumps, such as process, on their samples; repeatable",
+              [&to](const std::string& key) { to.reading.merge.keep_labels.push_back(key); });
   merge.selection().inputs().output("The file to write")->required();
   merge
       .value("--divide-by,--divide_by", "N", "Save the sum divided by N",
@@ -132,12 +135,9 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
       .choice("--sort", "How to order instructions; offset by default", to.annotation.order,
               {{"offset", CallOrder::offset}, {"count", CallOrder::count}, {"bytes", CallOrder::bytes}})
       ->needs(annotate.toggle("--instructions", "One row for each call instruction", to.instructions));
-  annotate.value("--source-map", "FROM=TO", "Read sources under FROM from TO instead; repeatable",
-                 [&to](const std::string& text) {
-                   const std::size_t equals = text.find('=');
-                   if (equals == std::string::npos) throw Error(ErrorCode::invalid_argument, "write it as FROM=TO.");
-                   to.annotation.source_map.emplace_back(text.substr(0, equals), text.substr(equals + 1));
-                 });
+  annotate.value(
+      "--source-map", "FROM=TO", "Read sources under FROM from TO instead; repeatable",
+      [&to](const std::string& text) { to.annotation.source_map.emplace_back(parse_pair(text, "FROM=TO")); });
   annotate.limit(limit, "How many functions or calls; 0 is all")
       .selection()
       .inputs()
@@ -184,7 +184,7 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
 
 Arguments default_arguments() {
   Arguments arguments;
-  arguments.symbols.threads = arguments.jobs = usable_cores();
+  arguments.symbols.threads = arguments.reading.threads = usable_cores();
   arguments.symbols.cache_dir = cache_directory();
   arguments.symbols.debuginfod = true;
   return arguments;
@@ -230,7 +230,10 @@ std::variant<Arguments, int> parse_arguments(std::vector<std::string> words) {
   if (command == "run") arguments.inputs = to_run;
   const std::size_t rows = command == "run" || command == "trace" ? default_text_rows / 2 : default_text_rows;
   arguments.query.limit = limit.value_or(arguments.json || command == "export" || arguments.instructions ? 0 : rows);
-  arguments.symbols.threads = arguments.jobs;
+  arguments.symbols.threads = arguments.reading.threads;
+  // A file is asked other questions later, so it keeps its processes apart if there is room.
+  if (command == "merge" || arguments.format == "pprof")
+    arguments.reading.merge.max_samples_by_process = MergeOptions().max_samples_by_process;
   return arguments;
 }
 

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "runtime/run_settings.hpp"
+#include "launch/launch.hpp"
 
 namespace jeheap::tool {
 
@@ -18,32 +18,17 @@ constexpr int exit_bad_input = 2;
 constexpr int exit_cannot_run = 126;
 constexpr int exit_not_found = 127;
 
-enum class Runtime { none, python, node, java };
-
-struct RunArguments {
-  std::string directory;
-  detail::RunSettings settings;
-  std::optional<int> signal;
-  std::optional<double> sample;
-  std::filesystem::path jemalloc;
-  std::optional<Runtime> runtime;
-  bool log = false;
-};
-
 /// The command line, checked. Each command reads the part that it has flags for.
 struct Arguments {
   int (*command)(const Arguments&) = nullptr;
   std::vector<std::string> inputs;
-  std::string base;
-  std::string program;
+
   std::string output;
 
-  LoadOptions load;
-  bool skip_unreadable = false;
-  unsigned jobs = 1;
+  InputOptions reading;
 
   SymbolizerOptions symbols;
-  std::vector<std::filesystem::path> base_binaries;
+
   bool no_symbolize = false;
 
   Query query;
@@ -52,11 +37,12 @@ struct Arguments {
 
   bool sum = false;
   std::optional<double> divide_by;
-  bool normalize = false;
+
   std::string format;
   std::string title;
 
-  RunArguments run;
+  std::string run_directory;
+  detail::LaunchOptions launch;
   std::filesystem::path maps_from;
 
   AnnotateOptions annotation;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "arguments.hpp"
+#include "base/text.hpp"
 #include "pattern.hpp"
 #include "units.hpp"
 
@@ -37,14 +38,8 @@ class CommandFlags {
   template <typename Value>
   CLI::Option* choice(const std::string& name, const char* help, Value& target,
                       const std::vector<std::pair<std::string, Value>>& choices) {
-    std::string list;
-    for (const auto& one : choices) list += (list.empty() ? "" : "|") + one.first;
-    return value(name, list.c_str(), help, [&target, choices, list](const std::string& given) {
-      const auto found = std::ranges::find(choices, given, &std::pair<std::string, Value>::first);
-      if (found == choices.end())
-        throw Error(ErrorCode::invalid_argument, '"' + given + "\" is not one of " + list + '.');
-      target = found->second;
-    });
+    return value(name, list_of(choices).c_str(), help,
+                 [&target, choices](const std::string& given) { target = choose(choices, given); });
   }
 
   CLI::Option* toggle(const std::string& names, const char* help, bool& target) {
@@ -75,7 +70,8 @@ class CommandFlags {
   }
 
   CommandFlags& two_inputs() {
-    command_.add_option("BEFORE", arguments_.base, "The earlier input; a directory stands for its mean")->required();
+    command_.add_option("BEFORE", arguments_.reading.base, "The earlier input; a directory stands for its mean")
+        ->required();
     command_.add_option("AFTER", arguments_.inputs, "The later input")
         ->required()
         ->expected(1)
@@ -84,7 +80,7 @@ class CommandFlags {
   }
 
   CommandFlags& base_binaries() {
-    paths("--base-binary", "FILE", "As --binary, for the earlier input only", arguments_.base_binaries)
+    paths("--base-binary", "FILE", "As --binary, for the earlier input only", arguments_.reading.base_binaries)
         ->group("Symbols");
     return *this;
   }
@@ -120,6 +116,11 @@ class CommandFlags {
           pattern("--hide", "Drop matching frames, and charge their callers", query.hide),
           value("--thread", "ID|NAME", "Keep one thread",
                 [&query](const std::string& thread) { query.thread = thread; }),
+          value(
+              "--process", "PID", "Keep one process's dumps; repeatable",
+              [&query](const std::string& pid) { query.labels.emplace("process", std::to_string(parse_count(pid))); }),
+          value("--label", "KEY=VALUE", "Keep samples with that label; repeatable",
+                [&query](const std::string& text) { query.labels.insert(parse_pair(text, "KEY=VALUE")); }),
           toggle("--keep-std", "Charge the standard library's and the interpreter's frames, not their callers",
                  query.keep_std),
           toggle("--full-names", "Keep template and call arguments in names", query.full_names)}) {
@@ -129,13 +130,17 @@ class CommandFlags {
   }
 
   CommandFlags& grouping() {
-    choice("--by", "What a row stands for; function by default", arguments_.query.by,
-           {{"function", GroupBy::function},
-            {"line", GroupBy::line},
-            {"address", GroupBy::address},
-            {"file", GroupBy::file},
-            {"module", GroupBy::module},
-            {"thread", GroupBy::thread}});
+    const std::vector<std::pair<std::string, GroupBy>> choices = {
+        {"function", GroupBy::function}, {"line", GroupBy::line},      {"address", GroupBy::address},
+        {"file", GroupBy::file},         {"module", GroupBy::module},  {"thread", GroupBy::thread},
+        {"process", GroupBy::process},   {"label:KEY", GroupBy::label}};
+    value("--by", list_of(choices).c_str(), "What a row stands for; function by default",
+          [&query = arguments_.query, choices](const std::string& given) {
+            std::string_view key = given;
+            const bool is_label = detail::consume(key, "label:") && !key.empty();
+            query.by = is_label ? GroupBy::label : choose(choices, given);
+            query.label_key = is_label ? key : "";
+          });
     return *this;
   }
 
@@ -146,7 +151,7 @@ class CommandFlags {
 
   CommandFlags& base() {
     value("--base", "INPUT", "Show the change since this input",
-          [&target = arguments_.base](const std::string& input) { target = input; });
+          [&target = arguments_.reading.base](const std::string& input) { target = input; });
     return base_binaries();
   }
 
@@ -166,23 +171,37 @@ class CommandFlags {
   CLI::App& app() { return command_; }
 
  private:
+  template <typename Value>
+  static std::string list_of(const std::vector<std::pair<std::string, Value>>& choices) {
+    std::string list;
+    for (const auto& one : choices) list += (list.empty() ? "" : "|") + one.first;
+    return list;
+  }
+
+  template <typename Value>
+  static Value choose(const std::vector<std::pair<std::string, Value>>& choices, const std::string& given) {
+    const auto found = std::ranges::find(choices, given, &std::pair<std::string, Value>::first);
+    if (found != choices.end()) return found->second;
+    throw Error(ErrorCode::invalid_argument, '"' + given + "\" is not one of " + list_of(choices) + '.');
+  }
+
   CommandFlags& reading() {
     Arguments& to = arguments_;
     for (CLI::Option* option :
-         {toggle("--allow-truncated", "Read what there is of a cut file", to.load.allow_truncated),
-          toggle("--skip-unreadable", "Leave out inputs that cannot be read, and say so", to.skip_unreadable),
+         {toggle("--allow-truncated", "Read what there is of a cut file", to.reading.load.allow_truncated),
+          toggle("--skip-unreadable", "Leave out inputs that cannot be read, and say so", to.reading.skip_unreadable),
           value("--program", "NAME", "Of a directory's dumps, take only this program's",
-                [&to](const std::string& name) { to.program = name; }),
+                [&to](const std::string& name) { to.reading.program = name; }),
           value("--max-input", "SIZE", "The most that one input may hold, unpacked; 2G by default",
-                [&to](const std::string& text) { to.load.max_bytes = parse_bytes(text); }),
+                [&to](const std::string& text) { to.reading.load.max_bytes = parse_bytes(text); }),
           value("--max-line", "SIZE", "The longest line; 16M by default",
-                [&to](const std::string& text) { to.load.max_line_bytes = parse_bytes(text); }),
+                [&to](const std::string& text) { to.reading.load.max_line_bytes = parse_bytes(text); }),
           value("--max-depth", "N", "The most frames in a stack; 16384 by default",
-                [&to](const std::string& text) { to.load.max_depth = parse_count(text); }),
+                [&to](const std::string& text) { to.reading.load.max_depth = parse_count(text); }),
           value("--max-nesting", "N", "How deep a log's JSON may nest; 64 by default",
-                [&to](const std::string& text) { to.load.max_nesting = parse_count(text); }),
+                [&to](const std::string& text) { to.reading.load.max_nesting = parse_count(text); }),
           value("-j,--jobs", "N", "How many threads to use", [&to](const std::string& text) {
-            to.jobs = static_cast<unsigned>(std::clamp<std::size_t>(parse_count(text), 1, 256));
+            to.reading.threads = static_cast<unsigned>(std::clamp<std::size_t>(parse_count(text), 1, 256));
           })}) {
       option->group("Input");
     }

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "fetch.hpp"
 #include "inputs.hpp"
+#include "model/warnings.hpp"
 
 namespace jeheap::tool {
 namespace {
@@ -72,6 +73,14 @@ std::string exported(const Profile& profile, const Arguments& arguments) {
   return serialize(filter(profile, query), Format::folded, {.metric = query.metric});
 }
 
+Profile subject_of(const Arguments& arguments, Series* series = nullptr) {
+  return load_subject(arguments.inputs, Reading(arguments).options, series);
+}
+
+Series series_of(const Arguments& arguments) { return load_series(arguments.inputs, Reading(arguments).options); }
+
+std::string program_of(const Profile& profile) { return detail::printable(detail::program_name(profile.program())); }
+
 // A thread or a metric need not be every program's.
 std::vector<Top> top_of_each(const std::vector<Profile>& programs, const Query& query) {
   std::vector<Top> results;
@@ -80,16 +89,10 @@ std::vector<Top> top_of_each(const std::vector<Profile>& programs, const Query& 
       results.push_back(top(program, query));
     } catch (const Error& error) {
       if (results.empty() && &program == &programs.back()) throw;
-      print_warnings({fmt::format("{} is left out: {}", program_name(program), error.what())});
+      print_warnings({fmt::format("{} is left out: {}", program_of(program), error.what())});
     }
   }
   return results;
-}
-
-// Returns warnings about inputs that were left out.
-std::vector<std::string> fill(Series& series, const Arguments& arguments) {
-  Inputs inputs(arguments);
-  return inputs.for_each(arguments.inputs, [&](const Profile& dump) { series.add(inputs.named(dump)); });
 }
 
 std::optional<AllocationLog> log_if_any(const Arguments& arguments) {
@@ -98,7 +101,7 @@ std::optional<AllocationLog> log_if_any(const Arguments& arguments) {
   if (arguments.inputs.size() > 1 || is_url(first) || std::filesystem::is_directory(first, unknown))
     return std::nullopt;
   try {
-    return Inputs(arguments).log(true);
+    return Reading(arguments).log(true);
   } catch (const Error& error) {
     // Only a regular file can be read a second time, as a dump.
     if (error.code() != ErrorCode::not_a_profile || !std::filesystem::is_regular_file(first, unknown) ||
@@ -111,20 +114,19 @@ std::optional<AllocationLog> log_if_any(const Arguments& arguments) {
 }  // namespace
 
 int run_top(const Arguments& arguments) {
-  const std::vector<Profile> profiles = Inputs(arguments).each_program();
+  const std::vector<Profile> profiles = load_programs(arguments.inputs, Reading(arguments).options);
   std::vector<Top> results = top_of_each(profiles, arguments.query);
   if (results.size() == 1) {
     show(results[0], arguments);
   } else if (arguments.json) {
-    results[0].warnings.push_back(detail::printable(
-        fmt::format("the dumps come from {} programs. The outer fields are those of {}; \"programs\" has each.",
-                    results.size(), program_name(results[0].profile))));
+    detail::Warnings note;
+    note.add("several_programs", {{"count", results.size()}, {"program", program_of(results[0].profile)}});
+    note.copy_to(results[0]);
     print(to_json(results));
     for (const Top& result : results) print_warnings(result.warnings);
   } else {
     for (const Top& result : results) {
-      print(fmt::format("{}== {} ==\n", &result == results.data() ? "" : "\n",
-                        detail::printable(program_name(result.profile))));
+      print(fmt::format("{}== {} ==\n", &result == results.data() ? "" : "\n", program_of(result.profile)));
       show(result, arguments);
     }
   }
@@ -136,7 +138,7 @@ int run_top(const Arguments& arguments) {
 int run_diff(const Arguments& arguments) {
   if (arguments.output == "-")
     detail::fail(ErrorCode::invalid_argument, "diff prints its report on standard output. Name a file with -o.");
-  const Profile difference = Inputs(arguments).subject();
+  const Profile difference = subject_of(arguments);
   const Changes result = changes(difference, arguments.query);
   if (!arguments.output.empty()) write_pprof(selected(difference, arguments.query), arguments);
   show(result, arguments);
@@ -144,21 +146,13 @@ int run_diff(const Arguments& arguments) {
 }
 
 int run_trend(const Arguments& arguments) {
-  Series series(arguments.query);
-  const std::vector<std::string> omissions = fill(series, arguments);
-  Trend result = series.trend();
-  result.warnings.insert(result.warnings.end(), omissions.begin(), omissions.end());
-  show(result, arguments);
+  show(series_of(arguments).trend(), arguments);
   return 0;
 }
 
 int run_merge(const Arguments& arguments) {
-  const Profile profile = [&] {
-    Inputs inputs(arguments);
-    const Merger merger = inputs.merged(arguments.inputs);
-    const double divisor = arguments.divide_by.value_or(arguments.sum ? 1 : static_cast<double>(merger.inputs()));
-    return selected(inputs.named(merger.divided_by(divisor)), arguments.query);
-  }();
+  const std::optional<double> divisor = arguments.sum ? 1 : arguments.divide_by;
+  const Profile profile = selected(load_merged(arguments.inputs, Reading(arguments).options, divisor), arguments.query);
   print_remarks(profile, arguments);
   write_pprof(profile, arguments);
   print_note(fmt::format("wrote the {} of {}{} to {}.", arguments.sum || arguments.divide_by ? "sum" : "mean",
@@ -169,7 +163,7 @@ int run_merge(const Arguments& arguments) {
 }
 
 int run_export(const Arguments& arguments) {
-  const Profile profile = Inputs(arguments).subject();
+  const Profile profile = subject_of(arguments);
   print_remarks(profile, arguments);
   write_output(exported(profile, arguments), arguments);
   if (profile.inputs() > 1)
@@ -182,7 +176,7 @@ int run_report(const Arguments& arguments) {
   PageOptions options{.query = arguments.query, .title = arguments.title};
   options.query.limit = 0;
   Series series(options.query);
-  const Profile profile = Inputs(arguments).subject(&series);
+  const Profile profile = subject_of(arguments, &series);
   if (series.has_trend()) options.trend = series.trend();
   print_remarks(profile, arguments);
   write_output(to_html(profile, options), arguments);
@@ -192,22 +186,20 @@ int run_report(const Arguments& arguments) {
 int run_trace(const Arguments& arguments) {
   const TraceFormat format = arguments.format == "fuchsia" ? TraceFormat::fuchsia : TraceFormat::json;
   const std::optional<AllocationLog> log = log_if_any(arguments);
-  Series series(arguments.query);
-  if (!log) print_warnings(fill(series, arguments));
-  const Trace trace = log ? to_trace(*log, format, arguments.query) : to_trace(series, format);
+  const Trace trace = log ? to_trace(*log, format, arguments.query) : to_trace(series_of(arguments), format);
   print_warnings(trace.warnings);
   write_output(trace.content, arguments);
   return 0;
 }
 
 int run_lifetimes(const Arguments& arguments) {
-  const AllocationLog log = Inputs(arguments).log(false);
+  const AllocationLog log = Reading(arguments).log(false);
   show(lifetimes(log, arguments.query), arguments);
   return 0;
 }
 
 int run_annotate(const Arguments& arguments) {
-  const Profile profile = Inputs(arguments).subject();
+  const Profile profile = subject_of(arguments);
   AnnotateOptions options = arguments.annotation;
   options.query = arguments.query;
   options.symbols = arguments.symbols;

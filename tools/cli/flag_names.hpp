@@ -13,6 +13,7 @@ inline constexpr auto flag_names = std::to_array<detail::OptionName>({
     {"InputOptions::program", "--program"},
     {"LaunchOptions::jemalloc", "--jemalloc"},
     {"LaunchOptions::runtime", "--runtime"},
+    {"LaunchOptions::sample", "--sample"},
     {"LoadOptions::allow_truncated", "--allow-truncated"},
     {"LoadOptions::max_bytes", "--max-input"},
     {"LoadOptions::max_depth", "--max-depth"},
@@ -21,6 +22,7 @@ inline constexpr auto flag_names = std::to_array<detail::OptionName>({
     {"LogOptions::maps_from", "--maps-from"},
     {"MergeOptions::keep_labels", "merge --keep-label"},
     {"Query::hide", "--hide"},
+    {"Query::labels", "--process or --label"},
     {"Query::limit", "--limit"},
     {"Symbolizer::symbolize", "the same command without --no-symbolize"},
     {"SymbolizerOptions::binaries", "--binary"},
@@ -33,7 +35,7 @@ inline constexpr auto flag_names = std::to_array<detail::OptionName>({
     {"load_each", "`jeheap top`"},
     {"load_log", "`jeheap lifetimes`"},
     {"prof_log:true in MALLOC_CONF", "`jeheap run --log`, or with prof_log:true in MALLOC_CONF"},
-    {"the label process in Query::labels", "--process"},
+
     {"top with Query::cumulative", "`jeheap top --cum`"},
 });
 

@@ -8,13 +8,16 @@
 #include "base/fail.hpp"
 #include "base/perf_map_files.hpp"
 #include "commands.hpp"
-#include "inputs.hpp"
-#include "launch.hpp"
+#include "launch/launch.hpp"
+#include "launch/script_runtimes.hpp"
+#include "output_guard.hpp"
 #include "run_summary.hpp"
-#include "runtimes.hpp"
 #include "terminal.hpp"
 
 namespace jeheap::tool {
+
+using namespace detail;
+
 namespace {
 
 namespace fs = std::filesystem;
@@ -32,9 +35,9 @@ std::set<fs::path> files_in(const fs::path& directory, const std::set<fs::path>&
 void prepare_directory(const fs::path& directory, const Arguments& arguments) {
   std::error_code checked_below;
   fs::create_directories(directory, checked_below);
-  detail::try_writing(directory / "jeheap.heap", 0);
+  try_writing(directory / "jeheap.heap", 0);
   refuse_to_replace_evidence(arguments.output, false);
-  if (!arguments.output.empty()) detail::try_writing(arguments.output, 0);
+  if (!arguments.output.empty()) try_writing(arguments.output, 0);
 }
 
 // A shell goes on with its loop unless the command itself died of the interrupt.
@@ -48,7 +51,7 @@ void end_by_interrupt() {
 int run_program(const Arguments& arguments) {
   const fs::path name = fs::path(arguments.inputs[0]).filename();
   const fs::path directory =
-      arguments.run.directory.empty() ? fmt::format("jeheap-{}-{}", name.string(), getpid()) : arguments.run.directory;
+      arguments.run_directory.empty() ? fmt::format("jeheap-{}-{}", name.string(), getpid()) : arguments.run_directory;
   fs::path program;
   try {
     program = find_program(arguments.inputs[0]);
@@ -58,11 +61,13 @@ int run_program(const Arguments& arguments) {
   }
   if (access(program.c_str(), X_OK) != 0) {
     const int error = errno;
-    print_error(
-        fmt::format("{}: cannot run: {}. Check the path and its mode.", program.string(), detail::errno_text(error)));
+    print_error(fmt::format("{}: cannot run: {}. Check the path and its mode.", program.string(), errno_text(error)));
     return error == ENOENT ? exit_not_found : exit_cannot_run;
   }
-  const Launch launch = plan_launch(program, fs::absolute(directory), arguments);
+  LaunchOptions options = arguments.launch;
+  options.count_freed =
+      arguments.query.metric == Metric::alloc_space || arguments.query.metric == Metric::alloc_objects;
+  const Launch launch = plan_launch(program, fs::absolute(directory), arguments.inputs, options);
   prepare_directory(directory, arguments);
   const std::set<fs::path> earlier = files_in(directory);
   const std::set<fs::path> earlier_here = launch.asks_for_maps ? files_in(".") : std::set<fs::path>();
@@ -85,10 +90,10 @@ int run_program(const Arguments& arguments) {
   if (launch.asks_for_maps) {
     const std::set<fs::path> new_here = files_in(".", earlier_here);
     for (const fs::path& file : written) {
-      if (detail::is_named_like_perf_map(file)) clear_up_after(file, new_here);
+      if (is_named_like_perf_map(file)) clear_up_after(file, new_here);
     }
   }
-  if (written.empty() && arguments.run.directory.empty()) rmdir(directory.c_str());
+  if (written.empty() && arguments.run_directory.empty()) rmdir(directory.c_str());
   int code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   try {
     summarize_run({written.begin(), written.end()}, directory, launch, arguments);

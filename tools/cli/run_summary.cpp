@@ -5,68 +5,20 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "inputs.hpp"
-#include "runtimes.hpp"
+#include "launch/run_dumps.hpp"
+#include "launch/script_runtimes.hpp"
 
 namespace jeheap::tool {
+
+using namespace detail;
+
 namespace {
 
 namespace fs = std::filesystem;
-using detail::plural;
 
 constexpr std::size_t most_programs = 5;
-constexpr std::size_t shortest_series = 5;
-
-// One program's dumps, over all of its processes.
-struct Program {
-  std::string name;
-  std::optional<Profile> largest;
-  double bytes = 0;  // of the largest; by the allocator's count, since choosing by the estimate would favour its error
-  std::map<std::uint64_t, std::vector<std::string>> series;  // each process's dumps on the timer or the signal
-  std::map<std::uint64_t, double> at_exit;
-  std::set<std::uint64_t> processes;
-
-  void add(const Profile& dump) {
-    const Metadata& facts = dump.metadata();
-    const std::uint64_t pid = facts.pid.value_or(0);
-    const std::string& trigger = facts.labels.at("trigger");
-    const double size = facts.memory ? static_cast<double>(facts.memory->allocated) : dump.total().value;
-    if (!largest || size >= bytes) largest = dump, bytes = size;
-    if (trigger == "exit") at_exit[pid] = dump.total().value;
-    if (trigger == "timer" || trigger == "signal") series[pid].push_back(facts.source);
-    processes.insert(pid);
-  }
-};
-
-std::vector<Program> read_programs(const std::vector<fs::path>& files, const Arguments& arguments) {
-  std::vector<fs::path> dumps;
-  std::ranges::copy_if(files, std::back_inserter(dumps),
-                       [](const fs::path& file) { return file.extension() == ".heap"; });
-  std::vector<Program> programs;
-  const auto add = [&](const Profile& dump) {
-    // Another run may share the directory.
-    const auto run = dump.metadata().labels.find("run");
-    if (run == dump.metadata().labels.end() || run->second != std::to_string(getpid())) return;
-    auto program = std::ranges::find(programs, program_name(dump), &Program::name);
-    if (program == programs.end()) (program = programs.emplace(program))->name = program_name(dump);
-    program->add(dump);
-  };
-  // A daemon that is still running may delete a dump under us.
-  load_each(dumps, add, {.load = arguments.load, .threads = arguments.jobs, .on_unreadable = [](const Error& error) {
-                           print_warnings({error.what()});
-                         }});
-  std::ranges::stable_sort(programs, std::greater(), &Program::bytes);
-  return programs;
-}
-
-std::optional<Trend> trend_of(const Program& program, Inputs& inputs, const Query& query) {
-  Series series(query);
-  for (const auto& [pid, files] : program.series) {
-    if (files.size() >= shortest_series)
-      inputs.for_each(files, [&](const Profile& dump) { series.add(inputs.named(dump)); });
-  }
-  return series.has_trend() ? std::optional(series.trend()) : std::nullopt;
-}
 
 template <typename Row>
 std::size_t cut_to_limit(std::vector<Row>& rows, const Query& query) {
@@ -77,8 +29,9 @@ std::size_t cut_to_limit(std::vector<Row>& rows, const Query& query) {
 
 void print_growth(std::optional<Trend> trend, const Query& query) {
   if (!trend) {
-    return print_plain_error(fmt::format(
-        "\nTo see what keeps growing, run for {} dumps or more; --every sets their pace.\n", shortest_series));
+    return print_plain_error(
+        fmt::format("\nTo see what keeps growing, run for {} dumps or more; --every sets their pace.\n",
+                    ProgramDumps::shortest_series));
   }
   std::erase_if(trend->rows, [](const TrendRow& row) { return row.verdict != TrendVerdict::growing; });
   if (trend->rows.empty()) {
@@ -91,37 +44,40 @@ void print_growth(std::optional<Trend> trend, const Query& query) {
   print_plain_error('\n' + to_text(*trend, text_options(STDERR_FILENO)));
 }
 
-std::string heading(const Program& program, const Metadata& dump) {
+std::string heading(const ProgramDumps& program, const Metadata& dump) {
   const std::uint64_t pid = dump.pid.value_or(0);
   const auto last = program.at_exit.find(pid);
-  return fmt::format("{}, pid {}{}, in its largest dump; {}", program.name, pid,
-                     program.processes.size() > 1 ? " of " + plural(program.processes.size(), "process") : "",
-                     last == program.at_exit.end() ? "it left no dump at exit"
-                                                   : detail::format_bytes(last->second) + " was live at exit");
+  return fmt::format(
+      "{}, pid {}{}, in its largest dump; {}", program.name, pid,
+      program.processes.size() > 1 ? " of " + plural(program.processes.size(), "process") : "",
+      last == program.at_exit.end() ? "it left no dump at exit" : format_bytes(last->second) + " was live at exit");
 }
 
 }  // namespace
 
 void summarize_run(const std::vector<fs::path>& files, const fs::path& directory, const Launch& launch,
                    const Arguments& arguments) {
-  const std::vector<Program> programs = read_programs(files, arguments);
+  const std::vector<ProgramDumps> programs =
+      collect_run_dumps(files, {.threads = arguments.reading.threads,
+                                .on_unreadable = [](const Error& error) { print_warnings({error.what()}); }});
   if (programs.empty()) {
     if (!launch.profiled && arguments.output.empty()) return;
-    detail::fail(ErrorCode::io,
-                 "the command left no dump. It may have been killed early, or have started a program that cannot be "
-                 "profiled: one that is static or setuid, has its own allocator, or lost LD_PRELOAD. If it started a "
-                 "daemon, that one's dumps will come in {}.",
-                 directory.string());
+    fail(ErrorCode::io,
+         "the command left no dump. It may have been killed early, or have started a program that cannot be "
+         "profiled: one that is static or setuid, has its own allocator, or lost LD_PRELOAD. If it started a "
+         "daemon, that one's dumps will come in {}.",
+         directory.string());
   }
   Query all_rows = arguments.query;
   all_rows.limit = 0;
   for (std::size_t i = 0; i < std::min(programs.size(), most_programs); ++i) {
-    const Program& program = programs[i];
+    const ProgramDumps& program = programs[i];
     // A shell that only started the others is of no interest.
     if (!program.largest || (i > 0 && program.bytes < std::min(0x1p20, programs[0].bytes / 10))) continue;
     const auto [profile, trend] = [&] {
-      Inputs inputs(arguments);
-      return std::pair(inputs.named(*program.largest), trend_of(program, inputs, all_rows));
+      Reading reading(arguments);
+      reading.options.query = all_rows;
+      return std::pair(reading.options.symbolize(*program.largest, {}), program.trend(reading.options));
     }();
     Top result = top(profile, all_rows);
     std::erase_if(result.rows, [](const TopRow& row) { return row.self.value == 0; });
@@ -138,11 +94,11 @@ void summarize_run(const std::vector<fs::path>& files, const fs::path& directory
     }
     if (const std::string note = explain_missing_script_frames(profile); !note.empty()) print_note(note);
     if (i == 0 && !arguments.output.empty())
-      detail::write_atomically(arguments.output, to_html(profile, {.query = all_rows, .trend = trend}));
+      write_atomically(arguments.output, to_html(profile, {.query = all_rows, .trend = trend}));
   }
   if (programs.size() > most_programs)
     print_note(plural(programs.size() - most_programs, "smaller program") + " left out.");
-  print_note(fmt::format("the dumps{} are in {}{}.", arguments.run.log ? " and logs" : "", directory.string(),
+  print_note(fmt::format("the dumps{} are in {}{}.", arguments.launch.log ? " and logs" : "", directory.string(),
                          arguments.output.empty() ? "" : ", and the page is " + arguments.output));
 }
 

@@ -73,6 +73,12 @@ int parse_signal(std::string_view text) {
                "\"{}\" is not a signal that can ask for a dump. Use USR1, USR2, HUP, RTMIN or none.", text);
 }
 
+std::pair<std::string, std::string> parse_pair(std::string_view text, std::string_view form) {
+  if (!detail::contains(text, "=")) detail::fail(ErrorCode::invalid_argument, "write it as {}.", form);
+  const std::string_view first = detail::take_until(text, '=');
+  return {std::string(first), std::string(text)};
+}
+
 double parse_divisor(std::string_view text) {
   std::string_view rest = text;
   const double divisor = take_number(rest);

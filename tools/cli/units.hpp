@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <utility>
 
 // Each throws `Error` with the forms that it takes.
 namespace jeheap::tool {
@@ -17,5 +19,8 @@ std::uint64_t parse_milliseconds(std::string_view text);
 /// Such as `USR2`, `SIGUSR2` or `12`; 0 or `none` is no signal.
 int parse_signal(std::string_view text);
 double parse_divisor(std::string_view text);
+
+/// What comes before the first `=`, and what after. `form` is how the help writes it.
+std::pair<std::string, std::string> parse_pair(std::string_view text, std::string_view form);
 
 }  // namespace jeheap::tool

@@ -12,6 +12,8 @@
 #include "cli/fetch.hpp"
 #include "cli/pattern.hpp"
 #include "cli/terminal.hpp"
+#include "formats/memory_map.hpp"
+#include "formats/symbol_section.hpp"
 #include "session.hpp"
 
 namespace jeheap::jeprof {
@@ -38,22 +40,25 @@ Profile fetch_profile(const std::string& operand) {
   }
   if (root.ends_with('/')) root.pop_back();
   const std::string url = root + "/pprof/heap";
-  const std::string dump = tool::fetch(url, max_bytes);
-  std::set<std::string> addresses;
-  for (std::string_view rest = std::string_view(dump).substr(0, dump.find("\nMAPPED_LIBRARIES"));
-       contains(rest, " 0x");) {
-    rest.remove_prefix(rest.find(" 0x") + 1);
-    addresses.insert(fmt::format("{:#x}", to_number(rest.substr(0, rest.find_first_of(" \r\n")), 16).value_or(1) - 1));
+  ProfileBuilder builder;
+  const ProfileData& data = builder.data = data_of(parse(tool::fetch(url, max_bytes), tool::public_url(url)));
+  const AddressSpace space(data);
+  std::set<std::string> calls;
+  for (const LocationId id : data.locations.ids()) {
+    if (data.locations[id].chain == ChainId{}) calls.insert(fmt::format("{:#x}", space.address(id) - 1));
   }
-  std::string names;
   try {
-    if (dump.starts_with("heap"))
-      names = "--- symbol\n" +
-              tool::fetch(root + "/pprof/symbol", max_bytes, fmt::format("{}", fmt::join(addresses, "+"))) + "\n---\n";
+    const std::string names =
+        calls.empty() ? "" : tool::fetch(root + "/pprof/symbol", max_bytes, fmt::format("{}", fmt::join(calls, "+")));
+    Lines lines(names, url);
+    SymbolSection symbols;
+    symbols.read(lines);
+    symbols.apply(builder, [&](LocationId id) { return space.address(id); });
+    infer_symbol_status(builder.data);
   } catch (const Error& error) {
     tool::print_warnings({fmt::format("the service gave no names, so local files are used. {}", error.what())});
   }
-  return parse(names + dump, tool::public_url(url));
+  return to_profile(std::move(builder.data));
 }
 
 Profile read_operand(const std::string& operand) {

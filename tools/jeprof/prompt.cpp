@@ -7,7 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "cli/inputs.hpp"
+#include "cli/output_guard.hpp"
 #include "cli/pattern.hpp"
 #include "cli/terminal.hpp"
 #include "session.hpp"

@@ -6,8 +6,8 @@
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "cli/pattern.hpp"
-#include "cli/subprocess.hpp"
 #include "cli/terminal.hpp"
+#include "launch/subprocess.hpp"
 #include "session.hpp"
 
 namespace jeheap::jeprof {
@@ -16,7 +16,7 @@ namespace {
 using detail::fail;
 
 std::string browser() {
-  if (const std::string chosen = tool::own_environment()["BROWSER"]; !chosen.empty()) return chosen;
+  if (const std::string chosen = detail::own_environment()["BROWSER"]; !chosen.empty()) return chosen;
   for (const char* path : {"/etc/alternatives/gnome-www-browser", "/etc/alternatives/x-www-browser"}) {
     if (access(path, X_OK) == 0) return path;
   }
@@ -32,9 +32,9 @@ bool show_graph(const Session& session, std::string_view mode) {
   const Drawing drawing = graph(session.profile, session.options, format);
   tool::print_plain_error(drawing.note);
   if (drawing.dot.empty()) return false;
-  const std::string picture =
-      format.empty() ? drawing.dot
-                     : tool::filter_through({"dot", fmt::format("-T{}", format)}, tool::own_environment(), drawing.dot);
+  const std::string picture = format.empty() ? drawing.dot
+                                             : detail::filter_through({"dot", fmt::format("-T{}", format)},
+                                                                      detail::own_environment(), drawing.dot);
   if (mode == "web")
     open_in_viewer({}, picture, ".svg");
   else if (mode == "evince")
@@ -94,7 +94,7 @@ void open_in_viewer(std::vector<std::string> command, std::string_view content, 
   tool::print_note("showing " + path);
   if (command.empty()) command.push_back(browser());
   command.push_back(path);
-  tool::filter_through(command, tool::own_environment());
+  detail::filter_through(command, detail::own_environment());
 }
 
 bool show(const Session& session, std::string_view mode, const std::string& pattern) {

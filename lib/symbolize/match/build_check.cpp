@@ -2,14 +2,23 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "symbolize/match/call_check.hpp"
+#include "symbolize/name_source.hpp"
 
 namespace jeheap::detail {
 namespace {
 
-// With this many addresses after calls, chance is ruled out even if the mapping was resized, as for huge pages.
-constexpr std::size_t conclusive = 20;
+// In a wrong build, under one address in ten follows a call by chance. So this many that all do rule chance out, even
+// if the mapping has another size, as it does on huge pages.
+constexpr std::size_t conclusive_calls = 20;
+// In the right build an address follows no call only where the unwinder went astray, which is rarer than this.
+constexpr double tolerated_failures = 0.02;
+constexpr std::uint64_t usual_page_size = 4096;
 
+// A dump does not give its page size. This returns the one with which the file's code would be mapped as the module's
+// was, or 0 if there is none.
 std::uint64_t page_size_for(const Module& module, const ElfFile& file) {
   if (file.code_segments.empty()) return 0;
   const GElf_Phdr& first = file.code_segments.front();
@@ -28,7 +37,8 @@ std::uint64_t page_size_for(const Module& module, const ElfFile& file) {
   return 0;
 }
 
-// The link-time address of an offset, or 0.
+// The link-time address of a location's offset, or 0 if it is not in the file's code. With no memory map the offset is
+// an address in the process, which is the link-time one only for a program that cannot be moved.
 std::uint64_t to_address(const Module& module, const ElfFile& file, std::uint64_t page, std::uint64_t offset) {
   if (module.path.empty()) return file.header.e_type == ET_EXEC ? offset : 0;
   if (module.image_relative) return file.image_start + offset;
@@ -42,22 +52,41 @@ std::uint64_t to_address(const Module& module, const ElfFile& file, std::uint64_
   return 0;
 }
 
-struct Tally {
+std::string no_call_evidence(std::size_t failed, std::size_t checked) {
+  return fmt::format("{} of the dump's {} return addresses in it follow no call", failed, checked);
+}
+
+/// How many return addresses follow a call, and how many do not.
+struct CallTally {
   std::size_t passed = 0;
   std::size_t failed = 0;
 };
 
-void grade_by_calls(Tally tally, bool same_layout, BuildCheck& check) {
+// At these two places of a stack with a signal handler, the address is that of the next instruction to run.
+bool is_from_signal(const ReturnAddress& frame, const ElfFile& file, std::uint64_t address) {
+  const bool may_be_interrupted =
+      frame.interrupted || (frame.calls_unmapped_code && file.header.e_machine == EM_AARCH64);
+  return (may_be_interrupted && can_check_calls(file) && !follows_call(file, address)) ||
+         is_signal_return(file, address);
+}
+
+void grade_by_build_id(const Module& module, BuildCheck& check) {
+  const std::string& found = check.file->build_id;
+  if (found == module.build_id)
+    check.grade = BuildCheck::Grade::verified;
+  else
+    check.evidence = fmt::format("its build id is {}, not {}", found.empty() ? "absent" : found, module.build_id);
+}
+
+// An empty tally leaves only the layout to go by.
+void grade_by_calls(CallTally tally, bool same_layout, BuildCheck& check) {
   const std::size_t checked = tally.passed + tally.failed;
-  if (tally.failed > 0)
-    check.evidence = fmt::format("{} of the dump's {} return addresses in it follow no call", tally.failed, checked);
-  // A wrong file passes at a few addresses in a hundred. A right one fails only where the unwinder went astray.
-  if (50 * tally.failed > checked) return;
-  if (!same_layout && (tally.passed < conclusive || tally.failed > 0)) {
-    if (check.evidence.empty()) check.evidence = "its code has another size";
-    return;
-  }
-  check.grade = tally.passed > 0 ? BuildCheck::Grade::verified : BuildCheck::Grade::unverified;
+  if (tally.failed > 0) check.evidence = no_call_evidence(tally.failed, checked);
+  if (static_cast<double>(tally.failed) > tolerated_failures * static_cast<double>(checked)) return;
+  if (same_layout || (tally.passed >= conclusive_calls && tally.failed == 0))
+    check.grade = tally.passed > 0 ? BuildCheck::Grade::verified : BuildCheck::Grade::unverified;
+  else if (check.evidence.empty())
+    check.evidence = "its code has another size";
 }
 
 }  // namespace
@@ -68,33 +97,42 @@ BuildCheck check_build(const Module& module, const std::vector<ReturnAddress>& r
                        bool trust) {
   BuildCheck check{.file = file, .evidence = {}, .addresses = {}};
   const std::uint64_t page = page_size_for(module, *file);
+  const bool has_no_map = module.path.empty();
   const bool check_calls = module.build_id.empty() && can_check_calls(*file);
-  Tally tally;
-  for (const ReturnAddress& returned_to : returns) {
-    const std::uint64_t address = to_address(module, *file, page == 0 ? 4096 : page, returned_to.offset);
-    const bool no_call = (returned_to.interrupted && can_check_calls(*file) && !follows_call(*file, address)) ||
-                         is_signal_return(*file, address);
-    const bool outside = module.path.empty() && file->code_before(address).empty();  // with no map, in some library
-    const bool passes = !check_calls || no_call || follows_call(*file, address);
-    if (check_calls && !no_call && !outside && (passes || !returned_to.outermost))
-      ++(passes ? tally.passed : tally.failed);
-    check.addresses.push_back(address == 0 || outside || !(passes || trust) ? 0 : address - (no_call ? 0 : 1));
+  CallTally tally;
+  for (const ReturnAddress& frame : returns) {
+    const std::uint64_t address = to_address(module, *file, page == 0 ? usual_page_size : page, frame.offset);
+    const bool from_signal = is_from_signal(frame, *file, address);
+    const bool in_other_module = has_no_map && file->code_before(address).empty();
+    const bool checked = check_calls && !from_signal && !in_other_module;
+    const bool passes = !checked || follows_call(*file, address);
+    if (checked && (passes || !frame.outermost)) ++(passes ? tally.passed : tally.failed);
+    const bool may_name = address != 0 && !in_other_module && (passes || trust);
+    check.addresses.push_back(!may_name ? 0 : from_signal ? address : address - 1);
   }
-
-  if (!module.build_id.empty()) {
-    if (file->build_id == module.build_id)
-      check.grade = BuildCheck::Grade::verified;
-    else
-      check.evidence = fmt::format("its build id is {}, not {}", file->build_id.empty() ? "absent" : file->build_id,
-                                   module.build_id);
-  } else if (check_calls) {
-    grade_by_calls(tally, page != 0 || (module.path.empty() && tally.passed > 1), check);
-  } else if (page != 0) {
-    check.grade = BuildCheck::Grade::unverified;
-  } else {
-    check.evidence = "its code has another size";
-  }
+  // With no memory map there is no size to compare, so two addresses that follow calls stand in for it.
+  if (module.build_id.empty())
+    grade_by_calls(tally, page != 0 || (has_no_map && tally.passed > 1), check);
+  else
+    grade_by_build_id(module, check);
   return check;
+}
+
+void check_debug_file(NameSource& source, BuildCheck& check) {
+  const std::vector<std::uint64_t> addresses = check.addresses_to_name();
+  const auto [checked, matched, exhaustive] = source.count_calls(addresses);
+  source.resolve(addresses);
+  const auto in_no_function = static_cast<std::size_t>(
+      std::ranges::count_if(addresses, [&](std::uint64_t at) { return source.answers()[at].empty(); }));
+  // GCC lists every call, so the right file misses under a tenth. Clang leaves many out, and only a match as rare as
+  // chance gives, one in eight, speaks against its files.
+  const bool too_few = exhaustive ? 10 * (checked - matched) > checked : checked >= 4 && 8 * matched < checked;
+  if (too_few || 10 * in_no_function > addresses.size()) {
+    check.grade = BuildCheck::Grade::wrong;
+    check.evidence = no_call_evidence(checked - matched + in_no_function, addresses.size());
+  } else if (matched >= 2 && matched == checked) {
+    check.grade = BuildCheck::Grade::verified;
+  }
 }
 
 }  // namespace jeheap::detail

@@ -9,7 +9,7 @@ namespace jeheap::detail {
 /// For each module, its locations that have no name yet, or all of them.
 Table<ModuleId, std::vector<ReturnAddress>> collect_return_addresses(const ProfileData& data, bool all = false);
 
-/// Marks the returns that a signal interrupted, given the locations that signal handlers return to.
+/// Marks the addresses that a signal interrupted, given the locations that signal handlers return to.
 void mark_interrupted(const ProfileData& data, const Table<LocationId, bool>& signal_returns,
                       Table<ModuleId, std::vector<ReturnAddress>>& returns);
 

@@ -1,17 +1,18 @@
-#include "runtimes.hpp"
+#include "launch/script_runtimes.hpp"
 
 #include <fmt/format.h>
+#include <jeheap/top.hpp>
 
 #include <array>
 
 #include "base/files.hpp"
+#include "base/option_names.hpp"
 #include "base/perf_map_files.hpp"
 #include "base/text.hpp"
 
-namespace jeheap::tool {
+namespace jeheap::detail {
 
 namespace fs = std::filesystem;
-using namespace detail;
 
 namespace {
 
@@ -112,9 +113,9 @@ std::string explain_missing_script_frames(const Profile& profile) {
   if (consume(version, "python3.") && to_number(take_until(version, '.')).value_or(99) < 12)
     return fmt::format("{} shows native frames only. Python functions can be named from Python 3.12 on.", program);
   return fmt::format(
-      "no sample of {} has a script's frame. If another program starts it, pass --runtime{}; if it holds little, "
-      "lower --sample.",
-      program, runtime == Runtime::java ? "; a JVM that is killed writes no perf map" : "");
+      "no sample of {} has a script's frame. If another program starts it, pass {}{}; if it holds little, lower {}.",
+      program, option("LaunchOptions::runtime"),
+      runtime == Runtime::java ? "; a JVM that is killed writes no perf map" : "", option("LaunchOptions::sample"));
 }
 
-}  // namespace jeheap::tool
+}  // namespace jeheap::detail

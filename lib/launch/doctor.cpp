@@ -1,5 +1,6 @@
+#include "launch/doctor.hpp"
+
 #include <algorithm>
-#include <jeheap/doctor.hpp>
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
@@ -7,9 +8,8 @@
 #include "runtime/setup_problems.hpp"
 #include "symbolize/elf/debug_files.hpp"
 
-namespace jeheap::inline v1 {
+namespace jeheap::detail {
 
-using namespace detail;
 namespace fs = std::filesystem;
 
 namespace {
@@ -30,7 +30,7 @@ bool has_profiler(const ElfFile& file) {
 
 class Doctor {
  public:
-  Doctor(const ProgramSetup& setup, const SymbolizerOptions& symbols) : setup_(setup), symbols_(symbols) {
+  explicit Doctor(const ProgramSetup& setup) : setup_(setup) {
     const ElfFile::Opened opened = ElfFile::open(setup.program);
     if (!opened.file) {
       fail(ErrorCode::invalid_argument, "{} {}. Name the program itself; for a script, its interpreter.",
@@ -43,9 +43,9 @@ class Doctor {
     }
   }
 
-  std::vector<Finding> run() && {
+  std::vector<Finding> run(const SymbolizerOptions* symbols) && {
     check_profiling();
-    check_symbols();
+    if (symbols != nullptr) check_symbols(*symbols);
     return std::move(findings_);
   }
 
@@ -161,12 +161,12 @@ class Doctor {
     }
   }
 
-  void check_symbols() {
+  void check_symbols(const SymbolizerOptions& symbols) {
     std::string rejected;
     std::error_code unresolved;
     const std::vector<ElfPtr> given;
     const ElfPtr debug =
-        DebugFiles(symbols_, given).debug_file(program_, fs::canonical(setup_.program, unresolved), rejected);
+        DebugFiles(symbols, given).debug_file(program_, fs::canonical(setup_.program, unresolved), rejected);
     if (!rejected.empty()) say(Level::note, rejected + '.');
     if (debug && debug->has_dwarf()) {
       say(Level::good, debug == program_ ? "the program has debug information."
@@ -181,7 +181,7 @@ class Doctor {
   }
 
   const ProgramSetup& setup_;
-  const SymbolizerOptions& symbols_;
+
   ElfPtr program_;
   std::vector<ElfPtr> files_;
   std::vector<Finding> findings_;
@@ -189,8 +189,10 @@ class Doctor {
 
 }  // namespace
 
-std::vector<Finding> diagnose(const ProgramSetup& setup, const SymbolizerOptions& symbols) {
-  return Doctor(setup, symbols).run();
+std::vector<Finding> diagnose_profiling(const ProgramSetup& setup) { return Doctor(setup).run(nullptr); }
+
+std::vector<Finding> diagnose_program(const ProgramSetup& setup, const SymbolizerOptions& symbols) {
+  return Doctor(setup).run(&symbols);
 }
 
-}  // namespace jeheap::inline v1
+}  // namespace jeheap::detail

@@ -5,9 +5,11 @@
 #include <string>
 #include <string_view>
 
-#include "launch.hpp"
+#include <jeheap/profile.hpp>
 
-namespace jeheap::tool {
+#include "launch/launch.hpp"
+
+namespace jeheap::detail {
 
 /// What really runs a command: the program itself, or the one in a script's first line.
 struct Interpreter {
@@ -29,4 +31,4 @@ void clear_up_after(const std::filesystem::path& map_copy, const std::set<std::f
 /// Why a profile of a runtime has no frames of its scripts, and the remedy; empty for any other profile.
 std::string explain_missing_script_frames(const Profile& profile);
 
-}  // namespace jeheap::tool
+}  // namespace jeheap::detail

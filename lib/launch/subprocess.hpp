@@ -9,7 +9,7 @@
 #include <vector>
 
 // Starts programs directly, never through a shell.
-namespace jeheap::tool {
+namespace jeheap::detail {
 
 using Environment = std::map<std::string, std::string>;
 
@@ -32,4 +32,4 @@ std::string filter_through(const std::vector<std::string>& command, const Enviro
 int run_in_foreground(const std::filesystem::path& program, const std::vector<std::string>& arguments,
                       const Environment& environment);
 
-}  // namespace jeheap::tool
+}  // namespace jeheap::detail

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <jeheap/doctor.hpp>
 
-#include "subprocess.hpp"
+#include "launch/subprocess.hpp"
 
-namespace jeheap::tool {
+namespace jeheap::detail {
 
 /// What a program would load if it were started with this environment. It is not run.
 ProgramSetup setup_for_program(const std::filesystem::path& program, const Environment& environment);
@@ -13,7 +13,15 @@ ProgramSetup setup_for_program(const std::filesystem::path& program, const Envir
 /// Throws `Error`.
 ProgramSetup setup_of_process(std::uint64_t pid);
 
+struct MachineCheck {
+  Environment environment;  ///< Ours; if that does not ask for jemalloc, with what a profiled program needs.
+  std::vector<Finding> findings;
+};
+
+/// Whether a program could be profiled here. This one stands in for any.
+MachineCheck diagnose_machine();
+
 /// Whether this machine's loader would start it, and so could preload a library.
 bool is_dynamic(const std::filesystem::path& program);
 
-}  // namespace jeheap::tool
+}  // namespace jeheap::detail

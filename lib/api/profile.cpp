@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <jeheap/profile.hpp>
 
-#include "model/data.hpp"
+#include "model/log_data.hpp"
+#include "model/modules.hpp"
+#include "runtime/unprofiled.hpp"
 
 namespace jeheap::inline v1 {
 
@@ -28,24 +30,19 @@ std::size_t Profile::inputs() const { return data_->now.inputs(); }
 
 std::uint64_t Profile::sample_interval() const { return static_cast<std::uint64_t>(data_->now.interval); }
 
-std::string Profile::program() const { return std::string(data_->program()); }
-
-std::vector<ModuleInfo> Profile::modules() const {
-  detail::Table<detail::ModuleId, bool> used(data_->modules.size());
-  for (const detail::Location& location : data_->locations) used[location.module] = true;
-  std::vector<ModuleInfo> result;
-  for (const auto id : data_->modules.ids()) {
-    const detail::Module& module = data_->modules[id];
-    if (id != detail::ModuleId{} && used[id]) result.push_back({module.path, module.build_id, module.status});
-  }
-  return result;
+std::string Profile::program() const {
+  return detail::unprofiled([&] { return std::string(data_->program()); });
 }
+
+std::vector<ModuleInfo> Profile::modules() const { return detail::unprofiled(detail::modules_in_stacks, *data_); }
 
 const Metadata& Profile::metadata() const { return data_->metadata; }
 
 const std::vector<std::string>& Profile::warnings() const { return data_->warnings.messages(); }
 
 const std::vector<Warning>& Profile::warning_details() const { return data_->warnings.details(); }
+
+const Profile& AllocationLog::profile() const { return data_->profile; }
 
 std::string_view to_string(Metric metric) {
   constexpr std::array names = {"inuse_space", "inuse_objects", "alloc_space", "alloc_objects"};

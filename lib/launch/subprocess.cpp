@@ -1,4 +1,4 @@
-#include "subprocess.hpp"
+#include "launch/subprocess.hpp"
 
 #include <spawn.h>
 #include <sys/mman.h>
@@ -12,10 +12,8 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 
-namespace jeheap::tool {
+namespace jeheap::detail {
 namespace {
-
-using detail::fail;
 
 std::vector<char*> pointers_to(const std::vector<std::string>& words) {
   std::vector<char*> pointers;
@@ -31,9 +29,9 @@ std::vector<std::string> entries_of(const Environment& environment) {
   return entries;
 }
 
-std::string content_of(const detail::Descriptor& file) {
+std::string content_of(const Descriptor& file) {
   lseek(file.get(), 0, SEEK_SET);
-  return std::string(detail::read_all(file.get(), "a program's output", std::size_t{1} << 31U).view());
+  return std::string(read_all(file.get(), "a program's output", std::size_t{1} << 31U).view());
 }
 
 // By the blocked SIGTSTP itself, which an ignoring or orphaned process rightly disregards.
@@ -51,8 +49,8 @@ void stop_for_now() {
 Environment parse_environment(std::string_view block) {
   Environment environment;
   while (!block.empty()) {
-    std::string_view entry = detail::take_until(block, '\0');
-    const std::string_view name = detail::take_until(entry, '=');
+    std::string_view entry = take_until(block, '\0');
+    const std::string_view name = take_until(entry, '=');
     environment.emplace(name, entry);
   }
   return environment;
@@ -70,10 +68,10 @@ void prepend(Environment& environment, const std::string& name, std::string_view
 }
 
 std::filesystem::path find_program(const std::string& name) {
-  if (detail::contains(name, "/")) return name;
+  if (contains(name, "/")) return name;
   const std::string search = own_environment()["PATH"];
   for (std::string_view rest = search; !rest.empty();) {
-    std::filesystem::path path = std::filesystem::path(detail::take_until(rest, ':')) / name;
+    std::filesystem::path path = std::filesystem::path(take_until(rest, ':')) / name;
     if (std::error_code absent; access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path, absent))
       return path;
   }
@@ -83,11 +81,11 @@ std::filesystem::path find_program(const std::string& name) {
 std::string filter_through(const std::vector<std::string>& command, const Environment& environment,
                            std::string_view input) {
   // Files in memory, unlike pipes, cannot fill up and stall either side.
-  std::array<detail::Descriptor, 3> streams;
+  std::array<Descriptor, 3> streams;
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (std::size_t i = 0; i < streams.size(); ++i) {
-    streams[i] = detail::Descriptor(memfd_create("jeheap", MFD_CLOEXEC));
+    streams[i] = Descriptor(memfd_create("jeheap", MFD_CLOEXEC));
     posix_spawn_file_actions_adddup2(&actions, streams[i].get(), static_cast<int>(i));
   }
   const std::vector<std::string> entries = entries_of(environment);
@@ -97,8 +95,7 @@ std::string filter_through(const std::vector<std::string>& command, const Enviro
                                            pointers_to(entries).data())
                             : errno;
   posix_spawn_file_actions_destroy(&actions);
-  if (error != 0)
-    fail(ErrorCode::io, "cannot run {}: {}. Check that it is installed.", command[0], detail::errno_text(error));
+  if (error != 0) fail(ErrorCode::io, "cannot run {}: {}. Check that it is installed.", command[0], errno_text(error));
 
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
@@ -141,9 +138,9 @@ int run_in_foreground(const std::filesystem::path& program, const std::vector<st
   sigprocmask(SIG_SETMASK, &before, nullptr);
   if (error != 0) {
     fail(ErrorCode::io, "{}: cannot run: {}. Check that it is a program, or a script that starts with #!.",
-         program.string(), detail::errno_text(error));
+         program.string(), errno_text(error));
   }
   return status;
 }
 
-}  // namespace jeheap::tool
+}  // namespace jeheap::detail

@@ -1,4 +1,4 @@
-#include "launch.hpp"
+#include "launch/launch.hpp"
 
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -9,15 +9,14 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
-#include "program_setup.hpp"
-#include "runtimes.hpp"
+#include "launch/doctor.hpp"
+#include "launch/program_setup.hpp"
+#include "launch/script_runtimes.hpp"
 
-namespace jeheap::tool {
+namespace jeheap::detail {
 namespace {
 
 namespace fs = std::filesystem;
-using detail::contains;
-using detail::fail;
 
 fs::path own_file() { return fs::canonical("/proc/self/exe"); }
 
@@ -25,14 +24,14 @@ fs::path find_preload_library() {
   // As installed, and in the build directory.
   for (const char* relative : {JEHEAP_PRELOAD_DIR, "../lib/preload"}) {
     fs::path path = (own_file().parent_path() / relative / "libjeheap-preload.so").lexically_normal();
-    if (detail::is_elf_file(path)) return path;
+    if (is_elf_file(path)) return path;
   }
   fail(ErrorCode::io, "{}: libjeheap-preload.so is missing. Install jeheap again, and move its prefix only as a whole.",
        (own_file().parent_path() / JEHEAP_PRELOAD_DIR).lexically_normal().string());
 }
 
 std::optional<Finding> first_obstacle(const ProgramSetup& setup) {
-  for (const Finding& finding : diagnose(setup, {})) {
+  for (const Finding& finding : diagnose_profiling(setup)) {
     if (finding.code && finding.code != ErrorCode::io && finding.code != ErrorCode::short_write) return finding;
   }
   return std::nullopt;
@@ -71,7 +70,7 @@ fs::path find_jemalloc(const fs::path& program, const fs::path& given, const Env
       if (contains(library.filename().native(), "jemalloc")) candidates.push_back(library);
     }
     const fs::path beside = (own_file().parent_path() / "../lib/libjemalloc.so.2").lexically_normal();
-    if (detail::is_elf_file(beside)) candidates.push_back(beside);
+    if (is_elf_file(beside)) candidates.push_back(beside);
     candidates.emplace_back("libjemalloc.so.2");
   }
   std::vector<std::string> faults;
@@ -82,8 +81,8 @@ fs::path find_jemalloc(const fs::path& program, const fs::path& given, const Env
   }
   fail(ErrorCode::no_jemalloc,
        "there is no jemalloc that can profile ({}). Install one (on Debian, libjemalloc2) or build one with "
-       "jeheap-build-jemalloc, and name it with --jemalloc.",
-       fmt::join(faults, "; "));
+       "jeheap-build-jemalloc, and name it with {}.",
+       fmt::join(faults, "; "), option("LaunchOptions::jemalloc"));
 }
 
 bool gains_privileges(const fs::path& program) {
@@ -120,9 +119,9 @@ std::string why_not_profiled(const ProgramSetup& setup) {
 
 }  // namespace
 
-Launch plan_launch(const fs::path& program, const fs::path& directory, const Arguments& arguments) {
-  const RunArguments& run = arguments.run;
-  Launch launch{.command = arguments.inputs, .environment = own_environment(), .warnings = {}};
+Launch plan_launch(const fs::path& program, const fs::path& directory, const std::vector<std::string>& command,
+                   const LaunchOptions& run) {
+  Launch launch{.command = command, .environment = own_environment(), .warnings = {}};
   Environment& environment = launch.environment;
   const Interpreter interpreter = interpreter_of(program);
   const fs::path jemalloc = find_jemalloc(interpreter.file, run.jemalloc, environment);
@@ -132,21 +131,20 @@ Launch plan_launch(const fs::path& program, const fs::path& directory, const Arg
   // The later of two options wins, so the user's own override our defaults, and a flag overrides them.
   prepend(environment, "MALLOC_CONF", "prof:true", ',');
   if (run.log) environment["MALLOC_CONF"] += ",prof_time_resolution:high";
-  if (arguments.query.metric == Metric::alloc_space || arguments.query.metric == Metric::alloc_objects)
-    environment["MALLOC_CONF"] += ",prof_accum:true";
+  if (run.count_freed) environment["MALLOC_CONF"] += ",prof_accum:true";
   if (run.sample) environment["MALLOC_CONF"] += fmt::format(",lg_prof_sample:{}", std::lround(std::log2(*run.sample)));
 
   const Runtime runtime = run.runtime.value_or(runtime_of(interpreter.name));
   launch.asks_for_maps = runtime != Runtime::none;
   ask_for_script_frames(runtime, runtime == runtime_of(program.filename().native()), launch);
-  detail::RunSettings settings = run.settings;
+  RunSettings settings = run.settings;
   settings.log = run.log ? 1 : 0;
   settings.signal = run.signal.value_or(runtime == Runtime::java ? SIGUSR1 : SIGUSR2);  // the JVM uses SIGUSR2
   settings.runner = static_cast<std::uint64_t>(getpid());
   settings.directory = directory;
-  environment[detail::RunSettings::variable] = settings.encoded();
+  environment[RunSettings::variable] = settings.encoded();
 
-  if (!detail::is_elf_file(interpreter.file)) return launch;
+  if (!is_elf_file(interpreter.file)) return launch;
   const ProgramSetup setup = setup_for_program(interpreter.file, environment);
   if (const std::string reason = why_not_profiled(setup); !reason.empty()) {
     launch.profiled = false;
@@ -156,4 +154,4 @@ Launch plan_launch(const fs::path& program, const fs::path& directory, const Arg
   return launch;
 }
 
-}  // namespace jeheap::tool
+}  // namespace jeheap::detail

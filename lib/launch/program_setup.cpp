@@ -1,4 +1,4 @@
-#include "program_setup.hpp"
+#include "launch/program_setup.hpp"
 
 #include <link.h>
 #include <sys/auxv.h>
@@ -8,8 +8,9 @@
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "launch/doctor.hpp"
 
-namespace jeheap::tool {
+namespace jeheap::detail {
 namespace {
 
 namespace fs = std::filesystem;
@@ -18,7 +19,7 @@ namespace fs = std::filesystem;
 std::vector<fs::path> paths_in(std::string_view listing, const fs::path& root) {
   std::set<fs::path> paths;
   while (!listing.empty()) {
-    const std::string_view line = detail::take_until(listing, '\n');
+    const std::string_view line = take_until(listing, '\n');
     const std::size_t start = line.find('/', line.find("=>") == std::string_view::npos ? 0 : line.find("=>"));
     if (start == std::string_view::npos) continue;
     const std::size_t word = line.find_last_of(" \t", start) + 1;
@@ -55,6 +56,19 @@ ProgramSetup setup_for_program(const fs::path& program, const Environment& envir
   return setup;
 }
 
+MachineCheck diagnose_machine() {
+  Environment environment = own_environment();
+  const bool configured = environment.contains("MALLOC_CONF") || contains(environment["LD_PRELOAD"], "jemalloc");
+  if (!configured) environment["MALLOC_CONF"] = "prof:true,prof_final:true";
+  if (!configured) environment["LD_PRELOAD"] = "libjemalloc.so.2";
+  std::vector<Finding> findings = diagnose_profiling(setup_for_program(fs::canonical("/proc/self/exe"), environment));
+  if (!configured && findings[0].code == ErrorCode::no_jemalloc)
+    findings[0].message =
+        "there is no jemalloc on this machine. Install it (on Debian, libjemalloc2), or build it with "
+        "jeheap-build-jemalloc.";
+  return {std::move(environment), std::move(findings)};
+}
+
 bool is_dynamic(const fs::path& program) try {
   filter_through({own_loader(), "--verify", fs::absolute(program)}, {});
   return true;
@@ -64,10 +78,10 @@ bool is_dynamic(const fs::path& program) try {
 
 ProgramSetup setup_of_process(std::uint64_t pid) {
   const fs::path process = fmt::format("/proc/{}", pid);
-  const auto maps = detail::read_if_present(process / "maps");
-  const auto environment = detail::read_if_present(process / "environ");
+  const auto maps = read_if_present(process / "maps");
+  const auto environment = read_if_present(process / "environ");
   if (!maps || !environment)
-    detail::fail(ErrorCode::io, "cannot read process {}. Check that it is running, and run this as its user.", pid);
+    fail(ErrorCode::io, "cannot read process {}. Check that it is running, and run this as its user.", pid);
   // Through its root, so that a process in a container is judged by its own files.
   std::error_code unknown;
   const bool shares_root = fs::equivalent(process / "root", "/", unknown);
@@ -77,4 +91,4 @@ ProgramSetup setup_of_process(std::uint64_t pid) {
           .working_directory = shares_root ? fs::read_symlink(process / "cwd", unknown) : process / "cwd"};
 }
 
-}  // namespace jeheap::tool
+}  // namespace jeheap::detail

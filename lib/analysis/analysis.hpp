@@ -1,0 +1,16 @@
+#pragma once
+
+#include <jeheap/diff.hpp>
+#include <jeheap/lifetimes.hpp>
+#include <jeheap/top.hpp>
+
+// The calls that lib/api exports from this module. The public headers state their contracts.
+namespace jeheap::detail {
+
+Top find_top(const Profile& profile, const Query& query);
+Changes find_changes(const Profile& difference, const Query& query);
+Profile subtract_profiles(const Profile& before, const Profile& after, const DiffOptions& options);
+Profile filter_profile(const Profile& profile, const Query& query);
+Lifetimes find_lifetimes(const AllocationLog& log, const Query& query);
+
+}  // namespace jeheap::detail
