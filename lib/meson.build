@@ -24,17 +24,15 @@ runtime_helpers = files(
   'runtime/jemalloc.cpp',
   'runtime/setup_problems.cpp',
 )
-runtime_sources = files(
+walker_sources = files('runtime/frame_rules.cpp', 'runtime/rule_cache.cpp', 'runtime/stack_walk.cpp')
+runtime_sources = walker_sources + files(
   'runtime/backtrace_hook.cpp',
   'runtime/dump_folder.cpp',
   'runtime/dump_text.cpp',
-  'runtime/frame_rules.cpp',
   'runtime/memory_file.cpp',
   'runtime/process_facts.cpp',
-  'runtime/rule_cache.cpp',
   'runtime/shared_state.cpp',
   'runtime/signal_watch.cpp',
-  'runtime/stack_walk.cpp',
   'runtime/triggers.cpp',
 )
 

@@ -29,6 +29,9 @@ test_programs = [
   # As Ray's are built: with symbols, but no debug information or build id.
   executable('ray_process', 'programs/ray_process.cpp', pie: true, link_args: '-Wl,--build-id=none', build_by_default: false),
   executable('guest_host', 'programs/guest_host.cpp', dependencies: [threads, dl], kwargs: program_options),
+  executable('sharing', 'programs/sharing.cpp', dependencies: [jeheap_symbolize_dep, threads], kwargs: program_options),
+  executable('together', 'programs/together.cpp', dependencies: jeheap_testing_dep, kwargs: program_options),
+  shared_module('walk_oracle', 'programs/walk_oracle.cpp', walker_sources, include_directories: private_headers, dependencies: dl, kwargs: program_options),
   executable('service', 'programs/service.cpp', dependencies: [jeheap_symbolize_dep, threads], kwargs: program_options),
   executable(
     'service_static',
@@ -62,19 +65,22 @@ catch2_flags = ['--warn', 'NoAssertions']
 offline_tests = {
   'contract/layout': [],
   'contract/stored': [],
+  'offline/agreement': [],
   'offline/analysis': [],
   'offline/fuzz': fuzz_targets,
+  'offline/labels': [],
   'offline/log': [],
+  'offline/namesakes': [],
   'offline/reading': [],
   'offline/statistics': [],
 }
-offline_programs = []
+sanitized_programs = []
 foreach path, sources : offline_tests
   program = executable(fs.name(path) + '_test', path + '_test.cpp', sources, link_with: [support, catch2_main], dependencies: [catch2, parts_dep, zlib], build_by_default: false, kwargs: test_options)
   test(fs.name(path), program, args: catch2_flags, suite: 'offline', timeout: 900)
-  offline_programs += program
+  sanitized_programs += program
 endforeach
-alias_target('offline-tests', offline_programs)
+
 
 # A prefixed jemalloc leaves malloc to ThreadSanitizer.
 threads_test = executable(
@@ -106,25 +112,34 @@ foreach path : [
   'live/leak_check',
   'live/run',
   'live/runtimes',
+  'live/sharing',
+  'live/stack_walk',
   'live/page',
   'live/limits',
   'live/timeline',
   'live/outputs',
   'live/cli',
 ]
+  name = fs.name(path)
+  program = executable(
+    name + '_test',
+    path + '_test.cpp',
+    name == 'stack_walk' ? walker_sources : [],
+    link_with: [support, catch2_main, internals],
+    dependencies: [catch2, httplib, jeheap_symbolize_dep, fmt, threads, dl],
+    build_by_default: false,
+    kwargs: test_options,
+  )
+  # These two put real compilers' output, whole and damaged, through the ELF, DWARF and split-unit readers.
+  reads_binaries = name in ['dwarf', 'finding']
+  sanitized_programs += reads_binaries ? [program] : []
   test(
-    fs.name(path),
-    executable(
-      fs.name(path) + '_test',
-      path + '_test.cpp',
-      link_with: [support, catch2_main, internals],
-      dependencies: [catch2, httplib, jeheap_symbolize_dep, fmt, threads],
-      build_by_default: false,
-      kwargs: test_options,
-    ),
+    name,
+    program,
     args: catch2_flags,
-    suite: 'live',
+    suite: reads_binaries ? ['live', 'readers'] : ['live'],
     depends: [jeheap_tool, preload_library, testing_library, example_programs, test_programs],
     timeout: 900,
   )
 endforeach
+alias_target('sanitized-tests', sanitized_programs, jeheap_tool)

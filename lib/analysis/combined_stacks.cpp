@@ -11,8 +11,7 @@ ModuleId CombinedStacks::add_module(const Module& module) {
   const auto [first, last] = modules_.equal_range(key);
   const auto entry = std::find_if(first, last, [&](const auto& one) {
     const Module& known = data().modules[one.second];
-    return module.build_id.empty() || (known.distinct_name.empty() && module.distinct_name.empty()) ||
-           are_counterparts(known, module);
+    return (known.distinct_name.empty() && module.distinct_name.empty()) || are_counterparts(known, module);
   });
   if (entry == last) return modules_.emplace(key, data().modules.add(module))->second;
   Module& known = data().modules[entry->second];

@@ -68,7 +68,10 @@ LabelSelection::LabelSelection(const ProfileData& data, const Query& query)
   if (!grouping_key(query).empty()) prepare_rows(grouping_key(query));
 
   const bool by_process = grouping_key(query) == process_key || query.labels.contains(std::string(process_key));
-  if (by_process && data.now.divisor != 1 && values_of(instance_key).size() > (data.is_diff() ? 2 : 1))
+  // Only a merge of ours gives its processes an instance.
+  const std::size_t instances = values_of(instance_key).size();
+  const std::size_t processes = instances == 0 ? 0 : std::max(instances, values_of(process_key).size());
+  if (by_process && data.now.divisor != 1 && processes > (data.is_diff() ? 2 : 1))
     warnings.push_back(make_warning("share_of_mean", {{"key", process_key}, {"count", data.now.inputs()}}));
 }
 

@@ -85,6 +85,9 @@ class PprofWriter {
   void write_samples(const std::vector<SampleId>& samples) {
     Table<LabelSetId, std::string> labels;
     for (const LabelSetId set : data_.label_sets.ids()) labels.add(encode_labels(set));
+    // pprof's values are whole, and a mean's share for each label may be far below one. So what rounding takes from a
+    // sample goes to the next of its stack. Being owed half is no reason to write a value of the other sign.
+    Table<StackId, std::array<double, 4>> unwritten(data_.stacks.size());
     std::vector<std::uint64_t> ids;
     std::vector<std::int64_t> values;
     std::string bytes;
@@ -99,8 +102,12 @@ class PprofWriter {
         ids.push_back(id);
       }
       values.clear();
-      for (const Metric metric : metrics_)
-        values.push_back(std::llround(std::clamp(data_.amount(sample, metric).net(), -9e18, 9e18)));
+      for (const Metric metric : metrics_) {
+        double& owed = unwritten[data_.samples[sample].stack][index_of(metric)];
+        const double value = std::clamp(owed + data_.amount(sample, metric).net(), -9e18, 9e18);
+        values.push_back(std::llround(owed != 0 && std::abs(value) <= 0.5 ? 0 : value));
+        owed = value - static_cast<double>(values.back());
+      }
       bytes.clear();
       pbf_builder<proto::Sample> out(bytes);
       out.add_packed_uint64(proto::Sample::location_id, ids.begin(), ids.end());

@@ -96,7 +96,10 @@ TEST_CASE("each guide's commands print what it shows") {
   int count = 0;
   for (const fs::path& page : pages()) {
     const std::string text = read_file(page);
-    if (contains(text, "$ jeheap run -- python3.12") && conda_file("python3.12/bin/python3.12").empty()) continue;
+    if (contains(text, "$ jeheap run -- python3.12") && conda_file("python3.12/bin/python3.12").empty()) {
+      skip(needs_conda);
+      continue;
+    }
     // One shell runs them all, as a reader's would. Its own children end with it, and that is kept quiet.
     std::string script = "exec 2>&1; trap 'jobs -p | xargs -r kill' EXIT\n";
     std::vector<Words> outputs;

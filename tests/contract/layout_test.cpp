@@ -57,13 +57,13 @@ std::vector<fs::path> sources_under(const fs::path& directory) {
   return files;
 }
 
-/// The first group of each match in the library's source.
+/// The first group of each match in the library's strings.
 std::set<std::string> matches_in_library(const std::string& needle, const std::string& pattern) {
   std::set<std::string> found;
   const std::regex expression(pattern);
   for (const fs::path& file : sources_under(source_file("lib"))) {
     for (const std::string& line : split(read_file(file), '\n')) {
-      if (!contains(line, needle) || contains(line, "// ")) continue;
+      if (!contains(line, needle) || !contains(line, "\"") || contains(line, "// ")) continue;
       for (std::sregex_iterator match(line.begin(), line.end(), expression), end; match != end; ++match)
         found.insert(match->str(1));
     }

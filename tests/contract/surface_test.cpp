@@ -12,15 +12,19 @@ namespace {
 
 std::string lines_of(const std::set<std::string>& lines) { return join({lines.begin(), lines.end()}) + '\n'; }
 
-void check_frozen(const std::set<std::string>& now, const std::string& name) {
-  const Words listed = split(read_file(source_file("tests/frozen/" + name)), '\n');
+// Each release's additions are in a file of their own, such as flags-1.1.txt, so that no list is ever edited.
+void check_frozen(std::set<std::string> now, const std::string& name) {
+  Words listed;
+  for (const fs::path& file : files_in(source_file("tests/frozen"), ".txt")) {
+    if (file.filename().native().starts_with(name)) listed = listed + split(read_file(file), '\n');
+  }
   for (const std::string& line : listed) {
     INFO("this is public, and is gone: " << line);
-    CHECK(now.contains(line));
+    CHECK(now.erase(line) == 1);
   }
-  const fs::path actual = write_file(built_file(name), lines_of(now));
-  INFO("if every addition is meant to last, copy " << actual << " to tests/frozen");
-  CHECK(now.size() == listed.size());
+  const fs::path actual = write_file(built_file("new-" + name + ".txt"), lines_of(now));
+  INFO("if every addition is meant to last, add " << actual << " to the next release's list in tests/frozen");
+  CHECK(now.empty());
 }
 
 Words needed_by(const fs::path& file) {
@@ -44,7 +48,7 @@ TEST_CASE("the libraries export these symbols and no others") {
       symbols.insert(library + ' ' + replaced(symbol, "jeheap::v1::", ""));
     }
   }
-  check_frozen(symbols, "symbols.txt");
+  check_frozen(symbols, "symbols");
 }
 
 TEST_CASE("the core needs only fmt and zlib, and the preload library not even those") {
@@ -65,7 +69,7 @@ TEST_CASE("the commands take these flags, and the manuals and completions know e
     CHECK_THAT(manual.out, Catch::Contains("jeheap " + command));
     if (command == "jeprof") continue;
     const std::string usage = jeheap_tool({command, "--help"}).out;
-    const std::regex flag("(?:\n  |,)(--?[a-zA-Z][a-z_-]*)(?: ([a-z_]+(?:\\|[a-z_]+)+))?");
+    const std::regex flag("(?:\n  |,)(--?[a-zA-Z][a-z_-]*)(?: ([a-z_]+(?:\\|[a-zA-Z_:]+)+))?");
     for (std::sregex_iterator match(usage.begin(), usage.end(), flag), end; match != end; ++match) {
       CAPTURE(command, match->str(1));
       CHECK(contains(reference, match->str(1)));
@@ -75,7 +79,7 @@ TEST_CASE("the commands take these flags, and the manuals and completions know e
         flags.insert((command + ' ' + match->str(1) + ' ') += choice);
     }
   }
-  check_frozen(flags, "flags.txt");
+  check_frozen(flags, "flags");
 }
 
 TEST_CASE("bash and zsh complete commands, flags and their choices") {
@@ -90,6 +94,7 @@ TEST_CASE("bash and zsh complete commands, flags and their choices") {
   CHECK(in_bash({"tr"}) == "trend trace\n");
   CHECK(in_bash({"diff", "--norm"}) == "--normalize\n");
   CHECK(in_bash({"top", "--by", "f"}) == "function file\n");
+  CHECK(in_bash({"top", "--by", "p"}) == "process\n");
   CHECK(in_bash({"dump.heap", "--metric", "=", "inuse_o"}) == "inuse_objects\n");
   CHECK(in_bash({"run", "--", "prlimi"}) == "prlimit\n");
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 #include <jeheap/symbolize.hpp>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -13,6 +14,7 @@
 #include "formats/pprof.hpp"
 #include "symbolize/cache.hpp"
 #include "symbolize/dwarf/line_table.hpp"
+#include "symbolize/match/call_check.hpp"
 #include "symbolize/perf_map.hpp"
 #include "testing/pattern_text.hpp"
 
@@ -38,8 +40,9 @@ void check_json(const std::string& text) { insist(nlohmann::json::accept(text), 
 // Each input gets one use, by its size, which keeps a run quick.
 void use(const Profile& profile, std::size_t choice) {
   const Query query{.metric = profile.has(Metric::inuse_space) ? Metric::inuse_space : Metric::alloc_objects,
-                    .by = static_cast<GroupBy>(choice / 8 % 6),
-                    .keep_std = choice / 48 % 2 == 1};
+                    .by = static_cast<GroupBy>(choice / 8 % 8),
+                    .keep_std = choice / 64 % 2 == 1,
+                    .label_key = "thread_id"};
   const Top result = top(profile, query);
   for (const std::string& warning : result.warnings) check_text(warning);
   Merger merger;
@@ -140,6 +143,66 @@ void fuzz_http(std::string_view bytes) {
   if (response.status != 200) check_text(response.body);
 }
 
+ElfPtr elf_of(std::string_view bytes) {
+  Pages image = Pages::zeroed(bytes.size());
+  bytes.copy(image.data(), image.size());
+  return ElfFile::from_memory(std::move(image), "input").file;
+}
+
+// The seeds have their few functions at the start of their code.
+std::vector<std::uint64_t> addresses_in(const ElfFile& file) {
+  std::vector<std::uint64_t> addresses;
+  for (std::uint64_t offset = 0; offset < 1024 && !file.code_segments.empty(); offset += 5)
+    addresses.push_back(file.code_segments[0].p_vaddr + offset);
+  std::ranges::sort(addresses);
+  return addresses;
+}
+
+void fuzz_elf(std::string_view bytes) {
+  const ElfPtr file = elf_of(bytes);
+  if (!file) return;
+  const std::vector<std::uint64_t> addresses = addresses_in(*file);
+  std::vector<std::string_view> names(addresses.size());
+  file->find_symbols(addresses, names);
+  const auto is_inside = [&](std::string_view part) {
+    return part.empty() || (part.data() >= file->bytes().data() && part.size() <= bytes.size() &&
+                            part.data() + part.size() <= file->bytes().data() + bytes.size());
+  };
+  // The file is mapped, where a sanitizer sees no overrun, so the bounds are checked here.
+  insist(std::ranges::all_of(names, is_inside) && is_inside(file->read_only_data()), "names must lie in the file");
+  for (const std::uint64_t address : addresses) {
+    insist(is_inside(file->code_from(address)) && is_inside(file->code_before(address)) &&
+               is_inside(file->import_at(address)),
+           "code must lie in the file");
+    static_cast<void>(
+        std::tuple(file->function_around(address), follows_call(*file, address), is_signal_return(*file, address)));
+  }
+  static_cast<void>(std::tuple(file->debug_link(), file->alternate_link(), file->defines("malloc")));
+}
+
+// The readers of debug information find their files by path.
+void look_up_in(std::string_view program, std::string_view split_units) {
+  const ElfPtr file = elf_of(program);
+  if (!file) return;
+  std::string folder = (std::filesystem::temp_directory_path() / "jeheap-fuzz-XXXXXX").string();
+  insist(mkdtemp(folder.data()) != nullptr, "a temporary directory is needed");
+  const AtScopeExit remove([&] { std::filesystem::remove_all(folder); });
+  std::ofstream(folder + "/program") << program;
+  if (!split_units.empty()) {
+    for (const char* name : {"/program.dwp", "/program.dwo"}) std::ofstream(folder + name) << split_units;
+  }
+  const std::vector<std::uint64_t> addresses = addresses_in(*file);
+  insist(Symbolizer().lookup(folder + "/program", addresses).size() == addresses.size(), "each address has an answer");
+}
+
+void fuzz_dwarf(std::string_view bytes) { look_up_in(bytes, {}); }
+
+// The input is a program, and then its .dwo or .dwp file.
+void fuzz_split_units(std::string_view bytes) {
+  const std::size_t second = std::min(bytes.find(elf_magic, 1), bytes.size());
+  look_up_in(bytes.substr(0, second), bytes.substr(second));
+}
+
 void fuzz_line_table(std::string_view bytes) {
   const LineTable table({bytes, bytes, bytes}, 0, "/src");
   for (const SourceLine& line : table.find(std::array<std::uint64_t, 4>{0, 0x10, 0x1130, ~std::uint64_t{0}}))
@@ -152,7 +215,8 @@ void fuzz(std::string_view target, std::string_view bytes) try {
   static const std::map<std::string_view, void (*)(std::string_view)> targets = {
       {"dump", fuzz_profile}, {"maps", fuzz_maps},         {"pprof", fuzz_pprof},
       {"log", fuzz_log},      {"perf_map", fuzz_perf_map}, {"suppressions", fuzz_suppressions},
-      {"cache", fuzz_cache},  {"http", fuzz_http},         {"line_table", fuzz_line_table}};
+      {"cache", fuzz_cache},  {"http", fuzz_http},         {"line_table", fuzz_line_table},
+      {"elf", fuzz_elf},      {"dwarf", fuzz_dwarf},       {"split_units", fuzz_split_units}};
   targets.at(target)(bytes);
 } catch (const Error& error) {
   check_text(error.what());

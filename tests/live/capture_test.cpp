@@ -59,14 +59,16 @@ TEST_CASE("a service compares its own heap, and its dump has what jemalloc's lac
     const jeheap::RssBreakdown memory = report.memory.value_or(jeheap::RssBreakdown{});
     CHECK(memory.rss > 32 * mib);
     CHECK(memory.profiled + memory.unprofiled == Approx(32 * mib).epsilon(0.05));
-    CHECK(memory.profiled + memory.unprofiled + memory.fragmentation + memory.held + memory.outside ==
-          Approx(memory.rss));
+    // One block was touched, and little else: a small program's gaps, tables and code are each far below that.
+    CHECK(memory.fragmentation == Approx(mib).margin(mib));
+    CHECK(memory.held == Approx(8 * mib).margin(8 * mib));
+    CHECK(std::abs(memory.outside) < 16 * mib);
     CHECK(contains(jeheap::to_text(report), "fragmentation"));
   });
 }
 
 TEST_CASE("a snapshot needs no writable file system") {
-  if (!has_namespaces("a read-only file system")) return;
+  SKIP_UNLESS(has_namespaces(), needs_namespaces);
   const std::string script =
       R"(awk '$2 !~ "^/proc" { print $2 }' /proc/mounts | xargs -n 1 mount -o remount,bind,ro; exec "$@")";
   for (const std::string& allocator : allocators()) {
@@ -79,9 +81,8 @@ TEST_CASE("a snapshot needs no writable file system") {
 }
 
 TEST_CASE("the threshold follows the fullest cgroup, in both versions, and leaves out reclaimable pages") {
-  if (!has_namespaces("cgroup limits")) return;
+  SKIP_UNLESS(has_namespaces(), needs_namespaces);
   const bool unified = GENERATE(true, false);
-  if (!contains(read_file("/proc/self/cgroup"), unified ? "0::/" : ":memory:")) return;
   for (const int reclaimable : {0, 200}) {
     const TempDir groups;
     const TempDir dir;
@@ -91,8 +92,11 @@ TEST_CASE("the threshold follows the fullest cgroup, in both versions, and leave
     write_file(top / (unified ? "memory.current" : "memory.usage_in_bytes"), "950\n");
     write_file(top / "memory.stat",
                (unified ? "inactive_file " : "total_inactive_file ") + std::to_string(reclaimable));
-    must_run({"unshare", "-rm", "sh", "-c", R"(mount --bind "$0" /sys/fs/cgroup && exec "$@")", groups.path(),
-              service(), "share", dir.path()},
+    // A machine has only one of the versions, so the service is shown a made-up list of its groups too.
+    write_file(groups / "list", unified ? "0::/\n" : "4:memory:/\n");
+    must_run({"unshare", "-rm", "sh", "-c",
+              R"(mount --bind "$0" /sys/fs/cgroup && mount --bind "$0/list" /proc/$$/cgroup && exec "$@")",
+              groups.path(), service(), "share", dir.path()},
              under(allocators()[0]));
     CHECK(files_in(dir.path()).size() == (reclaimable == 0 ? 1 : 0));
   }

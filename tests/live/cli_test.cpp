@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
-#include "support/fixtures.hpp"
+#include "support/builds.hpp"
 #include "support/simulation.hpp"
 
 using namespace test;
@@ -149,4 +149,52 @@ TEST_CASE("colour appears only on a terminal, and a failed write is an error") {
   CHECK(!contains(must_run(on_terminal, {.env = {{"NO_COLOR", "1"}}}), "\x1b"));
   CHECK(!contains(must_run({"sh", "-c", command}), "\x1b"));
   CHECK(run({"sh", "-c", command + " >/dev/full"}).code == 2);
+}
+
+TEST_CASE("processes and labels are chosen and grouped by flags, and stay in a merge") {
+  const TempDir dir;
+  const TempDir out;
+  for (const auto& [pid, bytes, release] : {std::tuple{"7", "100", "old"}, {"8", "300", "a=b"}}) {
+    write_file(dir / (std::string("x.") + pid + ".0.f.heap"),
+               replaced(replaced("heap profile: 1: N [0: 0] @ heapprofile\n1: N [0: 0] @ 0x10\n\nJEHEAP_NOTES: "
+                                 "1\nlabel release R\nend\n",
+                                 "N ", std::string(bytes) + ' '),
+                        "R\n", replaced(release, "=", "%3d") + '\n'));
+  }
+  CHECK(json_of({dir.path(), "--process", "8"})["total"]["value"] == 300);
+  CHECK(json_of({dir.path(), "--process", "8", "--process=7"})["total"]["value"] == 200);
+  CHECK(json_of({dir.path(), "--label", "release=a=b"})["total"]["value"] == 300);
+  CHECK(json_of({dir.path(), "--by", "label:release"})["rows"][1]["name"] == "old");
+  const Outcome shares = jeheap_tool({"top", dir.path(), "--by", "process"});
+  CHECK_THAT(shares.out, Catch::Contains("150 B  8\n"));
+  CHECK_THAT(shares.err, Catch::Contains("shares of the mean of all 2 dumps") && Catch::Contains("--process"));
+  for (const Words& bad :
+       {Words{"--by", "label:"}, {"--label", "release"}, {"--process", "9"}, {"--label", "tenant=x"}})
+    CHECK(jeheap_tool(Words{"top", dir.path()} + bad).code == 2);
+
+  REQUIRE(jeheap_tool({"merge", dir.path(), "--sum", "--keep-label", "release", "-o", out / "sum"}).code == 0);
+  CHECK(json_of({out / "sum", "--by", "process"})["rows"][0]["self"]["value"] == 300);
+  CHECK(json_of({out / "sum", "--label", "release=old"})["total"]["value"] == 100);
+  CHECK_THAT(must_run({"go", "tool", "pprof", "-symbolize=none", "-tags", out / "sum"}),
+             Catch::Contains("(75.00%): 8") && Catch::Contains("(25.00%): old"));
+}
+
+TEST_CASE("the tool's messages name flags, and the library's name options") {
+  const std::string dump = data_file("forms/clean.heap");
+  CHECK_THAT(jeheap_tool({"top", "--no-symbolize", dump}).err,
+             Catch::Contains("without --no-symbolize") && !Catch::Contains("Symbolizer"));
+  CHECK_THAT(jeheap::top(jeheap::load(dump)).warnings.at(0), Catch::Contains("Symbolizer::symbolize"));
+  CHECK_THAT(jeheap_tool({"top", "--max-depth", "1", dump}).err, Catch::Contains("raise --max-depth"));
+  CHECK_THAT(error_of([&] { jeheap::load(dump, {.max_depth = 1}); }).what(),
+             Catch::Contains("raise LoadOptions::max_depth"));
+}
+
+TEST_CASE("an exported pprof file has the frames that a merged one has") {
+  const TempDir dir;
+  const std::string dump = take_dump(dir, {build_holder(dir)}, allocators()[0]);
+  REQUIRE(jeheap_tool({"export", "--format", "pprof", dump, "-o", dir / "exported"}).code == 0);
+  REQUIRE(jeheap_tool({"merge", dump, "-o", dir / "merged"}).code == 0);
+  const auto rows = json_of({"--keep-std", dir / "exported"})["rows"];
+  CHECK(rows[0]["name"].get<std::string>().starts_with("std::"));
+  CHECK(rows == json_of({"--keep-std", dir / "merged"})["rows"]);
 }

@@ -65,7 +65,7 @@ TEST_CASE("a moved program is missing until it is given, under any name, or in a
   fs::copy(holder.program, copy);
   fs::rename(holder.program, holder.dir / "some name");
   for (const std::string& dump : holder.dumps) {
-    check_unnamed(named(dump), SymbolStatus::missing, "--binary");
+    check_unnamed(named(dump), SymbolStatus::missing, "SymbolizerOptions::binaries");
     CHECK(has_lines(named(dump, {.binaries = {"/bin/true", holder.dir / "some name"}})));
     CHECK(has_lines(named(dump, {.sysroot = holder.dir / "root"})));
   }

@@ -39,7 +39,7 @@ TEST_CASE("Catch2 2: each leak fails its own test, and nothing else fails") {
 }
 
 TEST_CASE("Catch2 3: the same") {
-  if (conda_file("conda/include/catch2").empty()) return;
+  SKIP_UNLESS(!conda_file("conda/include/catch2").empty(), needs_conda);
   const fs::path conda = conda_file("conda");
   const TempDir dir;
   const std::string libraries = built_file("lib");

@@ -75,7 +75,7 @@ TEST_CASE("a failed write never exits 0, and never damages what was there") {
   CHECK(read_file(dir / "out") == "precious");
   CHECK(files_in(dir.path()).size() == 3);
 
-  if (!has_namespaces("a full disk")) return;
+  SKIP_UNLESS(has_namespaces(), needs_namespaces);
   fs::create_directory(dir / "disk");
   const Outcome full = run({"unshare", "-rm", "sh", "-c",
                             "mount -t tmpfs -o size=4k none disk && cp out disk && \"$0\" " + command +

@@ -224,11 +224,11 @@ TEST_CASE("many short programs end at once, and namespaces and identities can ch
   const TempDir dir;
   CHECK(run(run_command(dir, {"bash", "-c", "for i in {1..300}; do (/bin/true); done"})).code == 0);
   CHECK(dumps(dir).size() < 30);
-  if (has_namespaces("unshare under run"))
-    CHECK_THAT(run(run_command(dir, {"unshare", "-r", host(), "spike"})).err, Contains("64.0 MiB  spike"));
-  if (getuid() == 0)
-    CHECK(run(run_command(dir, {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "id", "-u"})).out ==
-          "65534\n");
+  SKIP_UNLESS(has_namespaces(), needs_namespaces);
+  CHECK_THAT(run(run_command(dir, {"unshare", "-r", host(), "spike"})).err, Contains("64.0 MiB  spike"));
+  SKIP_UNLESS(getuid() == 0, "only root can change its identity");
+  CHECK(run(run_command(dir, {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "id", "-u"})).out ==
+        "65534\n");
 }
 
 TEST_CASE("a dump that cannot be written is reported, and the program is unharmed") {

@@ -52,7 +52,7 @@ std::string dump_with_pid(const TempDir& dir, const std::string& pid) {
 TEST_CASE("Python's functions are charged, with every caller, in forked workers too") {
   const std::string version = GENERATE("3.12", "3.13");
   const std::string python = conda_file("python" + version + "/bin/python" + version);
-  if (python.empty()) return;
+  SKIP_UNLESS(!python.empty(), needs_conda);
   const auto function = [](const std::string& name) { return "py::" + name + ':' + script("app.py"); };
   for (const std::string& allocator : allocators()) {
     CAPTURE(version, allocator);
@@ -85,7 +85,7 @@ TEST_CASE("Python's functions are charged, with every caller, in forked workers 
 
 TEST_CASE("a script's first line, or a flag, tells the runtime") {
   const std::string python = conda_file("python3.12/bin/python3.12");
-  if (python.empty()) return;
+  SKIP_UNLESS(!python.empty(), needs_conda);
   const TempDir dir;
   fs::permissions(write_file(dir / "app", "#!/usr/bin/env " + python + '\n' + read_file(script("app.py"))),
                   fs::perms::owner_all);
@@ -150,7 +150,7 @@ TEST_CASE("a perf map names the call, keeps blanks, and owns up to addresses tha
   const jeheap::Profile profile = named(dump, {.perf_maps = {map}});
   CHECK(names_in(profile) == "JS:get size /my app/a.js:2:14\nfirst or second\n0x1011\nJS:main /a.js:1:1");
   CHECK(jeheap::top(profile, {.by = jeheap::GroupBy::file})[0].name == "/my app/a.js");
-  CHECK_THAT(warnings_of(profile), Contains("skipped 1 line") && Contains("--perf-map"));
+  CHECK_THAT(warnings_of(profile), Contains("skipped 1 line") && Contains("SymbolizerOptions::perf_maps"));
   CHECK_THAT(warnings_of(named(dump, {.perf_maps = {dump}})), Contains("not a perf map"));
 }
 
@@ -173,10 +173,7 @@ TEST_CASE("a map in the shared folder is trusted only if its owner is right") {
   fs::remove(map);
   fs::copy(dir / "real", map);
   CHECK_THAT(names_in(named(dump)), Contains("found"));
-  if (chown(map.c_str(), 65534, 65534) != 0) {
-    std::cerr << "skipping another user's perf map: only root can make one\n";
-    return;
-  }
+  SKIP_UNLESS(chown(map.c_str(), 65534, 65534) == 0, "only root can make another user's perf map");
   CHECK_THAT(names_in(named(dump)), !Contains("found"));
   CHECK_THAT(warnings_of(named(dump)), Contains("belongs to another user"));
   CHECK_THAT(names_in(named(dump, {.perf_maps = {map}})), Contains("found"));

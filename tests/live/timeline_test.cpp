@@ -44,7 +44,7 @@ std::string dump_at(int milliseconds, std::uint64_t first, std::uint64_t second)
 }  // namespace
 
 TEST_CASE("a series becomes counters") {
-  if (engine().empty()) return;
+  SKIP_UNLESS(!engine().empty(), needs_conda);
   const TempDir dir;
   const std::string instants =
       "select count(*) || ' ' || min(coalesce(extract_arg(arg_set_id, 'args.time_from'), "
@@ -61,7 +61,7 @@ TEST_CASE("a series becomes counters") {
 }
 
 TEST_CASE("a log becomes one span for each object, however they overlap") {
-  if (engine().empty()) return;
+  SKIP_UNLESS(!engine().empty(), needs_conda);
   const TempDir dir;
   constexpr std::uint64_t now = 1767225600000000000;
   write_file(dir / "log.json",
@@ -76,7 +76,7 @@ TEST_CASE("a log becomes one span for each object, however they overlap") {
 }
 
 TEST_CASE("names stay text in a trace") {
-  if (engine().empty()) return;
+  SKIP_UNLESS(!engine().empty(), needs_conda);
   const TempDir dir;
   write_file(dir / "odd\"\xff\n.heap",
              replaced(replaced(awkward_dump(), "reserve", "\xff"), "Sink::", std::string(40'000, 'w') + "::"));

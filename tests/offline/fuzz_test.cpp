@@ -10,7 +10,7 @@ using namespace test;
 
 TEST_CASE("no input gives anything but a result or an Error") {
   const std::vector<fs::path> targets = files_in(source_file("tests/fuzz/inputs"));
-  CHECK(targets.size() == 9);
+  CHECK(targets.size() == 12);
   for (const fs::path& target : targets) {
     for (const fs::path& file : files_in(target)) {
       std::mt19937 random(1);

@@ -27,8 +27,8 @@ TEST_CASE("both of jemalloc's forms are read, and say what they leave out") {
     CHECK(result.total.lifetime_ns.percentiles.at(50) == lifetime);
     CHECK(result.total.size.percentiles.at(100) == 48);
     CHECK(result.rows.at(0).name == thread);
-    CHECK_THAT(join(result.warnings),
-               Catch::Contains("never freed") && Catch::Contains("clock ticks") && Catch::Contains("--maps-from"));
+    CHECK_THAT(join(result.warnings), Catch::Contains("never freed") && Catch::Contains("clock ticks") &&
+                                          Catch::Contains("LogOptions::maps_from"));
   }
 }
 
@@ -98,6 +98,6 @@ TEST_CASE("a log that is cut anywhere, damaged or no log is refused") {
   }
   for (const std::string& other : {std::string("{}"), std::string(), read_file(data_file("forms/clean.heap"))})
     CHECK(error_of([&] { lifetimes_of(other); }).code() == ErrorCode::not_a_profile);
-  CHECK_THAT(error_of([&] { jeheap::parse(log, "log"); }).what(), Catch::Contains("jeheap lifetimes"));
+  CHECK_THAT(error_of([&] { jeheap::parse(log, "log"); }).what(), Catch::Contains("load_log"));
   CHECK(contains(jeheap::to_text(lifetimes_of(make_log({}))), "From 0 samples"));
 }

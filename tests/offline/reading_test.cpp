@@ -53,10 +53,7 @@ TEST_CASE("every sample dump gives its totals") {
 
 TEST_CASE("a production dump gives its totals") {
   const fs::path path = source_file("../shared/dumps/public/pprofutils-jemalloc.heap");
-  if (!fs::exists(path)) {
-    std::cerr << "skipping the production dump: it is not part of this repository\n";
-    return;
-  }
+  SKIP_UNLESS(fs::exists(path), "the production dump is not part of this repository");
   const auto profile = jeheap::load(path);
   CHECK(std::round(profile.total().value) == 182546748483.0);
   double by_thread = 0;
@@ -261,4 +258,51 @@ TEST_CASE("a directory gives its profiles in order, and a broken one fails by na
   CHECK(contains(error_of(read_all).what(), "dump105.heap"));
   const TempDir empty;
   CHECK(error_of([&] { jeheap::load_each({empty.path()}, [](const auto&) {}); }).code() == ErrorCode::not_a_profile);
+}
+
+TEST_CASE("a dump that can be read as it stands is never altered") {
+  const std::string path = GENERATE("/opt/my\u00a0app/server", "/opt/a\x1b[1mb/server", "/opt/\xef\xbb\xbf\x1a/server");
+  const std::string after = GENERATE("", "user@host:~$ \n");
+  for (const std::size_t size : {1U, 70U, 300U, 391U, 392U, 393U, 5000U}) {
+    const std::string label(size, 'x');
+    const std::string original = jeheap::parse(clean_text(), "x").program();
+    const auto profile = jeheap::parse(
+        replaced(clean_text(), original, path) + "\nJEHEAP_NOTES: 1\nlabel a " + label + "\nlabel b 2\nend\n" + after,
+        "x");
+    CHECK(profile.program() == path);
+    CHECK(profile.metadata().labels == std::map<std::string, std::string>{{"a", label}, {"b", "2"}});
+  }
+}
+
+TEST_CASE("a label that a terminal has wrapped is whole") {
+  const std::string label(300, 'x');
+  const std::string text = clean_text() + "\nJEHEAP_NOTES: 1\nlabel a " + label + "\nlabel b 2\nend\n";
+  for (const char* width : {"80", "154", "200"}) {
+    const auto profile = jeheap::parse(must_run({"fold", "-w", width}, {.input = text}), "x");
+    CHECK(profile.metadata().labels == std::map<std::string, std::string>{{"a", label}, {"b", "2"}});
+  }
+}
+
+TEST_CASE("a warning keeps its code and fields in files and in JSON, and its words are the reader's") {
+  const auto cut = jeheap::load(data_file("bad/cut-between-stacks.heap"), {.allow_truncated = true});
+  for (const jeheap::Format format : {jeheap::Format::pprof, jeheap::Format::symbolized}) {
+    const auto again = jeheap::parse(jeheap::serialize(cut, format), "saved");
+    const jeheap::Warning& warning = again.warning_details().at(0);
+    CHECK(warning.code == "truncated");
+    CHECK(warning.fields == cut.warning_details()[0].fields);
+    CHECK(warning.message == again.warnings().at(0));
+    CHECK_THAT(
+        jeheap::to_json(jeheap::top(again)),
+        Catch::Contains(R"("warning_details":[{"code":"truncated","message":")") && Catch::Contains(R"("line":10})"));
+  }
+  const auto stored = jeheap::parse(clean_text() +
+                                        "\nJEHEAP_NOTES: 1\nwarning use%20--hide frames_not_dropped file f pattern p\n"
+                                        "warning old%1bwords\nwarning new%20words later_code n #2\nend\n",
+                                    "x")
+                          .warning_details();
+  REQUIRE(stored.size() == 3);
+  CHECK(stored[0].message.ends_with("use Query::hide."));
+  CHECK(stored[1].code + ' ' + stored[1].message == "other old\\x1bwords");
+  CHECK(stored[2].code + ' ' + stored[2].message == "later_code new words");
+  CHECK(std::get<double>(stored[2].fields.at("n")) == 2);
 }

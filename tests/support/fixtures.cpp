@@ -2,18 +2,23 @@
 
 #include <iostream>
 
+#include <catch2/catch.hpp>
+
 namespace test {
 
 fs::path source_file(const fs::path& relative) { return SOURCE_DIR / relative; }
 fs::path built_file(const fs::path& relative) { return BUILD_DIR / relative; }
 
+void skip(std::string_view reason) {
+  std::cerr << "skipped: " << Catch::getResultCapture().getCurrentTestName() << " -- " << reason << '\n';
+  SUCCEED(reason);
+}
+
 const Words& allocators() {
-  static const Words list = [] {
-    const fs::path prefix = REFERENCE_JEMALLOC;
-    if (!prefix.empty()) return Words{"libjemalloc.so.2", prefix / "lib/libjemalloc.so.2"};
-    std::cerr << "skipping the libunwind build of jemalloc: the option reference_jemalloc is not set\n";
-    return Words{"libjemalloc.so.2"};
-  }();
+  static const fs::path prefix = REFERENCE_JEMALLOC;
+  static const Words list =
+      prefix.empty() ? Words{"libjemalloc.so.2"} : Words{"libjemalloc.so.2", prefix / "lib/libjemalloc.so.2"};
+  if (prefix.empty()) skip("the option reference_jemalloc is not set, so only the system's jemalloc is tried");
   return list;
 }
 
@@ -35,16 +40,10 @@ std::string take_dump(const TempDir& directory, const Words& command, const std:
 
 std::string conda_file(const fs::path& relative) {
   const fs::path path = source_file("build" / relative);
-  if (fs::exists(path)) return path;
-  std::cerr << "skipping what needs " << relative << ": tools/dev fetches it from conda-forge, with micromamba\n";
-  return {};
+  return fs::exists(path) ? path.string() : "";
 }
 
-bool has_namespaces(std::string_view what) {
-  const bool allowed = run({"unshare", "-rm", "true"}).code == 0;
-  if (!allowed) std::cerr << "skipping " << what << ": this machine allows no user namespaces\n";
-  return allowed;
-}
+bool has_namespaces() { return run({"unshare", "-rm", "true"}).code == 0; }
 
 Outcome jeheap_tool(const Words& arguments, const Launch& launch) {
   return run(Words{built_file("tools/jeheap")} + arguments, launch);

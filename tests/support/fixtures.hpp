@@ -25,12 +25,22 @@ std::string jemalloc_variant(const std::string& name);
 std::string take_dump(const TempDir& directory, const Words& command, const std::string& allocator,
                       const std::string& options = "lg_prof_sample:0");
 
-/// A file that tools/dev fetches from conda-forge. If it is not there, it says that its tests are skipped, and is
-/// empty.
-std::string conda_file(const fs::path& relative);
+/// Records that the running test, or a part of it, cannot be done here. tools/dev counts such a test as skipped.
+void skip(std::string_view reason);
 
-/// Whether `unshare -rm` works here. If not, it says that `what` is skipped.
-bool has_namespaces(std::string_view what);
+/// Ends the test as skipped unless the condition holds.
+#define SKIP_UNLESS(condition, reason)           \
+  do {                                           \
+    if (!(condition)) return test::skip(reason); \
+  } while (false)
+
+/// A file that tools/dev fetches from conda-forge; empty if it is not there.
+std::string conda_file(const fs::path& relative);
+constexpr std::string_view needs_conda = "it needs a package that tools/dev fetches from conda-forge, with micromamba";
+
+/// Whether `unshare -rm` works here.
+bool has_namespaces();
+constexpr std::string_view needs_namespaces = "this machine allows no user namespaces";
 
 Outcome jeheap_tool(const Words& arguments, const Launch& launch = {});
 /// jeprof's total, from the figure that it prints to the byte.

@@ -21,10 +21,13 @@ struct Weighted {
   }
 
   // The stand-in counts that jemalloc prints, from which a reader's scaling gives the weighted sums.
-  [[nodiscard]] std::string print(double interval) const {
+  [[nodiscard]] std::string print(const Run& run) const {
     if (bytes == 0) return "0: 0 [0: 0]";
-    const double chance = probability(bytes / (eighths / 8), interval);
-    return fmt::format("{:.0f}: {:.0f} [0: 0]", eighths / 8 * chance, bytes * chance);
+    const double chance = probability(bytes / (eighths / 8), run.interval);
+    const auto pair = [&](double times) {
+      return fmt::format("{:.0f}: {:.0f}", times * eighths / 8 * chance, times * bytes * chance);
+    };
+    return fmt::format("{} [{}]", pair(1), pair(run.accumulates ? 3 : 0));
   }
 };
 
@@ -59,14 +62,14 @@ std::string dump_text(const Heap& samples, const Run& run) {
     const std::uint64_t site = code + 0x100 + 0x10 * static_cast<std::uint64_t>(stack.site);
     const std::uint64_t caller = code + 0x20 + 0x10 * static_cast<std::uint64_t>(stack.site % 3);
     symbols += fmt::format("{:#x} {}\n{:#x} caller{}\n", site, site_name(stack.site), caller, stack.site % 3);
-    stacks += fmt::format("@ {:#x} {:#x} {:#x}\n  t*: {}\n  t{}: {}\n", site, caller, code + 0x10,
-                          one.print(run.interval), stack.thread, one.print(run.interval));
+    stacks += fmt::format("@ {:#x} {:#x} {:#x}\n  t*: {}\n  t{}: {}\n", site, caller, code + 0x10, one.print(run),
+                          stack.thread, one.print(run));
   }
   const std::uint64_t stack_end = 0x7ffd01000000 + (run.process % 0x1000) * 0x1000;
   return fmt::format(
       "{}heap_v2/{:.0f}\n  t*: {}\n{}\nMAPPED_LIBRARIES:\n{:x}-{:x} r-xp 00001000 08:01 {} /opt/server\n{:x}-{:x} rw-p "
       "00000000 00:00 0 [stack]\n",
-      run.named ? symbols + "---\n--- heap\n" : "", run.interval, total.print(run.interval), stacks, base + 0x1000,
+      run.named ? symbols + "---\n--- heap\n" : "", run.interval, total.print(run), stacks, base + 0x1000,
       base + 0x20000, 100 + run.build, stack_end - 0x21000, stack_end);
 }
 

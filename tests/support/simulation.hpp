@@ -31,6 +31,7 @@ struct Run {
   std::uint64_t build = 0;  ///< Moves the functions within the program.
   bool named = true;
   std::uint64_t sequence = 0;
+  bool accumulates = false;  ///< As with prof_accum:true. Three times what is live has then been allocated.
 };
 
 Objects bytes_of(double bytes, double size = 1024);
