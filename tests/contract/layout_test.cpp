@@ -63,7 +63,7 @@ std::set<std::string> matches_in_library(const std::string& needle, const std::s
   const std::regex expression(pattern);
   for (const fs::path& file : sources_under(source_file("lib"))) {
     for (const std::string& line : split(read_file(file), '\n')) {
-      if (!contains(line, needle) || !contains(line, "\"") || contains(line, "// ")) continue;
+      if (!contains(line, needle) || !contains(replaced(line, "'\"'", ""), "\"") || contains(line, "// ")) continue;
       for (std::sregex_iterator match(line.begin(), line.end(), expression), end; match != end; ++match)
         found.insert(match->str(1));
     }
