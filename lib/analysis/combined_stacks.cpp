@@ -56,15 +56,20 @@ Table<SampleId, SampleId> CombinedStacks::add(const ProfileData& from, const Tab
   for (const LabelSetId set : from.label_sets.ids()) labels.add(builder_.labels(labels_to_keep(from, set, dump_keys)));
   Table<SampleId, SampleId> samples;
   for (const Sample& sample : from.samples) samples.add(builder_.sample(stacks[sample.stack], labels[sample.labels]));
+  for (const LabelText& label : dump_labels(from)) data().dump_keys[label.key] |= is_kept(label.key, dump_keys);
+  for (const auto& [key, kept] : from.dump_keys)
+    data().dump_keys[key] |= kept && ((key != process_key && key != instance_key) || is_kept(key, dump_keys));
   data().warnings.add_all(from.warnings.details());
   return samples;
 }
 
-void add_column(const Side& from, Metric metric, const Table<SampleId, SampleId>& samples, double factor,
-                double inflation, Side& to) {
-  for (const SampleId sample : from[metric].ids()) {
-    add_measure(to, metric, samples[sample], from[metric][sample].scaled(factor, inflation));
+void add_side(const Side& from, const Table<SampleId, SampleId>& samples, const std::array<double, 4>& factors,
+              double inflation, Side& to) {
+  for (const Metric metric : all_metrics) {
+    for (const SampleId sample : from[metric].ids())
+      add_measure(to, metric, samples[sample], from[metric][sample].scaled(factors[index_of(metric)], inflation));
   }
+  add_inputs(from, to);
 }
 
 void add_inputs(const Side& from, Side& to) {

@@ -27,9 +27,10 @@ class CombinedStacks {
   std::multimap<std::string, ModuleId> modules_;
 };
 
-/// Adds one metric of `from` to `to`, through the result of `CombinedStacks::add`.
-void add_column(const Side& from, Metric metric, const Table<SampleId, SampleId>& samples, double factor,
-                double inflation, Side& to);
+/// Adds the values and the dumps of `from` to `to`. `samples` says where each sample belongs, as `CombinedStacks::add`
+/// does, and `factors` has one for each metric.
+void add_side(const Side& from, const Table<SampleId, SampleId>& samples, const std::array<double, 4>& factors,
+              double inflation, Side& to);
 
 /// Notes that the dumps behind `from` are now in `to`.
 void add_inputs(const Side& from, Side& to);

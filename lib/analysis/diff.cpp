@@ -90,13 +90,13 @@ double sum_of(const ProfileData& data, Metric metric) {
   return sum;
 }
 
-void add_side(const Side& from, const Table<SampleId, SampleId>& samples, const std::array<double, 4>& factors,
-              Side& to) {
+void add_scaled(const Side& from, const Table<SampleId, SampleId>& samples, const std::array<double, 4>& factors,
+                Side& to) {
   if (from.families.empty()) return;
-  for (const Metric metric : all_metrics) add_column(from, metric, samples, factors[index_of(metric)], 1, to);
+
   const double divisor = from.divisor / factors[0];
   to.divisor = to.families.empty() ? divisor : std::min(to.divisor, divisor);
-  add_inputs(from, to);
+  add_side(from, samples, factors, 1, to);
 }
 
 }  // namespace
@@ -127,10 +127,10 @@ Profile subtract_profiles(const Profile& before, const Profile& after, const Dif
 
   const auto later = both.add(now, now.modules, options.keep_labels);
   const auto earlier = both.add(old, align_modules(old, now, result), options.keep_labels);
-  add_side(now.now, later, factors, result.now);
-  add_side(old.now, earlier, unscaled, result.base);
-  add_side(now.base, later, factors, result.base);
-  add_side(old.base, earlier, unscaled, result.now);
+  add_scaled(now.now, later, factors, result.now);
+  add_scaled(old.now, earlier, unscaled, result.base);
+  add_scaled(now.base, later, factors, result.base);
+  add_scaled(old.base, earlier, unscaled, result.now);
   result.metadata = now.metadata;
   result.metadata.memory.reset();
   finish_combining(result);

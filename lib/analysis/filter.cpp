@@ -56,7 +56,10 @@ Profile filter_profile(const Profile& profile, const Query& query) {
   to.metrics = from.metrics;
   to.layout = from.layout;
   to.metadata = from.metadata;
+  to.dump_keys = from.dump_keys;
   to.warnings = from.warnings;
+  // What is dropped here can no longer show that the rest is only a share of a mean.
+  if (!query.labels.empty()) to.warnings.add_all(view.labels().warnings);
   if (query.focus || query.ignore || filters_by_label(query))
     to.metadata.memory.reset();  // it describes the whole heap
 

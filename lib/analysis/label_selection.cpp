@@ -37,16 +37,17 @@ std::string_view grouping_key(const Query& query) {
 }
 
 bool rules_out_dump(const Query& query, const ProfileData& data) {
-  if (query.labels.empty()) return false;
-  const auto is_other = [&](const LabelText& label) {
-    return query.labels.contains(label.key) && !is_wanted(query, label);
-  };
-  if (std::ranges::any_of(dump_labels(data), is_other)) return true;
-  // A merge has its processes on its samples, and a dump that names none cannot be of the one that is wanted.
-  Query of_process;
-  const auto [first, last] = query.labels.equal_range(std::string(process_key));
-  of_process.labels.insert(first, last);
-  return LabelSelection(data, of_process).unknown_name.has_value();
+  return std::ranges::any_of(query.labels, [&](const auto& wanted) {
+    // A dump that names no process cannot be of the one that is wanted.
+    if (wanted.first != process_key && !is_of_whole_dumps(data, wanted.first)) return false;
+    const LabelList inherited = dump_labels(data);
+    for (const LabelSetId set : data.label_sets.ids()) {
+      for (const LabelText& label : labels_of(data, set, inherited)) {
+        if (label.key == wanted.first && is_wanted(query, label)) return false;
+      }
+    }
+    return true;
+  });
 }
 
 LabelSelection::LabelSelection(const ProfileData& data, const Query& query)
@@ -67,12 +68,32 @@ LabelSelection::LabelSelection(const ProfileData& data, const Query& query)
     select_label(wanted->first);
   if (!grouping_key(query).empty()) prepare_rows(grouping_key(query));
 
-  const bool by_process = grouping_key(query) == process_key || query.labels.contains(std::string(process_key));
-  // Only a merge of ours gives its processes an instance.
-  const std::size_t instances = values_of(instance_key).size();
-  const std::size_t processes = instances == 0 ? 0 : std::max(instances, values_of(process_key).size());
-  if (by_process && data.now.divisor != 1 && processes > (data.is_diff() ? 2 : 1))
-    warnings.push_back(make_warning("share_of_mean", {{"key", process_key}, {"count", data.now.inputs()}}));
+  for (const auto& [key, kept] : data.dump_keys) {
+    if (kept && (key == grouping_key(query) || query.labels.contains(key))) warn_if_shares(key);
+  }
+}
+
+// A mean is divided by all of its dumps, so the part with one value of a label of whole dumps is less than their size.
+void LabelSelection::warn_if_shares(std::string_view key) {
+  for (const Side* side : {&data_.now, &data_.base}) {
+    Table<LabelSetId, bool> used(labels_.size());
+    for (const auto& column : side->columns) {
+      for (const SampleId sample : column.ids()) {
+        if (column[sample].value != 0) used[data_.samples[sample].labels] = true;
+      }
+    }
+    std::set<std::string> rows;
+    bool drops_some = false;
+    for (const LabelSetId set : used.ids()) {
+      if (!used[set]) continue;
+      if (key == grouping_key(query_)) rows.insert(row_name(set));
+      drops_some = drops_some || std::ranges::none_of(labels_[set], [&](const LabelText& label) {
+                     return label.key == key && is_wanted(query_, label);
+                   });
+    }
+    if (side->divisor != 1 && (rows.size() > 1 || (drops_some && query_.labels.contains(std::string(key)))))
+      return warnings.push_back(make_warning("share_of_mean", {{"key", key}}));
+  }
 }
 
 // Drops the sets that have no matching label, and returns whether any has one.
@@ -95,21 +116,23 @@ std::set<std::string> LabelSelection::values_of(std::string_view key) const {
   return values;
 }
 
-std::string LabelSelection::known_keys() const {
+Warning LabelSelection::explain_absence(std::string_view key) const {
+  if (data_.dump_keys.contains(key)) return make_warning("label_not_kept", {{"key", key}});
   std::set<std::string> keys;
+  for (const auto& [dump_key, kept] : data_.dump_keys) keys.insert(dump_key);
   for (const LabelList& labels : labels_) {
     for (const LabelText& label : labels) keys.insert(label.key);
   }
-  return keys.empty() ? "It has no labels." : fmt::format("Its labels include: {}.", first_few(keys));
+  return make_warning("label_missing", {{"key", key}, {"known", keys.empty() ? "none" : first_few(keys)}});
 }
 
 void LabelSelection::refuse(std::string_view key, std::string_view value) {
-  const std::string_view source = data_.metadata.source.empty() ? std::string_view("profile") : data_.metadata.source;
+  const std::string& source = data_.metadata.source;
   const std::set<std::string> values = values_of(key);
   const std::string cause = values.empty()
-                                ? make_warning("label_missing", {{"key", key}, {"known", known_keys()}}).message
+                                ? explain_absence(key).message
                                 : fmt::format("there is no {} \"{}\". Choose from: {}.", key, value, first_few(values));
-  unknown_name.emplace(ErrorCode::invalid_argument, fmt::format("{}: {}", source, cause));
+  unknown_name.emplace(ErrorCode::invalid_argument, source.empty() ? cause : source + ": " + cause);
 }
 
 void LabelSelection::select_label(const std::string& key) {
@@ -123,8 +146,7 @@ void LabelSelection::select_label(const std::string& key) {
 }
 
 void LabelSelection::prepare_rows(std::string_view key) {
-  if (key != thread_key && values_of(key).empty())
-    warnings.push_back(make_warning("label_missing", {{"key", key}, {"known", known_keys()}}));
+  if (key != thread_key && values_of(key).empty()) warnings.push_back(explain_absence(key));
   if (key != process_key) return;
   for (const LabelList& labels : labels_)
     instances_[joined_values(labels, key).value_or("")].insert(joined_values(labels, instance_key).value_or(""));

@@ -42,7 +42,8 @@ class LabelSelection {
   template <typename Matches>
   bool keep_only(Matches matches);
   [[nodiscard]] std::set<std::string> values_of(std::string_view key) const;
-  [[nodiscard]] std::string known_keys() const;
+  [[nodiscard]] Warning explain_absence(std::string_view key) const;
+  void warn_if_shares(std::string_view key);
   void refuse(std::string_view key, std::string_view value);
   void select_label(const std::string& key);
   void prepare_rows(std::string_view key);

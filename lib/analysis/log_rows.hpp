@@ -1,15 +1,14 @@
 #pragma once
 
 #include "analysis/rollup.hpp"
+#include "base/scoped.hpp"
 #include "model/log_data.hpp"
 
 namespace jeheap::detail {
 
 /// A log seen through a query. Both must outlive it.
-struct LogRows {
+struct LogRows : Pinned {
   LogRows(const LogData& log, Query chosen);
-  LogRows(const LogRows&) = delete;
-  LogRows& operator=(const LogRows&) = delete;
   ~LogRows() = default;
 
   const Query query;

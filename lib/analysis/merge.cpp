@@ -22,9 +22,8 @@ void ProfileSum::add_values(const ProfileData& from, bool undo_scaling) {
   for (const auto side : {&ProfileData::now, &ProfileData::base}) {
     const Side& values = from.*side;
     const double inflation = undo_scaling ? values.inflation() : 1;
-    for (const Metric metric : all_metrics)
-      add_column(values, metric, samples, values.divisor, 1 / inflation, sum.*side);
-    add_inputs(values, sum.*side);
+    const double factor = values.divisor;
+    add_side(values, samples, {factor, factor, factor, factor}, 1 / inflation, sum.*side);
   }
   for (std::size_t i = 0; i < all_metrics.size(); ++i) sum.metrics[i] = sum.metrics[i] || from.metrics[i];
   for (const Module& module : from.modules) {

@@ -10,6 +10,11 @@ namespace jeheap::detail {
 struct RowSums {
   Amount self;        ///< Of the stacks that are charged to the row.
   Amount cumulative;  ///< Of all stacks that pass through it.
+
+  void operator+=(const RowSums& other) {
+    self += other.self;
+    cumulative += other.cumulative;
+  }
 };
 
 /// Adds up stacks by row. Every table, graph and listing gets its figures here, whatever its rows stand for.

@@ -6,6 +6,7 @@
 #include "analysis/rollup.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "model/modules.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -52,6 +53,12 @@ std::vector<const SeriesDump*> in_order(const std::vector<SeriesDump>& dumps) {
   return order;
 }
 
+std::string SeriesData::name(RowId row) const {
+  std::string_view rest = names[row];
+  const auto module = module_names.find(take_until(rest, '\0'));
+  return module == module_names.end() || rest.empty() ? std::string(names[row]) : module->second + std::string(rest);
+}
+
 void SeriesData::add(const Profile& dump) {
   const ProfileData& data = data_of(dump);
   if (data.is_diff())
@@ -67,7 +74,18 @@ void SeriesData::add(const Profile& dump) {
     entry.total = rollup.total.now;
     for (const RowId id : rollup.rows.ids()) {
       if (rollup.rows[id].self.is_zero()) continue;
-      entry.rows.emplace_back(interner.intern(names, std::span<const char>(view.name(id))), rollup.rows[id].self.now);
+      std::string_view name = view.name(id);
+      std::string key(name);
+      const auto found = rollup.row_modules.find(index_of(id));
+      const Module& module =
+          data.modules[found != rollup.row_modules.end() && !view.groups_by_label() ? found->second : ModuleId{}];
+      if (const std::string_view called = short_path(module);
+          !called.empty() && consume(name, called) && name.starts_with("+0x")) {
+        key = fmt::format("{} {}", module.inode, module.path);
+        if (std::string& longest = module_names[key]; called.size() > longest.size()) longest = called;
+        (key += '\0') += name;
+      }
+      entry.rows.emplace_back(names.intern(key), rollup.rows[id].self.now);
     }
     entry.name_warnings = warnings_of_query(view, rollup);
   }

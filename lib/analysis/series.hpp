@@ -25,14 +25,16 @@ struct SeriesProcess {
 
 struct SeriesData {
   Query query;
-  Sequences<RowId, char> names;
-  Interner<RowId> interner;
+  TextSet<RowId> names;
   std::map<std::pair<std::uint64_t, std::uint64_t>, SeriesProcess> processes;  ///< By pid and layout.
   Warnings warnings;
+  /// A row such as `plugin.so+0x10` is stored under its module's file, since a namesake that is loaded later changes
+  /// what the module is called. This has the longest name that each such file has had.
+  std::map<std::string, std::string, std::less<>> module_names;
 
   void add(const Profile& dump);
   [[nodiscard]] Trend trend() const;
-  [[nodiscard]] std::string_view name(RowId row) const { return {names[row].data(), names[row].size()}; }
+  [[nodiscard]] std::string name(RowId row) const;
 };
 
 struct SeriesAccess {

@@ -70,7 +70,7 @@ Trend SeriesData::trend() const {
     const std::size_t count = order.size();
     if (count < enough_dumps) {
       all_warnings.add(count < 2 ? WarningCode("single_dump") : WarningCode("short_series"),
-                       {{"process", process_label(process)}, {"count", count}, {"needed", enough_dumps}});
+                       {{"series", process_label(process)}, {"count", count}, {"needed", enough_dumps}});
     }
     if (count < 2) continue;
     TrendProcess result{.program = process.program, .dumps = {}, .total = {}};

@@ -38,8 +38,8 @@ class View {
   }
   /// The row that the site would have if grouped by function.
   RowId function_row(SiteId site);
-  RowId intern(std::string_view name) { return interner_.intern(names_, std::span<const char>(name)); }
-  [[nodiscard]] std::string_view name(RowId row) const { return {names_[row].data(), names_[row].size()}; }
+  RowId intern(std::string_view name) { return names_.intern(name); }
+  [[nodiscard]] std::string_view name(RowId row) const { return names_[row]; }
   [[nodiscard]] std::size_t row_count() const { return names_.size(); }
 
   [[nodiscard]] const ProfileData& data() const { return data_; }
@@ -68,8 +68,7 @@ class View {
   Table<LabelSetId, RowId> label_rows_;
   Table<SiteId, RowId> rows_;
   Table<SiteId, RowId> function_rows_;
-  Sequences<RowId, char> names_;
-  Interner<RowId> interner_;
+  TextSet<RowId> names_;
 };
 
 }  // namespace jeheap::detail

@@ -2,6 +2,9 @@
 
 #include <jeheap/annotate.hpp>
 
+#include <map>
+#include <set>
+
 #include "annotate/annotate.hpp"
 #include "base/text.hpp"
 #include "report/json.hpp"
@@ -58,8 +61,11 @@ std::string call_listing_text(const CallListing& listing, const TextOptions& opt
                    {"source", true},
                    {"instruction"}},
                   options);
+  std::map<std::string_view, std::set<std::string_view>> namesakes;
+  for (const AnnotatedCall& call : listing.calls) namesakes[file_name(call.module)].insert(call.module);
   for (const AnnotatedCall& call : listing.calls) {
-    table.add_row({{fmt::format("{}+{:#x}", file_name(call.module), call.offset)},
+    const std::string_view name = file_name(call.module);
+    table.add_row({{fmt::format("{}+{:#x}", namesakes[name].size() > 1 ? call.module : name, call.offset)},
                    {unless_zero(call.objects, objects_of(space))},
                    {unless_zero(call.bytes, space), Style::bold},
                    {call.bytes.value == 0 ? "" : format_interval(call.bytes, space), Style::dim},

@@ -13,7 +13,7 @@
 
 #include "base/buffer.hpp"
 #include "base/clock.hpp"
-#include "base/scope_exit.hpp"
+#include "base/scoped.hpp"
 
 namespace jeheap::detail {
 

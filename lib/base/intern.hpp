@@ -55,4 +55,19 @@ class Interner {
   NumberMap<Id> ids_;
 };
 
+/// Distinct texts, each with an id. Id 0 is the empty text.
+template <typename Id>
+class TextSet {
+ public:
+  Id intern(std::string_view text) { return interner_.intern(texts_, std::span<const char>(text)); }
+  /// It is valid until the next text is added.
+  std::string_view operator[](Id id) const { return {texts_[id].data(), texts_[id].size()}; }
+  [[nodiscard]] std::size_t size() const { return texts_.size(); }
+  [[nodiscard]] IdRange<Id> ids() const { return texts_.ids(); }
+
+ private:
+  Sequences<Id, char> texts_;
+  Interner<Id> interner_;
+};
+
 }  // namespace jeheap::detail

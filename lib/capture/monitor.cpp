@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/fail.hpp"
-#include "base/scope_exit.hpp"
+#include "base/scoped.hpp"
 #include "base/text.hpp"
 #include "runtime/dump_folder.hpp"
 #include "runtime/process_facts.hpp"

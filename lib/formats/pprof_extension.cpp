@@ -30,6 +30,8 @@ enum class Extension : Tag {
   label = 10,
   memory = 11,
   coded_warning = 12,
+  kept_dump_key = 13,
+  dropped_dump_key = 14,
 };
 enum class SideField : Tag { divisor = 1, interval = 2, families = 3, column = 4 };
 enum class Column : Tag { metric = 1, measures = 2, indices = 3 };
@@ -154,6 +156,8 @@ std::string write_pprof_extension(const ProfileData& data, const std::vector<Mod
     out.add_string(Extension::warning, warning.message);
     out.add_string(Extension::coded_warning, encode_warning(warning));
   }
+  for (const auto& [key, kept] : data.dump_keys)
+    out.add_string(kept ? Extension::kept_dump_key : Extension::dropped_dump_key, key);
   out.add_uint64(Extension::layout, data.layout);
   if (data.metadata.pid) out.add_uint64(Extension::pid, *data.metadata.pid);
   if (data.metadata.sequence) out.add_uint64(Extension::sequence, *data.metadata.sequence);
@@ -190,6 +194,8 @@ void read_pprof_extension(std::string_view bytes, ProfileData& data) {
     const Message label(one);
     data.metadata.labels[std::string(label.bytes(LabelField::key))] = label.bytes(LabelField::value);
   });
+  root.each(Extension::kept_dump_key, [&](std::string_view key) { data.dump_keys.emplace(key, true); });
+  root.each(Extension::dropped_dump_key, [&](std::string_view key) { data.dump_keys.emplace(key, false); });
   std::vector<std::uint64_t> figures;
   root.each_number(Extension::memory, [&](std::uint64_t figure) { figures.push_back(figure); });
   if (figures.size() >= 4) data.metadata.memory = MemoryUse{figures[0], figures[1], figures[2], figures[3]};

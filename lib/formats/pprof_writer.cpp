@@ -58,7 +58,7 @@ class PprofWriter {
   // Strings in a protobuf must be valid UTF-8.
   std::int64_t string(std::string_view text) {
     const std::string valid = printable(text);
-    return static_cast<std::int64_t>(interner_.intern(strings_, std::span<const char>(valid)));
+    return static_cast<std::int64_t>(strings_.intern(valid));
   }
 
   void write_type(Root field, std::string_view type, std::string_view unit) {
@@ -183,8 +183,7 @@ class PprofWriter {
   std::vector<Metric> metrics_;
   std::string bytes_;
   pbf_builder<Root> out_{bytes_};
-  Sequences<StringId, char> strings_;
-  Interner<StringId> interner_;
+  TextSet<StringId> strings_;
   Table<ModuleId, std::uint64_t> mapping_ids_;
   std::uint64_t mapping_count_ = 0;
   Table<LocationId, std::uint64_t> location_ids_;

@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
+#include "base/scoped.hpp"
 #include "base/text.hpp"
 #include "http/symbol_page.hpp"
 #include "runtime/jemalloc.hpp"
@@ -39,20 +40,6 @@ std::optional<std::string_view> parameter(std::string_view query, std::string_vi
   return std::nullopt;
 }
 
-class Slot {
- public:
-  explicit Slot(std::atomic<unsigned>& busy) : busy_(busy), place_(++busy) {}
-  Slot(const Slot&) = delete;
-  Slot& operator=(const Slot&) = delete;
-  ~Slot() { --busy_; }
-
-  [[nodiscard]] bool within(unsigned limit) const { return place_ <= limit; }
-
- private:
-  std::atomic<unsigned>& busy_;
-  unsigned place_;
-};
-
 }  // namespace
 
 struct HttpHandler::State {
@@ -77,9 +64,9 @@ struct HttpHandler::State {
 
   template <typename Work>
   HttpResponse limited(Work work) {
-    const Slot slot(busy);
-    return slot.within(options.max_concurrent) ? work()
-                                               : text(503, "too many profiles are being taken. Try again shortly.\n");
+    const AtScopeExit leave([&] { --busy; });
+    return ++busy <= options.max_concurrent ? work()
+                                            : text(503, "too many profiles are being taken. Try again shortly.\n");
   }
 
   HttpResponse read(std::string_view path, std::string_view query) {

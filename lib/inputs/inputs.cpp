@@ -29,72 +29,62 @@ MergeOptions labels_needed(const InputOptions& options) {
   return merge;
 }
 
-/// Dumps on their way to one mean.
-class Mean {
+// Generated code's addresses mean nothing outside their process, so a dump that has a perf map is named before a merge.
+Profile ready_to_merge(const Profile& profile, const InputOptions& options) {
+  const Metadata& dump = profile.metadata();
+  std::error_code absent;
+  const bool has_map = dump.pid && (fs::exists(perf_map_path(*dump.pid), absent) ||
+                                    fs::exists(perf_map_path(*dump.pid, fs::path(dump.source).parent_path()), absent));
+  return has_map ? named(profile, options) : profile;
+}
+
+/// Some inputs, on their way to one mean for each program. The selection and the options must outlive it.
+class ProgramMeans {
  public:
-  explicit Mean(const InputOptions& options) : sum(labels_needed(options)), options_(options) {}
+  ProgramMeans(const InputList& inputs, DumpSelection& selection, const InputOptions& options,
+               Series* series = nullptr) {
+    std::error_code absent;
+    const bool by_program =
+        std::ranges::any_of(inputs, [&](const std::string& one) { return fs::is_directory(one, absent); });
+    selection.read(inputs, [&, series, by_program, lone = inputs.size() == 1 && !by_program](const Profile& dump) {
+      // A lone input is shown as it is, even if it is a saved sum.
+      if (lone) return means_.push_back(dump);
+      Program& program =
+          programs_.try_emplace(by_program ? program_of(dump) : "", labels_needed(options)).first->second;
+      program.sum.add(ready_to_merge(dump, options));
+      if (const auto& labels = dump.metadata().labels; labels.contains("trigger"))
+        program.triggers.insert(labels.at("trigger"));
+      if (series != nullptr) series->add(named(dump, options));
+    });
+  }
 
-  void add(const Profile& dump) {
-    sum.add(has_perf_map(dump.metadata()) ? named(dump, options_) : dump);
-    for (const LabelText& label : dump_labels(data_of(dump))) {
-      if (label.key == "trigger") triggers_.insert(label.value);
-      if (label.key == grouping_key(options_.query)) row_values_.insert(label.value);
+  /// Call it once the selection has finished. They are largest first, and not yet named.
+  std::vector<Profile> finish(const std::vector<Warning>& omissions) {
+    // Beside one program's, a dump with no memory map is presumably that program's too.
+    if (programs_.size() == 2) {
+      if (const auto unknown = programs_.extract(program_name({})))
+        programs_.begin()->second.sum.add(unknown.mapped().sum.divided_by(1));
     }
+    for (auto& [name, program] : std::exchange(programs_, {})) {
+      program.sum.warnings().add_all(omissions, Warnings::no_limit);
+      if (program.triggers.contains("exit") && program.triggers.size() > 1) program.sum.warnings().add("exit_in_mean");
+      means_.push_back(program.sum.mean());
+    }
+    std::ranges::stable_sort(means_, std::greater(),
+                             [](const Profile& one) { return one.has(Metric::inuse_space) ? one.total().value : 0; });
+    return std::move(means_);
   }
-
-  /// With warnings where a reader would take the mean for something else.
-  Profile finish() {
-    if (triggers_.contains("exit") && triggers_.size() > 1) sum.warnings().add("exit_in_mean");
-    // A report sees this of processes by itself, but cannot tell which other labels were of whole dumps.
-    if (const std::string_view key = grouping_key(options_.query); key != process_key && row_values_.size() > 1)
-      sum.warnings().add("share_of_mean", {{"key", key}, {"count", sum.inputs()}});
-    return sum.mean();
-  }
-
-  ProfileSum sum;
 
  private:
-  // Generated code's addresses mean nothing outside their process, so such a dump is named before it is merged.
-  static bool has_perf_map(const Metadata& dump) {
-    std::error_code absent;
-    return dump.pid && (fs::exists(perf_map_path(*dump.pid), absent) ||
-                        fs::exists(perf_map_path(*dump.pid, fs::path(dump.source).parent_path()), absent));
-  }
+  struct Program {
+    explicit Program(MergeOptions options) : sum(std::move(options)) {}
+    ProfileSum sum;
+    std::set<std::string> triggers;
+  };
 
-  const InputOptions& options_;
-  std::set<std::string> triggers_;
-  std::set<std::string> row_values_;
+  std::map<std::string, Program> programs_;
+  std::vector<Profile> means_;
 };
-
-/// Not yet named, and largest first.
-std::vector<Profile> mean_of_each_program(const InputList& inputs, const InputOptions& options, Series* series) {
-  std::vector<Profile> means;
-  std::error_code absent;
-  const bool by_program =
-      std::ranges::any_of(inputs, [&](const std::string& one) { return fs::is_directory(one, absent); });
-  if (inputs.size() == 1 && !by_program) {
-    // A lone input is shown as it is, even if it is a saved sum.
-    for_each_selected(inputs, options, [&](const Profile& profile) { means.push_back(profile); });
-    return means;
-  }
-  std::map<std::string, Mean> programs;
-  const std::vector<Warning> omissions = for_each_selected(inputs, options, [&](const Profile& dump) {
-    programs.try_emplace(by_program ? program_of(dump) : "", options).first->second.add(dump);
-    if (series != nullptr) series->add(named(dump, options));
-  });
-  // Beside one program's, a dump with no memory map is presumably that program's too.
-  if (programs.size() == 2) {
-    if (const auto unknown = programs.extract(program_name({})))
-      programs.begin()->second.sum.add(unknown.mapped().sum.divided_by(1));
-  }
-  for (auto& [name, mean] : programs) {
-    mean.sum.warnings().add_all(omissions, Warnings::no_limit);
-    means.push_back(mean.finish());
-  }
-  std::ranges::stable_sort(means, std::greater(),
-                           [](const Profile& one) { return one.has(Metric::inuse_space) ? one.total().value : 0; });
-  return means;
-}
 
 /// The preferred program if it is there, or else the first.
 Profile one_of(const std::vector<Profile>& programs, const std::string& preferred) {
@@ -113,16 +103,22 @@ Profile one_of(const std::vector<Profile>& programs, const std::string& preferre
 }  // namespace
 
 std::vector<Profile> read_programs(const InputList& inputs, const InputOptions& options) {
-  std::vector<Profile> programs = mean_of_each_program(inputs, options, nullptr);
+  DumpSelection selection(options);
+  ProgramMeans means(inputs, selection, options);
+  std::vector<Profile> programs = means.finish(selection.finish()[0]);
   for (Profile& program : programs) program = named(program, options);
   return programs;
 }
 
 Profile read_subject(const InputList& inputs, const InputOptions& options, Series* series) {
   // Both are read before either is named, and in order, since a URL gives the heap as it is at that moment.
-  std::vector<Profile> earlier;
-  if (!options.base.empty()) earlier = mean_of_each_program({options.base}, options, nullptr);
-  const std::vector<Profile> later = mean_of_each_program(inputs, options, series);
+  DumpSelection selection(options);
+  std::optional<ProgramMeans> base;
+  if (!options.base.empty()) base.emplace(InputList{options.base}, selection, options);
+  ProgramMeans subject(inputs, selection, options, series);
+  const auto omissions = selection.finish();
+  const std::vector<Profile> earlier = base ? base->finish(omissions.front()) : std::vector<Profile>();
+  const std::vector<Profile> later = subject.finish(omissions.back());
   Profile after = named(one_of(later, earlier.size() == 1 ? program_of(earlier[0]) : ""), options);
   if (earlier.empty()) return after;
   return diff(named(one_of(earlier, program_of(after)), options, options.base_binaries), after,
@@ -130,18 +126,27 @@ Profile read_subject(const InputList& inputs, const InputOptions& options, Serie
 }
 
 Profile read_merged(const InputList& inputs, const InputOptions& options, std::optional<double> divisor) {
-  Mean mean(options);
-  const std::vector<Warning> omissions =
-      for_each_selected(inputs, options, [&](const Profile& dump) { mean.add(dump); });
-  mean.sum.warnings().add_all(omissions, Warnings::no_limit);
-  return named(divisor ? mean.sum.divided_by(*divisor) : mean.sum.mean(), options);
+  DumpSelection selection(options);
+  ProfileSum sum(labels_needed(options));
+  selection.read(inputs, [&](const Profile& dump) { sum.add(ready_to_merge(dump, options)); });
+  sum.warnings().add_all(selection.finish()[0], Warnings::no_limit);
+  const Profile merged = divisor ? sum.divided_by(*divisor) : sum.mean();
+  // A slip in a key would otherwise show only when the merge is read, and the dumps may be gone by then.
+  for (const std::string& key : options.merge.keep_labels) {
+    const Query by_key{.by = GroupBy::label, .label_key = key};
+    const LabelSelection labels(data_of(merged), by_key);
+    for (const Warning& warning : labels.warnings) {
+      if (has_code(warning, "label_missing")) throw Error(ErrorCode::invalid_argument, warning.message);
+    }
+  }
+  return named(merged, options);
 }
 
 Series read_series(const InputList& inputs, const InputOptions& options) {
+  DumpSelection selection(options);
   Series series(options.query);
-  const std::vector<Warning> omissions =
-      for_each_selected(inputs, options, [&](const Profile& dump) { series.add(named(dump, options)); });
-  SeriesAccess::data(series).warnings.add_all(omissions, Warnings::no_limit);
+  selection.read(inputs, [&](const Profile& dump) { series.add(named(dump, options)); });
+  SeriesAccess::data(series).warnings.add_all(selection.finish()[0], Warnings::no_limit);
   return series;
 }
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <set>
-
 #include "analysis/label_selection.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
@@ -11,104 +9,115 @@
 namespace jeheap::detail {
 namespace {
 
-/// Counts what is left out, and keeps the first few to show.
-struct Omissions {
-  static constexpr std::size_t most_examples = 5;
+constexpr std::size_t most_examples = 5;
+constexpr std::size_t most_choices = 20;
 
-  void add(std::string description) {
-    if (++count <= most_examples) first.push_back(std::move(description));
-  }
-  [[nodiscard]] std::string examples(std::string_view separator) const {
-    return fmt::format("{}{}", fmt::join(first, separator), count > first.size() ? " …" : "");
-  }
-
-  std::size_t count = 0;
-  std::vector<std::string> first;
-};
-
-/// Decides which dumps count, and remembers what the others had, to offer that if none does.
-class DumpChoice {
- public:
-  explicit DumpChoice(const InputOptions& options) : options_(options) {}
-
-  bool accepts(const ProfileData& dump) {
-    const std::string name = program_name(dump.program());
-    if (!options_.program.empty() && name != options_.program && dump.program() != options_.program) {
-      other_programs_.insert(name);
-      return false;
-    }
-    if (!rules_out_dump(options_.query, dump)) return true;
-    if (!refusal_) refusal_ = LabelSelection(dump, options_.query).unknown_name;
-    for (const LabelText& label : dump_labels(dump)) {
-      if (options_.query.labels.contains(label.key) && other_labels_.size() < most_labels)
-        other_labels_.insert(label.key + '=' + label.value);
-    }
-    return false;
-  }
-
-  /// Throws `Error` if it has refused any dump.
-  void explain_refusals() const {
-    if (!other_labels_.empty())
-      fail(ErrorCode::invalid_argument, "no input has the labels asked for. Choose from: {}.",
-           fmt::join(other_labels_, ", "));
-    if (refusal_) throw Error(*refusal_);
-    if (other_programs_.empty()) return;
-    fail(ErrorCode::invalid_argument, "no input is of the program {}. Choose from: {}.", options_.program,
-         fmt::join(other_programs_, ", "));
-  }
-
- private:
-  static constexpr std::size_t most_labels = 20;
-
-  const InputOptions& options_;
-  std::set<std::string> other_programs_;
-  std::set<std::string> other_labels_;
-  std::optional<Error> refusal_;
-};
+/// All that a mean or a series needs of a dump that counts as zero.
+Profile without_samples(const ProfileData& dump) {
+  ProfileData empty;
+  std::tie(empty.modules, empty.metrics, empty.now, empty.base, empty.layout, empty.metadata, empty.warnings) =
+      std::tie(dump.modules, dump.metrics, dump.now, dump.base, dump.layout, dump.metadata, dump.warnings);
+  empty.now.columns = empty.base.columns = {};
+  return to_profile(std::move(empty));
+}
 
 }  // namespace
 
-std::vector<Warning> for_each_selected(const InputList& inputs, const InputOptions& options,
-                                       const std::function<void(const Profile&)>& use) {
-  DumpChoice choice(options);
-  std::size_t used = 0;
-  const auto offer = [&](const Profile& profile) {
-    if (options.on_read) options.on_read(profile);
-    if (!choice.accepts(data_of(profile))) return;
-    ++used;
-    use(profile);
-  };
+void DumpSelection::Omissions::add(std::string description) {
+  if (++count <= most_examples) first.push_back(std::move(description));
+}
 
-  Omissions unreadable;
-  Omissions others;
-  BatchOptions batch{.load = options.load, .threads = options.threads, .on_progress = options.on_progress};
-  if (options.skip_unreadable) batch.on_unreadable = [&](const Error& error) { unreadable.add(error.what()); };
-  batch.on_other_file = [&](const std::filesystem::path& path) { others.add(path.string()); };
+std::string DumpSelection::Omissions::examples(std::string_view separator) const {
+  return fmt::format("{}{}", fmt::join(first, separator), count > first.size() ? " …" : "");
+}
+
+void DumpSelection::offer(const Profile& profile, Batch& batch) {
+  if (options_.on_read) options_.on_read(profile);
+  const ProfileData& dump = data_of(profile);
+  const Query& query = options_.query;
+  if (const std::string name = program_name(dump.program());
+      !options_.program.empty() && name != options_.program && dump.program() != options_.program)
+    return void(batch.other_programs.insert(name));
+
+  for (const auto& [key, value] : query.labels) {
+    if (is_of_whole_dumps(dump, key)) keys_of_whole_dumps_.insert(key);
+  }
+  const std::optional<Error> unknown =
+      filters_by_label(query) ? LabelSelection(dump, query).unknown_name : std::nullopt;
+  if (!unknown_name_) unknown_name_ = unknown;
+  if (rules_out_dump(query, dump)) {
+    for (const LabelText& label : dump_labels(dump)) {
+      if (query.labels.contains(label.key) && batch.other_labels.size() < most_choices)
+        batch.other_labels.insert(label.key + '=' + label.value);
+    }
+    return;
+  }
+  if (unknown && !query.labels.empty()) return batch.waiting.push_back(without_samples(dump));
+  any_match_ = any_match_ || !unknown;
+  ++batch.used;
+  batch.use(profile);
+}
+
+void DumpSelection::read(const InputList& inputs, Use use) {
+  if (inputs.empty()) fail(ErrorCode::invalid_argument, "there is no input. Name at least one.");
+  Batch& batch = batches_.emplace_back(Batch{inputs.size() == 1 ? inputs[0] : "the inputs", std::move(use)});
+  BatchOptions reading{.load = options_.load, .threads = options_.threads, .on_progress = options_.on_progress};
+  if (options_.skip_unreadable) reading.on_unreadable = [&](const Error& error) { batch.unreadable.add(error.what()); };
+  reading.on_other_file = [&](const std::filesystem::path& path) { batch.other_files.add(path.string()); };
   std::vector<std::filesystem::path> paths;
   for (const std::string& input : inputs) {
     try {
-      if (const std::optional<Profile> fetched = options.fetch ? options.fetch(input) : std::nullopt)
-        offer(*fetched);
+      if (const std::optional<Profile> fetched = options_.fetch ? options_.fetch(input) : std::nullopt)
+        offer(*fetched, batch);
       else
         paths.emplace_back(input);
     } catch (const Error& error) {
-      if (!options.skip_unreadable) throw;
-      unreadable.add(error.what());
+      if (!options_.skip_unreadable) throw;
+      batch.unreadable.add(error.what());
     }
   }
-  load_each(paths, offer, batch);
+  load_each(paths, [&](const Profile& profile) { offer(profile, batch); }, reading);
+}
 
-  if (used == 0) {
-    choice.explain_refusals();
-    fail(ErrorCode::io, "no input could be read. {}", unreadable.examples(" "));
+void DumpSelection::fail_empty(const Batch& batch) const {
+  if (!batch.other_labels.empty())
+    fail(ErrorCode::invalid_argument, "{}: no dump has the labels asked for. Choose from: {}.", batch.name,
+         fmt::join(batch.other_labels, ", "));
+  if (!batch.other_programs.empty())
+    fail(ErrorCode::invalid_argument, "no input is of the program {}. Choose from: {}.", options_.program,
+         fmt::join(batch.other_programs, ", "));
+  if (batch.unreadable.count != 0) fail(ErrorCode::io, "no input could be read. {}", batch.unreadable.examples(" "));
+  if (unknown_name_) throw Error(*unknown_name_);
+  fail(ErrorCode::invalid_argument, "{}: no dump has the labels asked for. Group by a label to see its values.",
+       batch.name);
+}
+
+std::vector<std::vector<Warning>> DumpSelection::finish() {
+  std::vector<std::vector<Warning>> all;
+  for (Batch& batch : batches_) {
+    std::vector<Warning>& warnings = all.emplace_back();
+    Omissions unlabelled;
+    for (const Profile& dump : batch.waiting) {
+      const auto has_key = [&](const std::string& key) { return is_of_whole_dumps(data_of(dump), key); };
+      if (!std::ranges::all_of(keys_of_whole_dumps_, has_key)) {
+        unlabelled.add(dump.metadata().source);
+        continue;
+      }
+      ++batch.used;
+      batch.use(dump);
+    }
+    if (batch.used == 0) fail_empty(batch);
+    if (unlabelled.count > 0)
+      warnings.push_back(
+          make_warning("inputs_without_label", {{"count", unlabelled.count}, {"file", unlabelled.first[0]}}));
+    if (const Omissions& skipped = batch.unreadable; skipped.count > 0)
+      warnings.push_back(make_warning(
+          "unreadable_inputs", {{"count", skipped.count}, {"used", batch.used}, {"examples", skipped.examples(" ")}}));
+    if (const Omissions& others = batch.other_files; others.count > 0)
+      warnings.push_back(make_warning("other_files", {{"count", others.count}, {"examples", others.examples(", ")}}));
   }
-  std::vector<Warning> warnings;
-  if (unreadable.count > 0)
-    warnings.push_back(make_warning(
-        "unreadable_inputs", {{"count", unreadable.count}, {"used", used}, {"examples", unreadable.examples(" ")}}));
-  if (others.count > 0)
-    warnings.push_back(make_warning("other_files", {{"count", others.count}, {"examples", others.examples(", ")}}));
-  return warnings;
+  if (!any_match_ && unknown_name_) throw Error(*unknown_name_);
+  return all;
 }
 
 }  // namespace jeheap::detail

@@ -139,7 +139,8 @@ Launch plan_launch(const fs::path& program, const fs::path& directory, const std
   ask_for_script_frames(runtime, runtime == runtime_of(program.filename().native()), launch);
   RunSettings settings = run.settings;
   settings.log = run.log ? 1 : 0;
-  settings.signal = run.signal.value_or(runtime == Runtime::java ? SIGUSR1 : SIGUSR2);  // the JVM uses SIGUSR2
+  // The JVM uses SIGUSR2 itself.
+  settings.signal = static_cast<std::uint64_t>(run.signal.value_or(runtime == Runtime::java ? SIGUSR1 : SIGUSR2));
   settings.runner = static_cast<std::uint64_t>(getpid());
   settings.directory = directory;
   environment[RunSettings::variable] = settings.encoded();

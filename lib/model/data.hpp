@@ -123,6 +123,8 @@ struct ProfileData {
   Side base;                 ///< What a diff subtracts; it has no inputs otherwise.
   std::uint64_t layout = 0;  ///< A fingerprint of one dump's address space.
   Metadata metadata;
+  /// In a merge or a diff, the keys of the labels that its whole dumps had, and whether its samples have kept each.
+  std::map<std::string, bool, std::less<>> dump_keys;
   Warnings warnings;
 
   [[nodiscard]] std::string_view text(StringId id) const { return {strings[id].data(), strings[id].size()}; }

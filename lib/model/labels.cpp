@@ -41,19 +41,26 @@ LabelList labels_of(const ProfileData& data, LabelSetId set, const LabelList& in
   return labels;
 }
 
+bool is_of_whole_dumps(const ProfileData& data, std::string_view key) {
+  const auto merged = data.dump_keys.find(key);
+  return (merged != data.dump_keys.end() && merged->second) ||
+         std::ranges::count(dump_labels(data), key, &LabelText::key) != 0;
+}
+
+bool is_kept(std::string_view key, std::span<const std::string> dump_keys) {
+  return std::ranges::any_of(
+      dump_keys, [&](const std::string& kept) { return kept == key || (kept == process_key && key == instance_key); });
+}
+
 LabelList labels_to_keep(const ProfileData& data, LabelSetId set, std::span<const std::string> dump_keys) {
-  const auto is_unwanted = [&](const LabelText& label) {
-    return std::ranges::count(dump_keys, label.key == instance_key ? process_key : std::string_view(label.key)) == 0;
-  };
   LabelList inherited = dump_labels(data);
-  std::erase_if(inherited, is_unwanted);
+  std::erase_if(inherited, [&](const LabelText& label) { return !is_kept(label.key, dump_keys); });
   LabelList labels = labels_of(data, set, inherited);
-  // An earlier merge may have put the process on its samples. Another producer's label of that name has no instance.
-  if (!label_value(data, set, instance_key).empty()) {
-    std::erase_if(labels, [&](const LabelText& label) {
-      return (label.key == process_key || label.key == instance_key) && is_unwanted(label);
-    });
-  }
+  // An earlier merge keeps the process unasked, so this one may drop it again.
+  std::erase_if(labels, [&](const LabelText& label) {
+    return (label.key == process_key || label.key == instance_key) && data.dump_keys.contains(label.key) &&
+           !is_kept(label.key, dump_keys);
+  });
   return labels;
 }
 

@@ -36,7 +36,13 @@ LabelList dump_labels(const ProfileData& data);
 /// A sample's own labels, and then those of `inherited` whose keys it lacks.
 LabelList labels_of(const ProfileData& data, LabelSetId set, const LabelList& inherited = {});
 
-/// The same for a merge or a diff that keeps only these labels of whole dumps.
+/// Whether a label with this key says something of whole dumps in the profile, be it one dump or a merge.
+bool is_of_whole_dumps(const ProfileData& data, std::string_view key);
+
+/// Whether a merge or a diff that keeps these labels of whole dumps keeps this one.
+bool is_kept(std::string_view key, std::span<const std::string> dump_keys);
+
+/// A sample's labels in such a merge or diff.
 LabelList labels_to_keep(const ProfileData& data, LabelSetId set, std::span<const std::string> dump_keys);
 
 /// For formats that have threads but no labels. Another producer's thread may have a name only, and is then number 0.

@@ -37,6 +37,7 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
     // Several inputs.
     {"unreadable_inputs", "skipped {count:unreadable input}, so the figures are for the other {used}. {examples}"},
     {"other_files", "left out {count:file} with no profile inside: {examples}"},
+    {"inputs_without_label", "left out {count:input} that lack a label asked for, such as {file}."},
     {"one_program_shown",
      "the dumps come from {count} programs ({programs}), and this is {program} alone. Choose with "
      "{=InputOptions::program}."},
@@ -49,13 +50,14 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
 
     // Selecting.
     {"nothing_selected", "no stack passes the filters, so the total is zero."},
-    {"label_missing",
-     "no sample has the label {key}. {known} A merge keeps the labels of whole dumps only with "
+    {"label_missing", "no sample has the label {key}. The labels are: {known}."},
+    {"label_not_kept",
+     "the label {key} was not kept when the dumps were merged. Use the dumps themselves, or keep it with "
      "{=MergeOptions::keep_labels}."},
     {"label_value_missing", "no sample has the label {key}={value}. Its values include: {known}."},
     {"share_of_mean",
-     "these figures are shares of the mean of all {count} dumps, and not the size of any one {key}. To see one at its "
-     "own size, choose it among the dumps themselves with {=Query::labels}."},
+     "these figures are shares of a mean that takes in other dumps too, and not the size of any one {key}. To see one "
+     "at its own size, choose it among the dumps themselves with {=Query::labels}."},
     {"more_rows", "{count} more {kind} match too. Raise {=Query::limit} to see them."},
 
     // Why a module has no names. A report puts the module, and how much memory that concerns, before these.
@@ -112,9 +114,9 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "the two sides come from different builds, so a line that only moved shows as one fall and one rise."},
     {"not_normalized", "{metric} is not normalized, as one side's total is zero."},
     {"single_dump",
-     "{process} has only 1 dump, too short a series to show a trend, so it is left out. Take at least {needed}."},
+     "{series} has only 1 dump, too short a series to show a trend, so it is left out. Take at least {needed}."},
     {"short_series",
-     "{process} has only {count:dump}, too short a series to tell a leak from a step or from noise. Take at least "
+     "{series} has only {count:dump}, too short a series to tell a leak from a step or from noise. Take at least "
      "{needed}."},
     {"uneven_dumps_left_out",
      "dumps at a peak, a threshold or exit are left out of the trend, as they are not in step."},

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/scope_exit.hpp"
+#include "base/scoped.hpp"
 #include "preload/log_file.hpp"
 #include "preload/python_exit.hpp"
 #include "preload/watcher.hpp"

@@ -1,4 +1,5 @@
 #pragma once
+#include "base/scoped.hpp"
 
 // What the functions that we put in front of the host's have the guest do. None changes errno.
 namespace jeheap::detail {
@@ -11,11 +12,9 @@ void before_sampled_free();
 
 /// While it lives, a host that has one thread is without ours too. Some changes of identity are allowed only then, or
 /// reach only the calling thread.
-class SingleThreaded {
+class SingleThreaded : detail::Pinned {
  public:
   SingleThreaded();
-  SingleThreaded(const SingleThreaded&) = delete;
-  SingleThreaded& operator=(const SingleThreaded&) = delete;
   ~SingleThreaded();
 
  private:

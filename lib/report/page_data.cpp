@@ -67,15 +67,14 @@ class PageBuilder {
         page["views"].push_back(view(query, thread, detail_ / (2 * threads.size())));
       }
     }
-    for (const StringId id : names_.ids())
-      page["names"].push_back(std::string_view(names_[id].data(), names_[id].size()));
+    for (const StringId id : names_.ids()) page["names"].push_back(names_[id]);
     return page;
   }
 
  private:
   std::size_t name(std::string_view text) {
     const std::string shown = shortened(text, longest_name);
-    return index_of(interner_.intern(names_, std::span<const char>(shown)));
+    return index_of(names_.intern(shown));
   }
 
   [[nodiscard]] Json facts() const {
@@ -221,8 +220,7 @@ class PageBuilder {
   const ProfileData& data_;
   const PageOptions& options_;
   std::size_t detail_;
-  Sequences<StringId, char> names_;
-  Interner<StringId> interner_;
+  TextSet<StringId> names_;
 };
 
 }  // namespace

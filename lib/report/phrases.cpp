@@ -59,7 +59,7 @@ std::string describe(const TrendProcess& process) {
 
 std::string describe_inputs(const Side& side) {
   const std::string dumps = plural(side.inputs(), "dump");
-  const std::string of = side.inputs() > 1 && side.families.size() == 1 ? " of one process" : "";
+  const std::string of = side.inputs() > 1 && side.families.size() == 1 ? " of one process or its forks" : "";
   if (side.divisor == static_cast<double>(side.inputs()))
     return side.inputs() == 1 ? dumps : "the mean of " + dumps + of;
   if (side.divisor == 1) return "the sum of " + dumps + of;
@@ -79,8 +79,9 @@ std::string advice_for(const Changes& changes) {
   if (changes.verdict != Verdict::unsure && std::ranges::none_of(changes.rows, is_unsure)) return {};
   if (changes.same_process) {
     return fmt::format(
-        "Both sides come from one process. An unsure change is real if the older objects survived, and may be noise if "
-        "they were replaced. To settle it, take five or more dumps and run {}, wait longer between dumps, or lower "
+        "Both sides come from one process or its forks. An unsure change is real if the older objects survived, and "
+        "may be noise if they were replaced. To settle it, take five or more dumps and run {}, wait longer between "
+        "dumps, or lower "
         "lg_prof_sample.",
         option("Series::trend"));
   }

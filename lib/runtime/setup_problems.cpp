@@ -61,8 +61,8 @@ std::string explain_setup(ErrorCode problem, std::string_view prefix) {
           "profiling was not enabled at start-up, and cannot be later. Start the process with {}=prof:true.", variable);
     default:
       return fmt::format(
-          "sampling is inactive, so new allocations are not recorded. Remove prof_active:false and "
-          "prof_thread_active_init:false from {}, or call jeheap::set_sampling(true).",
+          "sampling is inactive, so new allocations are not recorded. End {} with "
+          "prof_active:true,prof_thread_active_init:true, or call jeheap::set_sampling(true).",
           variable);
   }
 }

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/fail.hpp"
-#include "base/scope_exit.hpp"
+#include "base/scoped.hpp"
 #include "runtime/shared_state.hpp"
 
 namespace jeheap::detail {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include "base/scoped.hpp"
 
 namespace jeheap::detail {
 
@@ -9,12 +10,10 @@ void count_signal(int number);
 
 /// Tells whether a signal has come. Any number of watches may share one signal, in any copies of the library, and each
 /// sees every arrival. The signal's old action is put back when the last of them goes.
-class SignalWatch {
+class SignalWatch : Pinned {
  public:
   /// 0 watches nothing. Throws `Error` if the signal cannot be caught, or has a handler of the host's.
   explicit SignalWatch(int number);
-  SignalWatch(const SignalWatch&) = delete;
-  SignalWatch& operator=(const SignalWatch&) = delete;
   ~SignalWatch();
 
   /// Whether it came since the last call. One thread may call it at a time.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/parallel.hpp"
+#include "base/scoped.hpp"
 #include "runtime/jemalloc.hpp"
 
 // The library's boundary. A service that looks at its heap must not find there the memory that the looking took, so
@@ -12,11 +13,9 @@
 namespace jeheap::detail {
 
 /// Turns this thread's sampling off while it lives.
-class Unprofiled {
+class Unprofiled : Pinned {
  public:
   Unprofiled() : was_active_(jemalloc_.profiling && jemalloc_.exchange("thread.prof.active", false).value_or(false)) {}
-  Unprofiled(const Unprofiled&) = delete;
-  Unprofiled& operator=(const Unprofiled&) = delete;
   ~Unprofiled() {
     if (was_active_) jemalloc_.write("thread.prof.active", true);
   }

@@ -20,8 +20,8 @@ struct RawFrame {
 /// What is known of one file's addresses. It owns its strings, so it can come from the file or from the cache.
 class Answers {
  public:
-  StringId intern(std::string_view text) { return interner_.intern(strings_, std::span<const char>(text)); }
-  [[nodiscard]] std::string_view text(StringId id) const { return {strings_[id].data(), strings_[id].size()}; }
+  StringId intern(std::string_view text) { return strings_.intern(text); }
+  [[nodiscard]] std::string_view text(StringId id) const { return strings_[id]; }
   [[nodiscard]] IdRange<StringId> string_ids() const { return strings_.ids(); }
 
   /// Innermost first. No frames is an answer too.
@@ -35,8 +35,7 @@ class Answers {
   }
 
  private:
-  Sequences<StringId, char> strings_;
-  Interner<StringId> interner_;
+  TextSet<StringId> strings_;
   Sequences<ChainId, RawFrame> chains_;
   NumberMap<ChainId> by_address_;
 };

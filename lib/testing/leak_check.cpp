@@ -88,7 +88,7 @@ LeakCheck::LeakCheck() : LeakCheck(LeakCheckOptions{}) {}
 
 LeakCheck::LeakCheck(LeakCheckOptions options) {
   const IgnoreLeaks ignore;
-  state_ = std::make_unique<State>();
+  state_ = unprofiled([] { return std::make_unique<State>(); });
   state_->options = std::move(options);
   state_->unless_blind([&] { state_->scope.emplace(state_->options.count_freed); });
 }

@@ -7,9 +7,11 @@
 #include <utility>
 
 #include "base/fail.hpp"
+#include "base/scoped.hpp"
 #include "base/text.hpp"
 #include "runtime/memory_file.hpp"
 #include "runtime/setup_problems.hpp"
+#include "runtime/unprofiled.hpp"
 #include "testing/stack_aliases.hpp"
 
 namespace jeheap::detail {
@@ -78,7 +80,7 @@ std::vector<CountedStack> recent_allocations(const Jemalloc& jemalloc, std::uint
 }  // namespace
 
 // Keeps jemalloc's switches on until the last open scope ends, and then puts them back.
-class Scope::Recording {
+class Scope::Recording : Pinned {
  public:
   /// Whether freed objects are being listed. The objects that pin aliases would be among them.
   static bool lists_freed() {
@@ -93,8 +95,6 @@ class Scope::Recording {
       shared.limit_before = jemalloc.exchange<ssize_t>(recent_limit, -1).value_or(0);
     if (shared.scopes++ == 0) shared.active_before = jemalloc.exchange("prof.active", true).value_or(false);
   }
-  Recording(const Recording&) = delete;
-  Recording& operator=(const Recording&) = delete;
 
   ~Recording() {
     const std::lock_guard lock(shared.mutex);
@@ -120,7 +120,7 @@ class Scope::Recording {
 };
 
 // One object from each of the two ways in, which must both reach the hook.
-class Scope::Planted {
+class Scope::Planted : Pinned {
  public:
   static constexpr std::uint64_t count = 2;
 
@@ -137,8 +137,6 @@ class Scope::Planted {
     new_seen_ = marks.planted != 0;
     marks.planting = 0;
   }
-  Planted(const Planted&) = delete;
-  Planted& operator=(const Planted&) = delete;
 
   ~Planted() {
     std::free(from_malloc_);
@@ -193,14 +191,16 @@ Scope::~Scope() { thread_marks().muted += muted_before_; }
 void Scope::require_exact_rate(const char* setting) const {
   const std::size_t rate = jemalloc_.read<std::size_t>(setting).value_or(0);
   if (rate != 0)
-    fail_blind(fmt::format(
-        "sampling is too coarse, as {} is {}. Remove lg_prof_sample from MALLOC_CONF, and do not reset the profiler.",
-        setting, rate));
+    fail_blind(
+        fmt::format("sampling is too coarse, as {} is {}. Remove lg_prof_sample from MALLOC_CONF, give jeheap run no "
+                    "sampling rate, and do not reset the profiler.",
+                    setting, rate));
 }
 
 std::vector<CountedStack> Scope::collect() const {
   require_exact_rate("prof.lg_sample");
   Planted(scope_mark(0)).require_seen(jemalloc_);
+  const Unprofiled own_work;
   std::vector<CountedStack> live;
   std::uint64_t planted = 0;
   const auto frozen = AliasLease::freeze();

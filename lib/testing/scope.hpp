@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/scoped.hpp"
 #include "formats/stack_profile.hpp"
 #include "testing/marks.hpp"
 #include "testing/stack_aliases.hpp"
@@ -11,12 +12,10 @@
 namespace jeheap::detail {
 
 /// Has jemalloc record every allocation while it lives, and proves that it did.
-class Scope {
+class Scope : Pinned {
  public:
   /// Throws `Error` if an allocation would go unseen. With `count_freed`, freed objects are recorded too.
   explicit Scope(bool count_freed);
-  Scope(const Scope&) = delete;
-  Scope& operator=(const Scope&) = delete;
   ~Scope();
 
   /// What has been allocated since the scope opened. Throws `Error` if some of it may have gone unseen.

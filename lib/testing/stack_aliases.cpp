@@ -8,6 +8,7 @@
 #include <map>
 
 #include "base/hash.hpp"
+#include "runtime/unprofiled.hpp"
 #include "testing/marks.hpp"
 
 namespace jeheap::detail {
@@ -53,7 +54,7 @@ std::uint64_t StackAliases::find(std::span<void* const> frames) {
 
 AliasLease::AliasLease(std::uint32_t epoch) : epoch_(epoch) {
   const auto lock = freeze();
-  Leased& leased = leases().try_emplace(epoch, epoch).first->second;
+  Leased& leased = unprofiled([&] { return leases().try_emplace(epoch, epoch).first; })->second;
   ThreadMarks& marks = thread_marks();
   // The call goes through a pointer, since a compiler assumes that malloc reads none of the marks.
   void* (*volatile const allocate)(std::size_t) = std::malloc;

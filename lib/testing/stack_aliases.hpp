@@ -5,6 +5,7 @@
 #include <mutex>
 #include <span>
 
+#include "base/scoped.hpp"
 #include "formats/stack_profile.hpp"
 
 // This makes a loop that allocates and frees inside a scope twice as fast.
@@ -55,11 +56,9 @@ class StackAliases {
 };
 
 /// While it lives, the calling thread's hook may use aliases for this scope, and their pins are held.
-class AliasLease {
+class AliasLease : Pinned {
  public:
   explicit AliasLease(std::uint32_t epoch);
-  AliasLease(const AliasLease&) = delete;
-  AliasLease& operator=(const AliasLease&) = delete;
   ~AliasLease();
 
   /// Says that no live object has one of these aliases. Otherwise their stacks are kept for outer scopes and for dumps.

@@ -167,7 +167,7 @@ TEST_CASE("processes and labels are chosen and grouped by flags, and stay in a m
   CHECK(json_of({dir.path(), "--by", "label:release"})["rows"][1]["name"] == "old");
   const Outcome shares = jeheap_tool({"top", dir.path(), "--by", "process"});
   CHECK_THAT(shares.out, Catch::Contains("150 B  8\n"));
-  CHECK_THAT(shares.err, Catch::Contains("shares of the mean of all 2 dumps") && Catch::Contains("--process"));
+  CHECK_THAT(shares.err, Catch::Contains("shares of a mean") && Catch::Contains("--process"));
   for (const Words& bad :
        {Words{"--by", "label:"}, {"--label", "release"}, {"--process", "9"}, {"--label", "tenant=x"}})
     CHECK(jeheap_tool(Words{"top", dir.path()} + bad).code == 2);

@@ -128,7 +128,7 @@ TEST_CASE("a merge that outgrows its room forgets all processes, in any order, u
     const Profile sum = sum_of(dumps, {.max_samples_by_process = 2});
     CHECK(rows_of(sum, {.by = GroupBy::process}) == Rows{{"(unknown process)", 4321}});
     CHECK(sum.inputs() == 4);
-    CHECK(codes(jeheap::top(sum, {.by = GroupBy::process}).warning_details) == Words{"label_missing"});
+    CHECK(codes(jeheap::top(sum, {.by = GroupBy::process}).warning_details) == Words{"label_not_kept"});
     CHECK(rows_of(sum_of(dumps, {{"process"}, 2}), {.by = GroupBy::process}) == Rows{{"1", 1}, {"2", 20}, {"3", 4300}});
   } while (std::ranges::next_permutation(dumps, {}, &Dump::bytes).found);
 }
@@ -193,4 +193,44 @@ TEST_CASE("a program can ask what the tool would make of its inputs") {
     return input == "live" ? std::optional(Dump{7, 250}.profile()) : std::nullopt;
   };
   CHECK(jeheap::load_subject({"live"}, {.base = dir / "9.heap", .fetch = fetch}).total().value == 150);
+}
+
+TEST_CASE(
+    "a dump that lacks a label is left out if that is a label of whole dumps, and is zero if it is one of samples") {
+  const TempDir dir;
+  write_file(dir / "a.heap", replaced(Dump{7, 900}.text(), "label release 1\n", ""));
+  write_file(dir / "b.heap", Dump{8, 100}.text());
+  const Query release{.labels = {{"release", "1"}}};
+  const jeheap::Top labelled = jeheap::top(jeheap::load_subject({dir.path()}, {.query = release}), release);
+  CHECK(labelled.total.value == 100);
+  CHECK(codes(labelled.warning_details) == Words{"inputs_without_label"});
+
+  jeheap::save(foreign_profile(), dir / "tenants.pb.gz", jeheap::Format::pprof);
+  const Query tenant{.labels = {{"tenant", "acme"}}};
+  const Words inputs = {dir / "a.heap", dir / "tenants.pb.gz"};
+  CHECK(jeheap::top(jeheap::load_subject(inputs, {.query = tenant}), tenant).total.value == 50);
+}
+
+TEST_CASE("a slip in a thread's name or a label's key is an error, and never an empty result") {
+  const TempDir dir;
+  write_file(dir / "a.heap", Dump{7, 100}.text());
+  write_file(dir / "b.heap", Dump{7, 200}.text());
+  const Words inputs = {dir.path()};
+  CHECK_THAT(error_of([&] { jeheap::load_series(inputs, {.query = {.labels = {{"relaese", "1"}}}}); }).what(),
+             Contains("release"));
+  CHECK_THAT(error_of([&] { jeheap::load_series(inputs, {.query = {.thread = "wroker"}}); }).what(),
+             Contains("thread"));
+  CHECK_THAT(error_of([&] { jeheap::load_merged(inputs, {.merge = {{"relaese"}}}); }).what(), Contains("release"));
+}
+
+TEST_CASE("one process's part of a saved mean says that it is a share, even after filtering") {
+  jeheap::Merger merger;
+  merger.add(Dump{7, 100}.profile()), merger.add(Dump{8, 300}.profile());
+  const Profile mean = saved(merger.mean());
+  const Query one{.labels = {{"process", "7"}}};
+  CHECK(jeheap::top(mean, one).total.value == 50);
+  CHECK(codes(jeheap::top(mean, one).warning_details) == Words{"share_of_mean"});
+  CHECK(codes(saved(jeheap::filter(mean, one)).warning_details()) == Words{"share_of_mean"});
+  CHECK(codes(jeheap::top(mean).warning_details).empty());
+  CHECK(codes(jeheap::top(mean, by_label("release")).warning_details) == Words{"label_not_kept"});
 }

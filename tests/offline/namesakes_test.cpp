@@ -21,8 +21,10 @@ struct Library {
 // Every library allocates at the same offset.
 Profile dump_with(const std::vector<Library>& libraries) {
   std::string stacks;
-  std::string maps = "00401000-00402000 r-xp 00001000 08:01 1 /opt/server\n";
-  std::string notes;
+  std::string maps =
+      "00401000-00402000 r-xp 00001000 08:01 1 /opt/server\n"
+      "7ffd01000000-7ffd01021000 rw-p 00000000 00:00 0 [stack]\n";
+  std::string notes = "pid 7\n";
   int total = 0;
   unsigned start = 0x10000000;
   for (const auto& [path, bytes, build_id, pages] : libraries) {
@@ -85,4 +87,15 @@ TEST_CASE("a module is the same before and after its namesake is loaded, and a r
   const Profile rebuilt = dump_with({{"/opt/a/plugin.so", 100, "cc"}, {"/opt/b/plugin.so", 20, "bb"}});
   CHECK_THAT(error_of([&] { jeheap::diff(both, rebuilt); }).what(),
              Catch::StartsWith("/opt/a/plugin.so: the two sides come from different builds"));
+}
+
+TEST_CASE("a row of a series goes on when its module's namesake is loaded") {
+  jeheap::Series series;
+  series.add(dump_with({{"/opt/a/plugin.so", 100, "aa"}}));
+  series.add(dump_with({{"/opt/a/plugin.so", 200, "aa"}, {"/opt/b/plugin.so", 20, "bb"}}));
+  const jeheap::Trend trend = series.trend();
+  REQUIRE(trend.processes.size() == 1);
+  std::map<std::string, std::vector<double>> rows;
+  for (const auto& row : trend.rows) rows[row.name] = row.values;
+  CHECK(rows == decltype(rows){{"a/plugin.so+0x1010", {100, 200}}, {"b/plugin.so+0x1010", {0, 20}}});
 }

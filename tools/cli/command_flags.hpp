@@ -116,11 +116,7 @@ class CommandFlags {
           pattern("--hide", "Drop matching frames, and charge their callers", query.hide),
           value("--thread", "ID|NAME", "Keep one thread",
                 [&query](const std::string& thread) { query.thread = thread; }),
-          value(
-              "--process", "PID", "Keep one process's dumps; repeatable",
-              [&query](const std::string& pid) { query.labels.emplace("process", std::to_string(parse_count(pid))); }),
-          value("--label", "KEY=VALUE", "Keep samples with that label; repeatable",
-                [&query](const std::string& text) { query.labels.insert(parse_pair(text, "KEY=VALUE")); }),
+
           toggle("--keep-std", "Charge the standard library's and the interpreter's frames, not their callers",
                  query.keep_std),
           toggle("--full-names", "Keep template and call arguments in names", query.full_names)}) {
@@ -204,6 +200,14 @@ class CommandFlags {
             to.reading.threads = static_cast<unsigned>(std::clamp<std::size_t>(parse_count(text), 1, 256));
           })}) {
       option->group("Input");
+    }
+    for (CLI::Option* option :
+         {value(
+              "--process", "PID", "Keep one process's dumps; repeatable",
+              [&to](const std::string& pid) { to.query.labels.emplace("process", std::to_string(parse_count(pid))); }),
+          value("--label", "KEY=VALUE", "Keep samples with that label; repeatable",
+                [&to](const std::string& text) { to.query.labels.insert(parse_pair(text, "KEY=VALUE")); })}) {
+      option->group("Selection");
     }
     for (CLI::Option* option :
          {paths("--binary", "FILE", "A copy of the program or a library, or its debug file; repeatable",

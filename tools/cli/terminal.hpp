@@ -7,6 +7,7 @@
 #include <string_view>
 #include <thread>
 #include <vector>
+#include "base/scoped.hpp"
 
 namespace jeheap::tool {
 
@@ -23,11 +24,9 @@ void print_error(std::string_view message);
 void print_plain_error(std::string_view text);
 
 /// A status line on standard error, shown only on a terminal and only once the work has taken a second.
-class Progress {
+class Progress : detail::Pinned {
  public:
   Progress();
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
   ~Progress();
 
   /// From any thread.

@@ -15,17 +15,6 @@ namespace {
 
 constexpr unsigned margin_lines = 5;
 
-struct Cost {
-  double flat = 0;
-  double cumulative = 0;
-
-  Cost& operator+=(const Cost& other) {
-    flat += other.flat;
-    cumulative += other.cumulative;
-    return *this;
-  }
-};
-
 // Source keeps its tabs, as in jeprof.
 std::string source_text(std::string_view line) {
   std::string text;
@@ -36,18 +25,17 @@ std::string source_text(std::string_view line) {
 class Lister {
  public:
   Lister(const Selection& selection, Warnings& warnings) : selection_(selection), warnings_(warnings) {
-    SelfAndCumulative<LocationId> sums;
     for (const Selection::Stack& stack : selection.stacks()) {
-      sums.add(stack.locations, stack.amount);
+      sums_.add(stack.locations, stack.amount);
       total_ += stack.amount.net();
     }
-    for (const LocationId id : sums.rows.ids()) costs_[id] = {sums.rows[id].self.net(), sums.rows[id].cumulative.net()};
   }
 
   [[nodiscard]] std::vector<LocationId> locations_in(const NamePredicate& wanted) const {
     std::vector<LocationId> locations;
-    for (const auto& [location, cost] : costs_) {
-      if (cost.cumulative != 0 && wanted(selection_.labels(location).back().full_name)) locations.push_back(location);
+    for (const LocationId location : sums_.rows.ids()) {
+      if (sums_.rows[location].cumulative.net() != 0 && wanted(selection_.labels(location).back().full_name))
+        locations.push_back(location);
     }
     return locations;
   }
@@ -68,8 +56,8 @@ class Lister {
         warnings_.add("source_unreadable", {{"file", first->outer_file}});
       return {};
     }
-    std::map<unsigned, Cost> lines;
-    Cost whole;
+    std::map<unsigned, RowSums> lines;
+    RowSums whole;
     for (const Instruction& instruction : routine.instructions) {
       lines[instruction.outer_file == first->outer_file && instruction.outer_line != 0 ? instruction.outer_line
                                                                                        : first->outer_line] +=
@@ -81,8 +69,8 @@ class Lister {
     const unsigned end = lines.rbegin()->first;
     std::string result =
         fmt::format("ROUTINE ====================== {} in {}\n{:>6} {:>6} Total {} (flat / cumulative)\n",
-                    name_of(routine), printable(first->outer_file), selection_.figure(whole.flat),
-                    selection_.figure(whole.cumulative), selection_.unit());
+                    name_of(routine), printable(first->outer_file), selection_.figure(whole.self.net()),
+                    selection_.figure(whole.cumulative.net()), selection_.unit());
     for (unsigned number = start > margin_lines ? start - margin_lines : 1;
          number <= end + margin_lines && number <= text.size(); ++number) {
       result += fmt::format("{}{} {:4}: {}\n{}", number == start ? "---\n" : "", columns(lines[number]), number,
@@ -93,13 +81,13 @@ class Lister {
 
   std::string instructions(const Routine& routine) {
     std::string body;
-    Cost whole;
+    RowSums whole;
     const std::vector<Instruction>& all = routine.instructions;
     for (std::size_t from = 0, to = 0; from < all.size(); from = to) {
       if (from == 0 || all[from].file != all[from - 1].file)
         body += fmt::format("-------------------- {}\n", printable(all[from].file.empty() ? "??" : all[from].file));
       std::string code;
-      Cost of_line;
+      RowSums of_line;
       for (; to < all.size() && all[to].line == all[from].line && all[to].file == all[from].file; ++to) {
         of_line += cost_of(all[to]);
         code += fmt::format("{}    {:8x}: {}\n", columns(cost_of(all[to])), all[to].address, printable(all[to].text));
@@ -112,25 +100,25 @@ class Lister {
       whole += of_line;
     }
     return fmt::format("ROUTINE ====================== {}\n{:>6} {:>6} {} (flat, cumulative) {} of total\n{}",
-                       name_of(routine), selection_.figure(whole.flat), selection_.figure(whole.cumulative),
-                       selection_.unit(), percent(whole.cumulative, total_), body);
+                       name_of(routine), selection_.figure(whole.self.net()), selection_.figure(whole.cumulative.net()),
+                       selection_.unit(), percent(whole.cumulative.net(), total_), body);
   }
 
  private:
-  [[nodiscard]] Cost cost_of(const Instruction& instruction) const {
-    Cost cost;
-    for (const LocationId location : instruction.returns) cost += costs_.at(location);
+  [[nodiscard]] RowSums cost_of(const Instruction& instruction) const {
+    RowSums cost;
+    for (const LocationId location : instruction.returns) cost += sums_.rows[location];
     return cost;
   }
 
-  [[nodiscard]] std::string columns(const Cost& cost) const {
+  [[nodiscard]] std::string columns(const RowSums& cost) const {
     const auto cell = [&](double value) { return value == 0 ? "." : selection_.figure(value); };
-    return fmt::format("{:>6} {:>6}", cell(cost.flat), cell(cost.cumulative));
+    return fmt::format("{:>6} {:>6}", cell(cost.self.net()), cell(cost.cumulative.net()));
   }
 
   const Selection& selection_;
   Warnings& warnings_;
-  std::map<LocationId, Cost> costs_;
+  SelfAndCumulative<LocationId> sums_;
   double total_ = 0;
   SourceFiles files_;
 };

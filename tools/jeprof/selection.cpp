@@ -129,7 +129,7 @@ std::string Selection::row_name(LocationId location, const Label& label) const {
 }
 
 Paths Selection::paths() {
-  const auto intern = [&](std::string_view text) { return interner_.intern(names_, std::span<const char>(text)); };
+  const auto intern = [&](std::string_view text) { return names_.intern(text); };
   Table<LocationId, std::vector<RowId>> rows(data_.locations.size());
   Paths paths;
   std::vector<RowId> path;

@@ -34,7 +34,7 @@ class Selection {
 
   /// The stacks as rows at the options' granularity.
   detail::Paths paths();
-  [[nodiscard]] std::string_view name(detail::RowId row) const { return {names_[row].data(), names_[row].size()}; }
+  [[nodiscard]] std::string_view name(detail::RowId row) const { return names_[row]; }
   [[nodiscard]] std::size_t row_count() const { return names_.size(); }
 
   /// In jeprof's unit, rounded as it rounds.
@@ -59,8 +59,7 @@ class Selection {
   detail::Table<detail::LocationId, Verdicts> verdicts_;
   std::vector<Stack> stacks_;
   double total_ = 0;
-  detail::Sequences<detail::RowId, char> names_;
-  detail::Interner<detail::RowId> interner_;
+  detail::TextSet<detail::RowId> names_;
 };
 
 std::string percent(double part, double whole);

@@ -8,13 +8,18 @@
 
 namespace jeheap::detail {
 
+/// The base of a class that can be neither copied nor moved, as it undoes something at its end or is pointed to.
+struct Pinned {
+  Pinned() = default;
+  Pinned(const Pinned&) = delete;
+  Pinned& operator=(const Pinned&) = delete;
+};
+
 /// Runs an action when it is destroyed, however the scope is left.
 template <typename Action>
-class [[nodiscard]] AtScopeExit {
+class [[nodiscard]] AtScopeExit : Pinned {
  public:
   explicit AtScopeExit(Action action) : action_(std::move(action)) {}
-  AtScopeExit(const AtScopeExit&) = delete;
-  AtScopeExit& operator=(const AtScopeExit&) = delete;
   ~AtScopeExit() { action_(); }
 
  private:
@@ -22,7 +27,7 @@ class [[nodiscard]] AtScopeExit {
 };
 
 /// Blocks signals on this thread while it lives. A thread that is started meanwhile inherits that.
-class BlockedSignals {
+class BlockedSignals : Pinned {
  public:
   /// With no numbers, it blocks all.
   explicit BlockedSignals(std::initializer_list<int> numbers = {}) {
@@ -30,8 +35,6 @@ class BlockedSignals {
     for (const int number : numbers) sigaddset(&blocked_, number);
     pthread_sigmask(SIG_BLOCK, &blocked_, &previous_);
   }
-  BlockedSignals(const BlockedSignals&) = delete;
-  BlockedSignals& operator=(const BlockedSignals&) = delete;
   ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
 
   /// Drops one of them that has arrived, which would otherwise be delivered at the end.
