@@ -63,7 +63,7 @@ inline double sample_weight(std::uint64_t size, double interval) {
 
 struct LogAccess {
   static const LogData& data(const AllocationLog& log) { return *log.data_; }
-  static AllocationLog wrap(LogData data) { return AllocationLog(std::make_shared<const LogData>(std::move(data))); }
+  static AllocationLog wrap(LogData&& data) { return AllocationLog(std::make_shared<const LogData>(std::move(data))); }
 };
 
 }  // namespace jeheap::detail

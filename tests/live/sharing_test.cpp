@@ -11,7 +11,7 @@ using Catch::Contains;
 
 namespace {
 
-Launch under(const std::string& allocator, const std::string& options = "") {
+Launch preloading(const std::string& allocator, const std::string& options = "") {
   return {.env = {{"LD_PRELOAD", allocator},
                   {"MALLOC_CONF", "prof:true" + options},
                   {"LOG", data_file("logs/5.3.0-log.json")}}};
@@ -71,7 +71,7 @@ TEST_CASE("run, a monitor, use_libunwind and a leak check work together, in any 
 
 TEST_CASE("monitors share a signal with each other and with run, but never take the host's") {
   const TempDir dir;
-  CHECK_THAT(must_run(sharing("signal", dir), under(allocators()[0])),
+  CHECK_THAT(must_run(sharing("signal", dir), preloading(allocators()[0])),
              Catch::StartsWith("restored\nsignal 12 already has a handler"));
   CHECK_THAT(must_run(under_run(dir, allocators()[0]) + sharing("signal", dir)),
              Catch::StartsWith("still watched\nsignal 12 already has a handler"));
@@ -80,13 +80,13 @@ TEST_CASE("monitors share a signal with each other and with run, but never take 
 TEST_CASE("taking stacks uses none of the host's descriptors") {
   for (const std::string& allocator : allocators()) {
     const TempDir dir;
-    CHECK(must_run(sharing("descriptors", dir), under(allocator)) == "0 0\n");
+    CHECK(must_run(sharing("descriptors", dir), preloading(allocator)) == "0 0\n");
   }
 }
 
 TEST_CASE("monitors that share a directory neither overwrite nor delete each other's dumps") {
   const TempDir dir;
-  must_run(sharing("directory", dir), under(allocators()[0]));
+  must_run(sharing("directory", dir), preloading(allocators()[0]));
   CHECK(labels_in(dir, "by").count("all") == 50);
   CHECK(labels_in(dir, "by").count("two") == 2);
 }
@@ -108,10 +108,11 @@ TEST_CASE("nor do two containers that are both pid 1") {
 
 TEST_CASE("a monitor can be destroyed in its own callbacks, and leaves no thread or handler") {
   const TempDir dir;
-  CHECK(must_run(sharing("callback", dir), under(allocators()[0], ",junk:true")) == "2 1\n");
+  CHECK(must_run(sharing("callback", dir), preloading(allocators()[0], ",junk:true")) == "2 1\n");
 }
 
 TEST_CASE("no call leaves its own memory in the profile") {
   const TempDir dir;
-  CHECK(must_run(sharing("results", dir), under(allocators()[0], ",lg_prof_sample:0,prof_unbias:false")) == "done\n");
+  CHECK(must_run(sharing("results", dir), preloading(allocators()[0], ",lg_prof_sample:0,prof_unbias:false")) ==
+        "done\n");
 }

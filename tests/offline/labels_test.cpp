@@ -57,7 +57,7 @@ Profile sum_of(const std::vector<Dump>& dumps, const jeheap::MergeOptions& optio
   return merger.sum();
 }
 
-Profile saved(const Profile& profile) {
+Profile through_pprof(const Profile& profile) {
   return jeheap::parse(jeheap::serialize(profile, jeheap::Format::pprof), "saved");
 }
 
@@ -93,7 +93,7 @@ Profile foreign_profile() {
 TEST_CASE("a dump's own facts are labels of all its samples") {
   const Profile dump = Dump{7, 100}.profile();
   CHECK(rows_of(dump, {.by = GroupBy::process}) == Rows{{"7", 100}});
-  CHECK(rows_of(saved(dump), by_label("release")) == Rows{{"1", 100}});
+  CHECK(rows_of(through_pprof(dump), by_label("release")) == Rows{{"1", 100}});
   CHECK(jeheap::top(dump, {.labels = {{"process", "7"}, {"release", "1"}}}).total.value == 100);
   const jeheap::Top other = jeheap::top(dump, {.labels = {{"release", "2"}}});
   CHECK(other.total.value == 0);
@@ -110,7 +110,7 @@ TEST_CASE("threads are labels too") {
 }
 
 TEST_CASE("a merge keeps its processes apart, even two that are both pid 1") {
-  const Profile sum = saved(sum_of({{7, 100}, {8, 20}, {7, 100}, {1, 3, "1", "pod-a"}, {1, 4, "1", "pod-b"}}));
+  const Profile sum = through_pprof(sum_of({{7, 100}, {8, 20}, {7, 100}, {1, 3, "1", "pod-a"}, {1, 4, "1", "pod-b"}}));
   const jeheap::Top rows = jeheap::top(sum, {.by = GroupBy::process});
   REQUIRE(rows.size() == 4);
   CHECK(rows[0].name == "7");
@@ -146,7 +146,8 @@ TEST_CASE("another producer's labels survive saving, merging and subtracting") {
   const Profile foreign = foreign_profile();
   jeheap::Merger merger({.max_samples_by_process = 0});
   merger.add(foreign), merger.add(foreign);
-  for (const Profile& profile : {foreign, saved(foreign), saved(merger.mean()), jeheap::diff(foreign, merger.sum())}) {
+  for (const Profile& profile :
+       {foreign, through_pprof(foreign), through_pprof(merger.mean()), jeheap::diff(foreign, merger.sum())}) {
     CHECK(rows_of(profile, by_label("tenant")) == Rows{{"acme", 100}, {"zeta", 20}, {"(no tenant)", 3}});
     CHECK(rows_of(profile, by_label("size")) == Rows{{"-64", 100}, {"(no size)", 23}});
     CHECK(rows_of(profile, by_label("tag")) == Rows{{"acme, zeta", 20}, {"(no tag)", 103}});
@@ -226,11 +227,11 @@ TEST_CASE("a slip in a thread's name or a label's key is an error, and never an 
 TEST_CASE("one process's part of a saved mean says that it is a share, even after filtering") {
   jeheap::Merger merger;
   merger.add(Dump{7, 100}.profile()), merger.add(Dump{8, 300}.profile());
-  const Profile mean = saved(merger.mean());
+  const Profile mean = through_pprof(merger.mean());
   const Query one{.labels = {{"process", "7"}}};
   CHECK(jeheap::top(mean, one).total.value == 50);
   CHECK(codes(jeheap::top(mean, one).warning_details) == Words{"share_of_mean"});
-  CHECK(codes(saved(jeheap::filter(mean, one)).warning_details()) == Words{"share_of_mean"});
+  CHECK(codes(through_pprof(jeheap::filter(mean, one)).warning_details()) == Words{"share_of_mean"});
   CHECK(codes(jeheap::top(mean).warning_details).empty());
   CHECK(codes(jeheap::top(mean, by_label("release")).warning_details) == Words{"label_not_kept"});
 }

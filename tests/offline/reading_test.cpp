@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <catch2/catch.hpp>
 #include <cmath>
 #include <iostream>
@@ -266,9 +268,9 @@ TEST_CASE("a dump that can be read as it stands is never altered") {
   for (const std::size_t size : {1U, 70U, 300U, 391U, 392U, 393U, 5000U}) {
     const std::string label(size, 'x');
     const std::string original = jeheap::parse(clean_text(), "x").program();
-    const auto profile = jeheap::parse(
-        replaced(clean_text(), original, path) + "\nJEHEAP_NOTES: 1\nlabel a " + label + "\nlabel b 2\nend\n" + after,
-        "x");
+    const auto profile = jeheap::parse(fmt::format("{}\nJEHEAP_NOTES: 1\nlabel a {}\nlabel b 2\nend\n{}",
+                                                   replaced(clean_text(), original, path), label, after),
+                                       "x");
     CHECK(profile.program() == path);
     CHECK(profile.metadata().labels == std::map<std::string, std::string>{{"a", label}, {"b", "2"}});
   }
