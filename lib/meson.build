@@ -20,6 +20,7 @@ runtime_helpers = files(
   'base/text.cpp',
   'formats/dump_notes.cpp',
   'formats/memory_map.cpp',
+  'model/measure.cpp',
   'model/warnings.cpp',
   'runtime/jemalloc.cpp',
   'runtime/setup_problems.cpp',
@@ -29,8 +30,10 @@ runtime_sources = walker_sources + files(
   'runtime/backtrace_hook.cpp',
   'runtime/dump_folder.cpp',
   'runtime/dump_text.cpp',
+  'runtime/history.cpp',
   'runtime/memory_file.cpp',
   'runtime/process_facts.cpp',
+  'runtime/process_record.cpp',
   'runtime/shared_state.cpp',
   'runtime/signal_watch.cpp',
   'runtime/triggers.cpp',
@@ -51,8 +54,8 @@ internals = static_library(
   'model/data.cpp',
   'model/frames/known_names.cpp',
   'model/labels.cpp',
-  'model/measure.cpp',
   'model/modules.cpp',
+  'model/sampling.cpp',
   'model/frames/script_names.cpp',
   'model/frames/short_name.cpp',
   'model/frames/sites.cpp',
@@ -85,12 +88,20 @@ configure_file(
 
 core_sources = files(
   'analysis/changes.cpp',
+  'analysis/curve.cpp',
   'analysis/diff.cpp',
   'analysis/filter.cpp',
   'analysis/flame_tree.cpp',
+  'analysis/latest.cpp',
+  'analysis/lifespans.cpp',
   'analysis/lifetimes.cpp',
+  'analysis/memory_trend.cpp',
   'analysis/merge.cpp',
+  'analysis/rss_breakdown.cpp',
   'analysis/series.cpp',
+  'analysis/service_checks.cpp',
+  'analysis/site_trends.cpp',
+  'analysis/steps.cpp',
   'analysis/trend_verdict.cpp',
   'analysis/significance.cpp',
   'analysis/top.cpp',
@@ -106,11 +117,13 @@ core_sources = files(
   'capture/status.cpp',
   'formats/completeness.cpp',
   'formats/folded_writer.cpp',
+  'formats/folders.cpp',
   'formats/gzip.cpp',
   'formats/heap_reader.cpp',
   'formats/heap_records.cpp',
   'formats/json_stream.cpp',
   'formats/load.cpp',
+  'formats/load_each.cpp',
   'formats/load_log.cpp',
   'formats/log_reader.cpp',
   'formats/pprof_extension.cpp',
@@ -134,6 +147,8 @@ core_sources = files(
   'report/text_report.cpp',
   'report/trace.cpp',
   'report/trace_writers.cpp',
+  'report/trend_text.cpp',
+  'report/verdict_text.cpp',
 )
 
 # The tool and the tests link these parts directly, so that the installed libraries export only what is public.
@@ -263,7 +278,8 @@ tool_deps = [
   dependency('CLI11', required: want_tool),
   dependency('libedit', required: want_tool),
   dependency('libpcre2-8', required: want_tool),
-  # Only its header: the library is loaded when an input is a URL.
+  # Only their headers: these two are loaded when an input is an archive or a URL.
+  dependency('libarchive', required: want_tool).partial_dependency(compile_args: true),
   dependency('libcurl', version: '>=7.85', required: want_tool).partial_dependency(compile_args: true),
 ]
 have_tool = true

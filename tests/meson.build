@@ -29,6 +29,7 @@ test_programs = [
   # As Ray's are built: with symbols, but no debug information or build id.
   executable('ray_process', 'programs/ray_process.cpp', pie: true, link_args: '-Wl,--build-id=none', build_by_default: false),
   executable('guest_host', 'programs/guest_host.cpp', dependencies: [threads, dl], kwargs: program_options),
+  executable('growth', 'programs/growth.cpp', dependencies: [threads, dl], kwargs: program_options),
   executable('sharing', 'programs/sharing.cpp', dependencies: [jeheap_symbolize_dep, threads], kwargs: program_options),
   executable('together', 'programs/together.cpp', dependencies: jeheap_testing_dep, kwargs: program_options),
   shared_module('walk_oracle', 'programs/walk_oracle.cpp', walker_sources, include_directories: private_headers, dependencies: dl, kwargs: program_options),
@@ -67,12 +68,15 @@ offline_tests = {
   'contract/stored': [],
   'offline/agreement': [],
   'offline/analysis': [],
+  'offline/folders': [],
   'offline/fuzz': fuzz_targets,
   'offline/labels': [],
   'offline/log': [],
   'offline/namesakes': [],
   'offline/reading': [],
+  'offline/recording': [],
   'offline/statistics': [],
+  'offline/verdict': [],
 }
 sanitized_programs = []
 foreach path, sources : offline_tests
@@ -111,6 +115,7 @@ foreach path : [
   'live/capture',
   'live/leak_check',
   'live/run',
+  'live/service',
   'live/runtimes',
   'live/sharing',
   'live/stack_walk',

@@ -5,6 +5,7 @@ endif
 jeheap_tool = executable(
   'jeheap',
   'cli/addr2line.cpp',
+  'cli/archives.cpp',
   'cli/arguments.cpp',
   'cli/commands.cpp',
   'cli/doctor.cpp',

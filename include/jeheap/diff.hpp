@@ -28,7 +28,7 @@ enum class Verdict {
   noise,   ///< Sampling explains it.
 };
 
-/// One row's self values.
+/// One row's self values, or with `Query::cumulative` its cumulative ones.
 struct ChangeRow {
   std::string name;
   Estimate before;
@@ -39,6 +39,7 @@ struct ChangeRow {
   std::vector<double> caller_shares;  ///< As in `TopRow`.
   std::string file;                   ///< As in `TopRow`.
   unsigned line = 0;
+  std::vector<CallerBranch> branches = {};  ///< As in `TopRow`.
 };
 
 /// What changed between two profiles.
@@ -54,6 +55,11 @@ struct Changes {
   std::size_t omitted = 0;           ///< Rows beyond the limit.
   std::vector<std::string> warnings = {};
   std::vector<Warning> warning_details = {};
+  /// The profiler was reset between the sides. The total is then by the allocator's count, if the dumps have that and
+  /// the query covers the live heap; otherwise it may be too low.
+  bool across_reset = false;
+  bool may_be_too_low = false;
+  bool cumulative = false;  ///< Whether the rows have cumulative values.
 };
 
 /// Judges each row of a profile made by `diff`. Throws `Error` for any other profile.

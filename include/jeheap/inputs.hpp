@@ -40,6 +40,12 @@ struct InputOptions {
   /// Sees each profile as it was read. What it throws ends the call.
   std::function<void(const Profile&)> on_read = {};
   std::function<void(std::size_t done, std::size_t total)> on_progress = {};
+
+  /// Instead of the mean, take the service as it last was: the sum of each process's latest dump, without the processes
+  /// that had long ended. A series ignores it.
+  bool latest = false;
+  /// As in `BatchOptions`.
+  Unpacker unpack = {};
 };
 
 /// A lone file as it is, and otherwise the mean. If an input is a directory, there is one for each program, largest

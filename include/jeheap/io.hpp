@@ -23,6 +23,8 @@ struct LoadOptions {
   std::size_t max_depth = 16'384;
   /// How deep a log's JSON may nest.
   std::size_t max_nesting = 64;
+  /// Scale up the first allocation as if chance had picked it, as jeprof does. jemalloc always samples it.
+  bool scale_first_sample = false;
 };
 
 /// Reads a jemalloc or gperftools dump, a symbolized dump or a pprof file, plain or gzipped. The content decides which.
@@ -31,6 +33,12 @@ JEHEAP_API Profile load(const std::filesystem::path& path, const LoadOptions& op
 
 /// As `load`, from memory. `name` stands for the input in messages.
 JEHEAP_API Profile parse(std::string_view bytes, std::string_view name, const LoadOptions& options = {});
+
+/// Hands each file in a tar or zip archive, or the one in a zstd file, to `use`, with its name there; for zstd that is
+/// empty. It throws `Error` if the archive is damaged or holds more than `max_bytes`. The tool does this with
+/// libarchive.
+using Unpacker = std::function<void(const std::filesystem::path& archive, std::size_t max_bytes,
+                                    const std::function<void(const std::string& name, std::string_view bytes)>& use)>;
 
 struct BatchOptions {
   LoadOptions load = {};
@@ -41,11 +49,16 @@ struct BatchOptions {
   /// Told of each file in a directory that is left out because neither its content nor its name is a profile's.
   std::function<void(const std::filesystem::path&)> on_other_file = {};
   std::function<void(std::size_t done, std::size_t total)> on_progress = {};
+  /// Told of each file that is left out because it was deleted after its directory was listed.
+  std::function<void(const std::filesystem::path&)> on_vanished = {};
+  /// Without it, archives and zstd files are not read.
+  Unpacker unpack = {};
 };
 
-/// Loads files, and the files directly inside directories, and hands each profile to `use` in order. Only a few are in
-/// memory at a time. Callbacks never overlap, but may run on any of the threads. A directory with no profile is an
-/// error.
+/// Loads files, and the files directly inside directories, and hands each profile to `use` in order. A directory that
+/// holds none itself is then read through its subdirectories and archives, and one with none there either is an error.
+/// A packed copy beside its original, and a link to a file that is read anyway, count once. Only a few profiles are in
+/// memory at a time. Callbacks never overlap, but may run on any of the threads.
 JEHEAP_API void load_each(const std::vector<std::filesystem::path>& inputs,
                           const std::function<void(const Profile&)>& use, const BatchOptions& options = {});
 

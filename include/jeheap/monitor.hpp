@@ -36,7 +36,8 @@ struct MonitorOptions {
   /// How often to look at the signal and at memory.
   std::chrono::milliseconds poll = std::chrono::milliseconds(100);
 
-  /// Beyond either, the oldest dumps that this monitor wrote are deleted, but never the newest. 0 is no limit.
+  /// Beyond either, the oldest dumps that this monitor wrote are deleted, but never the newest. Dumps at a threshold
+  /// stay while they are no more than half of those kept, and the last of them always does. 0 is no limit.
   std::size_t keep_files = 20;
   std::uint64_t keep_bytes = 0;
 
@@ -44,6 +45,10 @@ struct MonitorOptions {
   std::function<void(const std::filesystem::path&)> on_dump = {};
   /// Told of each dump that fails, as on a full disk. The monitor carries on.
   std::function<void(const Error&)> on_error = {};
+
+  /// Instead of deleting the oldest dumps, keep the first and the newest quarter, and thin out those between. The same
+  /// number of files then covers the whole run, which a slow leak needs in order to show.
+  bool thin_history = false;
 };
 
 /// Dumps the heap by itself, on a thread of its own, until it is destroyed. A forked child does not inherit the

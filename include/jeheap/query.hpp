@@ -5,6 +5,7 @@
 #include <jeheap/profile.hpp>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace jeheap::inline v1 {
 
@@ -20,7 +21,7 @@ struct Query {
   GroupBy by = GroupBy::function;
   /// The most rows to return; 0 means all.
   std::size_t limit = 0;
-  /// Have `top` sort by cumulative value instead of self.
+  /// Have `top` sort by cumulative value instead of self, and have `changes` and a series judge cumulative values.
   bool cumulative = false;
   /// Charge memory to the standard library's frames, instead of to the code that called the library. Where a stack has
   /// Python, JavaScript or Java functions, also keep the interpreter's frames and the native code that they call.
@@ -41,6 +42,14 @@ struct Query {
   std::multimap<std::string, std::string> labels = {};
   /// For `GroupBy::label`.
   std::string label_key = {};
+  /// Charge memory to the callers of well-known wrappers of `malloc`, such as `zmalloc`, `ngx_palloc` and `my_malloc`.
+  bool hide_wrappers = false;
+};
+
+/// One of several call paths that a row's memory came by.
+struct CallerBranch {
+  std::vector<std::string> callers;  ///< Nearest first, as far as most of the branch goes one way.
+  double share = 0;                  ///< Of the row's self value or change, from 0 to 1.
 };
 
 /// The profile with only the stacks, frames and labels that the query keeps. Every metric is kept.

@@ -18,16 +18,21 @@ struct TopRow {
   std::vector<double> caller_shares;
   std::string file;   ///< Where most of `self` was allocated; empty if unknown, or if the row has no call path.
   unsigned line = 0;  ///< The line in `file`.
+  /// Where its callers differ, the two to four main ones, largest first.
+  std::vector<CallerBranch> branches = {};
 };
 
 /// Why a profile's total differs from the process's resident set. The five parts add up to `rss`.
 struct RssBreakdown {
   double rss = 0;
   double profiled = 0;       ///< The profile's estimate of the live heap.
-  double unprofiled = 0;     ///< Live, but beyond that: sampling error either way, or allocated while sampling was off.
+  double unprofiled = 0;     ///< What the allocator counts as live beyond that; it may be below zero.
   double fragmentation = 0;  ///< Free space in pages that hold live objects.
   double held = 0;           ///< Freed pages that jemalloc keeps, and its own tables.
   double outside = 0;        ///< Code, stacks and other mappings; below zero if allocated pages were never touched.
+  /// The likeliest cause of `unprofiled`: `sampling_error`, `overhead`, `late_activation`, `reset`, `in_flight` or
+  /// `unsampled`. docs/statistics.md explains each.
+  std::string unprofiled_cause = "sampling_error";
 };
 
 /// Who holds the memory. It can be iterated and indexed like its `rows`.

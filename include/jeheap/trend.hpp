@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <jeheap/query.hpp>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,19 +22,64 @@ enum class TrendVerdict {
   steady,     ///< No movement that sampling or churn does not explain.
 };
 
-/// One row's self values over one process's dumps.
+/// The worst that a live heap, its sites or RSS did.
+enum class ServiceVerdict {
+  growing,  ///< Something rose, and has not levelled off.
+  stepped,  ///< Something rose, and then stopped.
+  unknown,  ///< Nothing was seen to rise, but there were too few dumps, or RSS or a process was not seen.
+  steady,   ///< Nothing rose.
+};
+
+/// One row's self values over one process's dumps, or with `Query::cumulative` its cumulative ones.
 struct TrendRow {
   std::string name;
   std::size_t process = 0;     ///< An index into `Trend::processes`.
   std::vector<double> values;  ///< One for each of that process's dumps.
   double per_dump = 0;         ///< The least-squares slope of `values`.
   TrendVerdict verdict = TrendVerdict::steady;
+  std::optional<double> per_hour = {};  ///< The same slope by time, if the dumps record it.
+  double change = 0;                    ///< From the start to the end, without the swings.
+  bool too_soon = false;                ///< It stepped up so near the end that this may be the start of a leak.
+
+  /// As in `TopRow`. They describe the rise if there was one, and otherwise the last dump.
+  std::vector<std::string> callers = {};
+  std::vector<double> caller_shares = {};
+  std::vector<CallerBranch> branches = {};
+  std::string file = {};
+  unsigned line = 0;
+
+  [[nodiscard]] bool rose() const {
+    return verdict == TrendVerdict::growing || (verdict == TrendVerdict::stepped && change > 0);
+  }
+};
+
+/// How much a process grew, and where.
+struct Growth {
+  double amount = 0;  ///< Of its RSS or its live heap, whichever rose more; if neither did, of its sites.
+  /// Where most of it is: the name of a row in `TrendProcess::memory` or `outside`. It is empty if RSS was not judged.
+  std::string part;
+  double in_part = 0;
+  std::string mapping;            ///< The mapping that grew there, if it has a name.
+  bool mapping_is_fixed = false;  ///< That mapping kept its size, and only filled up.
+  std::optional<TrendRow> site;   ///< The likeliest leak, if any row rose.
 };
 
 struct TrendProcess {
   std::string program;          ///< The main program's path; empty if unknown.
   std::vector<Metadata> dumps;  ///< In order.
   TrendRow total;
+  std::string name = {};           ///< As its user knows it, such as `nginx: worker process`; empty if unknown.
+  std::vector<double> times = {};  ///< Of the dumps, in seconds since 1970; empty unless they record them.
+  /// If the dumps record them: `rss`, and then the five parts that `RssBreakdown` has. The verdicts and changes of
+  /// `rss` and `outside` leave out the pages of files, and take in swap.
+  std::vector<TrendRow> memory = {};
+  /// If the dumps record them, the kinds of memory outside the allocator: `anonymous`, `stacks`, `file` and `shared`;
+  /// `untouched`, below zero, for pages that were allocated but never written to; and `swap`, which is not resident.
+  std::vector<TrendRow> outside = {};
+  ServiceVerdict verdict = ServiceVerdict::unknown;
+  Growth growth = {};
+  double least_visible_leak = 0;  ///< If nothing rose: a steady leak of less, over all dumps, would have gone unseen.
+  bool short_lived = false;       ///< It came and went between a few dumps, and so has no say in the service's verdict.
 };
 
 /// What keeps growing.
@@ -44,10 +90,17 @@ struct Trend {
   std::size_t omitted = 0;     ///< Rows beyond the limit.
   std::vector<std::string> warnings;
   std::vector<Warning> warning_details = {};
+  ServiceVerdict verdict = ServiceVerdict::unknown;  ///< Where it is unknown, the warnings say why.
+  double growth = 0;                                 ///< Of all processes together.
+  /// False if the query has another metric or picks part of the heap. RSS then has no say in the verdicts.
+  bool covers_all_memory = true;
+  bool cumulative = false;      ///< Whether the rows have cumulative values.
+  std::size_t short_lived = 0;  ///< How many processes were, with those that are left out for having only one dump.
 };
 
-/// Collects dumps, in any order, and keeps only each one's rows. Dumps of different processes are kept apart. Within a
-/// process they are ordered by sequence number, or else by time, or else as added. One thread may use it at a time.
+/// Collects dumps, in any order. It keeps each one's rows, and only a process's first and last dump whole. Dumps of
+/// different processes are kept apart. Within a process they are ordered by the times that they record, or else by
+/// their numbers, their files' times, or as added. One thread may use it at a time.
 class JEHEAP_API Series {
  public:
   explicit Series(Query query = {});
@@ -68,5 +121,6 @@ class JEHEAP_API Series {
 };
 
 JEHEAP_API std::string_view to_string(TrendVerdict verdict);
+JEHEAP_API std::string_view to_string(ServiceVerdict verdict);
 
 }  // namespace jeheap::inline v1

@@ -10,8 +10,6 @@ namespace {
 
 /// A change this unlikely would count if its row were the only one.
 constexpr double suggestive = 0.05;
-/// This many standard deviations are passed by chance one time in a thousand.
-constexpr double sure_deviations = 3.3;
 
 // How large the objects are that one side may have missed. The bytes that surely differ bound that from below.
 double size_of_missing(const Amount& objects, const Amount& bytes) {
@@ -39,27 +37,50 @@ bool is_one_process(const ProfileData& data) {
                              [&](const auto& one) { return data.base.families.contains(one.first); });
 }
 
+bool tells_of_reset(const Warning& warning) {
+  return has_code(warning, "profiler_reset") || has_code(warning, "profiler_reset_counted");
+}
+
 }  // namespace
 
 ChangeJudge::ChangeJudge(View& view)
-    : same_process(is_one_process(view.data())), rollup(view, view.query().metric), view_(view) {
+    : same_process(is_one_process(view.data())),
+      across_reset(std::ranges::any_of(view.data().warnings.details(), tells_of_reset)),
+      rollup(view, view.query().metric),
+      view_(view) {
   const Metric metric = view.query().metric;
   if (!counts_bytes(metric) && view.data().has(space_of(metric))) bytes_metric = space_of(metric);
   std::optional<Rollup> bytes;
   if (bytes_metric) bytes.emplace(view, *bytes_metric);
   total = judge({{rollup.total, bytes ? bytes->total : Amount{}}})[0];
 
+  if (across_reset && covers_live_heap(view.query())) take_total_from_allocator();
+
   std::vector<Part> parts;
   for (const RowId row : rollup.rows.ids()) {
-    if (rollup.rows[row].self.is_zero()) continue;
+    const Amount& amount = rollup.judged(row, view.query());
+    if (amount.is_zero()) continue;
     parts.push_back(
-        {rollup.rows[row].self, bytes && index_of(row) < bytes->rows.size() ? bytes->rows[row].self : Amount{}});
+        {amount, bytes && index_of(row) < bytes->rows.size() ? bytes->judged(row, view.query()) : Amount{}});
     rows[row] = {};
   }
   const std::vector<Comparison> judged = judge(parts);
   auto next = judged.begin();
   for (auto& [row, comparison] : rows) comparison = *next++;
   if (view.query().by != GroupBy::module && !view.groups_by_label()) doubt_unmatched_rows();
+}
+
+void ChangeJudge::take_total_from_allocator() {
+  for (const Warning& warning : view_.data().warnings.details()) {
+    if (!has_code(warning, "profiler_reset_counted")) continue;
+    const auto count = [&](const char* side) {
+      const double bytes = number_in(warning, side);
+      return Estimate{bytes, bytes, bytes};
+    };
+    total = {count("before"), count("after")};
+    total_is_counted = true;
+    if (total.change() != 0) total.verdict = total.change() > 0 ? Verdict::grew : Verdict::shrank;
+  }
 }
 
 // A row's change may be only its memory moving to or from frames that have no name in the other build.
@@ -97,6 +118,8 @@ std::vector<Comparison> ChangeJudge::judge(const std::vector<Part>& family) cons
     // In one process, a sample that came or went is an object that did, so no change there is mere noise.
     if (same_process || std::isnan(p) || p < suggestive) one.verdict = Verdict::unsure;
     if (p < threshold) one.verdict = one.change() > 0 ? Verdict::grew : Verdict::shrank;
+    // Dropped samples can hide a rise or feign a fall, but cannot feign a rise.
+    if (across_reset && one.verdict != Verdict::grew) one.verdict = Verdict::unsure;
   }
   return judged;
 }

@@ -36,13 +36,16 @@ class ChangeJudge {
   /// The metric that `Part::bytes` is in, if there is one.
   std::optional<Metric> bytes_metric;
   bool same_process;  ///< Whether the two sides may share samples.
+  bool across_reset;  ///< Whether the later side lacks samples that the profiler dropped.
   Rollup rollup;
   Comparison total;
-  std::map<RowId, Comparison> rows;  ///< Of their self values, where those are not zero.
+  bool total_is_counted = false;     ///< Across a reset, the total is the allocator's count if that is known.
+  std::map<RowId, Comparison> rows;  ///< Of the values that the query judges, where those are not zero.
 
  private:
   [[nodiscard]] Comparison weigh(const Part& part) const;
   void doubt_unmatched_rows();
+  void take_total_from_allocator();
 
   const View& view_;
 };

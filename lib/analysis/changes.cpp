@@ -44,7 +44,10 @@ Changes find_changes(const Profile& difference, const Query& query) {
                  .after = judged.total.after,
                  .change = subtract(judged.total.after, judged.total.before),
                  .verdict = judged.total.verdict,
-                 .same_process = judged.same_process};
+                 .same_process = judged.same_process,
+                 .across_reset = judged.across_reset,
+                 .may_be_too_low = judged.across_reset && !judged.total_is_counted,
+                 .cumulative = query.cumulative};
   Warnings warnings = warnings_for(view, rollup);
   check_grouping(data, query, warnings);
   warnings.copy_to(result);

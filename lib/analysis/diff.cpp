@@ -8,6 +8,7 @@
 #include "analysis/rollup.hpp"
 #include "base/fail.hpp"
 #include "model/frames/known_names.hpp"
+#include "model/sampling.hpp"
 
 namespace jeheap::detail {
 
@@ -99,6 +100,21 @@ void add_scaled(const Side& from, const Table<SampleId, SampleId>& samples, cons
   add_side(from, samples, factors, 1, to);
 }
 
+void warn_if_reset(const ProfileData& old, const ProfileData& now, ProfileData& result) {
+  const bool one_process = old.metadata.pid && old.metadata.pid == now.metadata.pid && old.layout == now.layout &&
+                           old.facts.started == now.facts.started && !old.is_diff() && !now.is_diff();
+  if (!one_process || !result.has(Metric::inuse_space)) return;
+  double lost = 0;
+  for (const SampleId id : result.samples.ids()) lost += std::max(0.0, -result.amount(id, Metric::inuse_space).net());
+  const HeapCounts before(old);
+  const HeapCounts after(now);
+  if (!was_reset_between(before, after, lost)) return;
+  Warning warning = make_warning("profiler_reset");
+  if (before.allocated && after.allocated)
+    warning = make_warning("profiler_reset_counted", {{"before", *before.allocated}, {"after", *after.allocated}});
+  result.warnings.add(std::move(warning), Warnings::no_limit);
+}
+
 }  // namespace
 
 Profile subtract_profiles(const Profile& before, const Profile& after, const DiffOptions& options) {
@@ -133,7 +149,9 @@ Profile subtract_profiles(const Profile& before, const Profile& after, const Dif
   add_scaled(old.base, earlier, unscaled, result.now);
   result.metadata = now.metadata;
   result.metadata.memory.reset();
+  result.facts.name = now.facts.name;
   finish_combining(result);
+  if (!options.normalize) warn_if_reset(old, now, result);
   require_names_across_builds(result, *shared);
   return to_profile(std::move(result));
 }

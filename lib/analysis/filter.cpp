@@ -57,11 +57,16 @@ Profile filter_profile(const Profile& profile, const Query& query) {
   to.layout = from.layout;
   to.metadata = from.metadata;
   to.dump_keys = from.dump_keys;
-  to.warnings = from.warnings;
+  to.facts = from.facts;
+  const bool partial = query.focus || query.ignore || filters_by_label(query);
+  // The allocator's counts describe the whole heap.
+  if (partial) to.metadata.memory.reset();
+  for (const Warning& warning : from.warnings.details()) {
+    const bool has_counts = has_code(warning, "profiler_reset_counted");
+    to.warnings.add(partial && has_counts ? make_warning("profiler_reset") : warning, Warnings::no_limit);
+  }
   // What is dropped here can no longer show that the rest is only a share of a mean.
   if (!query.labels.empty()) to.warnings.add_all(view.labels().warnings);
-  if (query.focus || query.ignore || filters_by_label(query))
-    to.metadata.memory.reset();  // it describes the whole heap
 
   Table<LabelSetId, LabelSetId> labels;
   for (const LabelSetId set : from.label_sets.ids()) labels.add(builder.labels(labels_of(from, set)));

@@ -21,6 +21,12 @@ inline Query grouped_by_frame(Query query) {
 
 inline bool filters_by_label(const Query& query) { return !query.thread.empty() || !query.labels.empty(); }
 
+/// Whether the query counts all of the live bytes of each process that it keeps.
+inline bool covers_live_heap(const Query& query) {
+  return query.metric == Metric::inuse_space && !query.focus && !query.ignore && query.thread.empty() &&
+         query.labels.size() == query.labels.count(std::string(process_key));
+}
+
 /// Whether the query rules out the whole dump, as one of another process. Such a dump is no part of a mean or a series,
 /// unlike one that only happens to have no matching sample.
 bool rules_out_dump(const Query& query, const ProfileData& data);

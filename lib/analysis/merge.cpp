@@ -35,12 +35,14 @@ void ProfileSum::add(const Profile& profile) {
   const ProfileData& from = data_of(profile);
   if (inputs() == 0) {
     first_ = from.metadata;
+    first_facts_ = from.facts;
     first_layout_ = from.layout;
   } else if (from.is_diff() != sum_.data().is_diff()) {
     const std::string& name = from.is_diff() ? from.metadata.source : first_.source;
     fail(ErrorCode::invalid_argument, "{} is a diff, and cannot be merged with dumps. Keep it apart from them.",
          name.empty() ? "one input" : name);
   }
+  one_name_ = one_name_ && from.facts.name == first_facts_.name;
   add_values(from, true);
   // A fleet's processes would each repeat the same stacks. A lone dump has its process in its metadata anyway.
   if (max_samples_by_process_ && inputs() > 1 && sum_.data().samples.size() > *max_samples_by_process_) {
@@ -73,8 +75,10 @@ Profile ProfileSum::divided_by(double divisor) const {
       for (Measure& measure : column) measure = measure.scaled(1 / divisor, inflation);
     }
   }
+  if (one_name_) result.facts.name = first_facts_.name;
   if (inputs() == 1 && divisor == 1) {
     result.metadata = first_;
+    result.facts = first_facts_;
     result.layout = first_layout_;
   }
   if (programs_.size() > 1) {

@@ -17,6 +17,7 @@ class ProfileSum {
 
   void add(const Profile& profile);
   Warnings& warnings() { return sum_.data().warnings; }
+  void set_latest(std::optional<LatestTotal> latest) { sum_.data().latest = latest; }
   [[nodiscard]] std::size_t inputs() const { return sum_.data().now.inputs(); }
   [[nodiscard]] Profile divided_by(double divisor) const;
   [[nodiscard]] Profile mean() const { return divided_by(static_cast<double>(inputs())); }
@@ -31,6 +32,8 @@ class ProfileSum {
   std::array<bool, 4> lacking_ = {};
   std::set<std::string> programs_;
   Metadata first_;
+  DumpFacts first_facts_;
+  bool one_name_ = true;
   std::uint64_t first_layout_ = 0;
 };
 

@@ -87,7 +87,8 @@ std::vector<Warning> warnings_of_query(const View& view, const Rollup& rollup) {
     const double unnamed = (earlier ? sums.unnamed.base : sums.unnamed.now).value;
     const double share = unnamed > 0 ? unnamed / (earlier ? rollup.total.base : rollup.total.now).value : 0;
     // The runtime's own few blocks lack names on most systems, and a warning in every report would go unread.
-    if (unnamed > 0 && (share >= 0.05 || !is_standard_module(module) || module.status == SymbolStatus::mismatch)) {
+    const bool notable = share >= 0.05 && unnamed != first_sample_bytes;
+    if (unnamed > 0 && (notable || !is_standard_module(module) || module.status == SymbolStatus::mismatch)) {
       const Metric metric = view.query().metric;
       Warning& warning =
           warnings.emplace_back(warn_unnamed(module, fmt::format("{}{} ({:.1f}%)", format_value(unnamed, metric),

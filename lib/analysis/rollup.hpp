@@ -26,6 +26,11 @@ struct Rollup {
     return view.groups_by_label() ? view.row(sample.labels) : charged[sample.stack];
   }
 
+  /// A row's self value, or its cumulative one if the query asks for that.
+  [[nodiscard]] const Amount& judged(RowId row, const Query& query) const {
+    return query.cumulative ? rows[row].cumulative : rows[row].self;
+  }
+
   Amount total;
   Table<RowId, RowSums> rows;
   NumberMap<ModuleId> row_modules;  ///< For each row, the module of a frame that is charged to it.
@@ -41,6 +46,7 @@ std::vector<Warning> warnings_of_query(const View& view, const Rollup& rollup);
 struct CallPath {
   std::vector<std::string> callers;
   std::vector<double> shares;
+  std::vector<CallerBranch> branches;
   std::string file;
   unsigned line = 0;
 };
@@ -57,18 +63,22 @@ std::size_t apply_limit(std::vector<Row>& rows, const Query& query) {
   return omitted;
 }
 
+template <typename Row>
+void set_call_path(CallPath path, Row& row) {
+  row.callers = std::move(path.callers);
+  row.caller_shares = std::move(path.shares);
+  row.branches = std::move(path.branches);
+  row.file = std::move(path.file);
+  row.line = path.line;
+}
+
 /// Fills in the call paths of the leading rows, which stand for `ids`.
 template <typename Row>
 void add_call_paths(View& view, const Rollup& rollup, std::vector<RowId> ids, std::size_t count,
                     std::vector<Row>& rows) {
   if (ids.size() > count) ids.resize(count);
   std::vector<CallPath> paths = heaviest_paths(view, rollup, ids);
-  for (std::size_t i = 0; i < paths.size(); ++i) {
-    rows[i].callers = std::move(paths[i].callers);
-    rows[i].caller_shares = std::move(paths[i].shares);
-    rows[i].file = std::move(paths[i].file);
-    rows[i].line = paths[i].line;
-  }
+  for (std::size_t i = 0; i < paths.size(); ++i) set_call_path(std::move(paths[i]), rows[i]);
 }
 
 }  // namespace jeheap::detail

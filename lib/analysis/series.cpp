@@ -1,6 +1,7 @@
 #include "analysis/series.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "analysis/rollup.hpp"
@@ -25,32 +26,86 @@ std::pair<std::string, std::vector<std::uint64_t>> split_numbers(std::string_vie
   return parts;
 }
 
+// A dump of jemalloc's own records neither, and goes with any.
+bool may_be_one_process(const SeriesDump& one, const SeriesDump& other) {
+  const auto agree = [](const auto& a, const auto& b) {
+    return a == b || a == std::remove_cvref_t<decltype(a)>{} || b == std::remove_cvref_t<decltype(b)>{};
+  };
+  return agree(one.facts.started, other.facts.started) && agree(one.metadata.host, other.metadata.host);
+}
+
+// Call paths are worked out from the first and the last dump, and those in step serve best.
+void keep_first_and_last(SeriesProcess& process) {
+  DumpList kept;
+  for (const auto& [dump, profile] : process.whole_dumps) kept.push_back(dump);
+  if (std::ranges::count_if(kept, &SeriesDump::is_in_step) >= 2)
+    std::erase_if(kept, std::not_fn(&SeriesDump::is_in_step));
+  std::ranges::sort(kept, {}, &SeriesDump::added);
+  kept = in_order(std::move(kept));
+  std::erase_if(process.whole_dumps,
+                [&](const auto& one) { return one.first != kept.front() && one.first != kept.back(); });
+}
+
 }  // namespace
 
-std::vector<const SeriesDump*> in_order(const std::vector<SeriesDump>& dumps) {
-  std::vector<const SeriesDump*> order;
+bool SeriesDump::is_in_step() const {
+  const std::string_view trigger = trigger_of(metadata);
+  return trigger != "peak" && trigger != "threshold" && trigger != "exit";
+}
+
+bool SeriesDump::is_at_exit() const { return trigger_of(metadata) == "exit" || metadata.source.ends_with(".f.heap"); }
+
+DumpList in_order(DumpList dumps) {
+  const auto by_time = [](const SeriesDump* dump) { return dump->metadata.time; };
+  // Two monitors in one process number their dumps apart, and a time of day in a name turns round at midnight, so
+  // recorded times come first. Files' times come last, since copying changes them.
+  if (std::ranges::all_of(dumps, [](const SeriesDump* dump) { return dump->facts.timed; })) {
+    std::ranges::stable_sort(dumps, {},
+                             [&](const SeriesDump* dump) { return std::pair(by_time(dump), dump->metadata.sequence); });
+    return dumps;
+  }
   std::set<std::uint64_t> sequences;
   std::set<std::string> patterns;
   std::set<std::vector<std::uint64_t>> numbers;
-  for (const SeriesDump& dump : dumps) {
-    order.push_back(&dump);
-    if (dump.metadata.sequence) sequences.insert(*dump.metadata.sequence);
-    auto [pattern, values] = split_numbers(dump.metadata.source);
+  for (const SeriesDump* dump : dumps) {
+    if (dump->metadata.sequence) sequences.insert(*dump->metadata.sequence);
+    auto [pattern, values] = split_numbers(dump->metadata.source);
     patterns.insert(std::move(pattern));
     numbers.insert(std::move(values));
   }
-  // Two monitors in one process number their dumps apart, so the times that jeheap records come first. Files' times
-  // come last, since copying changes them.
-  if (std::ranges::all_of(dumps, [](const SeriesDump& dump) { return has_recorded_time(dump.metadata); })) {
-    std::ranges::stable_sort(order, {}, [](const SeriesDump* dump) { return dump->metadata.time; });
-  } else if (sequences.size() == dumps.size()) {
-    std::ranges::sort(order, {}, [](const SeriesDump* dump) { return dump->metadata.sequence; });
+  if (sequences.size() == dumps.size()) {
+    std::ranges::sort(dumps, {}, [](const SeriesDump* dump) { return dump->metadata.sequence; });
   } else if (patterns.size() == 1 && numbers.size() == dumps.size()) {
-    std::ranges::sort(order, {}, [](const SeriesDump* dump) { return split_numbers(dump->metadata.source).second; });
-  } else if (std::ranges::all_of(dumps, [](const SeriesDump& dump) { return dump.metadata.time.has_value(); })) {
-    std::ranges::stable_sort(order, {}, [](const SeriesDump* dump) { return dump->metadata.time; });
+    std::ranges::sort(dumps, {}, [](const SeriesDump* dump) { return split_numbers(dump->metadata.source).second; });
+  } else if (std::ranges::all_of(dumps, [](const SeriesDump* dump) { return dump->metadata.time.has_value(); })) {
+    std::ranges::stable_sort(dumps, {}, by_time);
   }
-  return order;
+  return dumps;
+}
+
+DumpList SeriesProcess::in_order() const {
+  DumpList all;
+  for (const SeriesDump& dump : dumps) all.push_back(&dump);
+  return detail::in_order(std::move(all));
+}
+
+std::string SeriesProcess::label() const {
+  const Metadata& first = dumps.front().metadata;
+  return first.pid ? fmt::format("process {}", *first.pid)
+                   : "the process behind " + (first.source.empty() ? "one series" : first.source);
+}
+
+SeriesProcess& add_to_its_process(const ProfileData& data, SeriesDump entry, SeriesProcesses& processes) {
+  const std::pair key(data.metadata.pid.value_or(0), data.layout);
+  const auto [first, last] = processes.equal_range(key);
+  const auto known = std::find_if(first, last, [&](const auto& one) {
+    return may_be_one_process(one.second.dumps.front(), entry) && may_be_one_process(one.second.dumps.back(), entry);
+  });
+  SeriesProcess& process = (known == last ? processes.emplace(key, SeriesProcess()) : known)->second;
+  process.program = data.program();
+  entry.added = process.dumps.size();
+  process.dumps.push_back(std::move(entry));
+  return process;
 }
 
 std::string SeriesData::name(RowId row) const {
@@ -65,7 +120,7 @@ void SeriesData::add(const Profile& dump) {
     fail(ErrorCode::invalid_argument, "{}: a diff cannot be part of a trend. Use the dumps themselves.",
          data.metadata.source);
   if (rules_out_dump(query, data)) return;
-  SeriesDump entry{.metadata = data.metadata, .total = {}, .rows = {}, .name_warnings = {}};
+  SeriesDump entry(data);
   // Early in a series, the thread or the label may not have appeared, and there may be no samples to show the metric.
   const bool absent = data.samples.size() == 0 || LabelSelection(data, query).unknown_name;
   if (!absent) {
@@ -73,7 +128,7 @@ void SeriesData::add(const Profile& dump) {
     const Rollup rollup(view, query.metric);
     entry.total = rollup.total.now;
     for (const RowId id : rollup.rows.ids()) {
-      if (rollup.rows[id].self.is_zero()) continue;
+      if (rollup.judged(id, query).is_zero()) continue;
       std::string_view name = view.name(id);
       std::string key(name);
       const auto found = rollup.row_modules.find(index_of(id));
@@ -85,14 +140,17 @@ void SeriesData::add(const Profile& dump) {
         if (std::string& longest = module_names[key]; called.size() > longest.size()) longest = called;
         (key += '\0') += name;
       }
-      entry.rows.emplace_back(names.intern(key), rollup.rows[id].self.now);
+      entry.rows.emplace_back(names.intern(key), rollup.judged(id, query).now);
     }
     entry.name_warnings = warnings_of_query(view, rollup);
   }
-  warnings.add_all(data.warnings.details());
-  SeriesProcess& process = processes[{data.metadata.pid.value_or(0), data.layout}];
-  process.program = data.program();
-  process.dumps.push_back(std::move(entry));
+  // A process's first dumps often have no samples yet, which is no fault in a series.
+  for (const Warning& warning : data.warnings.details()) {
+    if (!has_code(warning, "no_samples") || !data.metadata.memory) warnings.add(warning);
+  }
+  SeriesProcess& process = add_to_its_process(data, std::move(entry), processes);
+  process.whole_dumps.emplace(&process.dumps.back(), dump);
+  keep_first_and_last(process);
 }
 
 }  // namespace jeheap::detail

@@ -5,19 +5,23 @@
 
 #include "analysis/analysis.hpp"
 #include "analysis/rollup.hpp"
+#include "analysis/rss_breakdown.hpp"
+#include "model/sampling.hpp"
 
 namespace jeheap::detail {
 
 namespace {
 
-RssBreakdown break_down(const MemoryUse& use, double profiled) {
-  const auto bytes = [](std::uint64_t count) { return static_cast<double>(count); };
-  return {.rss = bytes(use.rss),
-          .profiled = profiled,
-          .unprofiled = bytes(use.allocated) - profiled,
-          .fragmentation = bytes(use.active) - bytes(use.allocated),
-          .held = bytes(use.resident) - bytes(use.active),
-          .outside = bytes(use.rss) - bytes(use.resident)};
+// A few samples of large objects are nearly exact, so both the count and the total must be small.
+void warn_of_few_samples(const ProfileData& data, Warnings& warnings) {
+  constexpr double few = 4;
+  if (data.is_diff() || data.now.inputs() != 1 || data.now.interval <= 1 ||
+      static_cast<double>(data.samples.size()) >= 2 * few)
+    return;
+  const HeapCounts heap(data);
+  const double count = std::round(heap.samples);
+  if (count > 0 && count < few && heap.profiled.value < few * heap.interval)
+    warnings.add(make_warning("few_samples", {{"count", count}, {"interval", heap.interval}}), Warnings::no_limit);
 }
 
 }  // namespace
@@ -48,9 +52,11 @@ Top find_top(const Profile& profile, const Query& query) {
   }
   add_call_paths(view, rollup, std::move(ids), Top::rows_with_callers, result.rows);
   for (const ModuleSums& module : rollup.modules) result.unnamed += module.unnamed.net();
-  warnings_for(view, rollup).copy_to(result);
+  Warnings warnings = warnings_for(view, rollup);
+  warn_of_few_samples(view.data(), warnings);
+  warnings.copy_to(result);
   if (const auto& use = profile.metadata().memory; use && query.metric == Metric::inuse_space) {
-    result.memory = break_down(*use, profile.total().value);
+    result.memory = break_down(view.data(), *use);
   }
   return result;
 }

@@ -1,112 +1,208 @@
+// From a series to a verdict on each process, and on the service.
 #include <algorithm>
 #include <jeheap/trend.hpp>
-#include <map>
 #include <tuple>
 
+#include "analysis/memory_trend.hpp"
 #include "analysis/rollup.hpp"
-#include "analysis/series.hpp"
-#include "analysis/trend_verdict.hpp"
+#include "analysis/service_checks.hpp"
+#include "analysis/site_trends.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
 
 namespace jeheap::detail {
-
 namespace {
-
-constexpr std::size_t enough_dumps = 5;
-
-TrendRow make_row(std::string_view name, std::size_t process, const std::vector<Measure>& series) {
-  TrendRow row{.name = std::string(name), .process = process, .values = {}};
-  for (const Measure& measure : series) row.values.push_back(measure.value);
-  row.per_dump = slope(row.values);
-  row.verdict = judge_trend(series);
-  return row;
-}
-
-std::string process_label(const SeriesProcess& process) {
-  const Metadata& first = process.dumps.front().metadata;
-  return first.pid ? fmt::format("process {}", *first.pid)
-                   : "the process behind " + (first.source.empty() ? "one series" : first.source);
-}
-
-std::string_view trigger_of(const SeriesDump* dump) {
-  const auto trigger = dump->metadata.labels.find("trigger");
-  return trigger == dump->metadata.labels.end() ? std::string_view() : trigger->second;
-}
-
-// Such a dump may follow another at once, and as a step of the series it would read as a plateau.
-bool is_out_of_step(const SeriesDump* dump) {
-  const std::string_view trigger = trigger_of(dump);
-  return trigger == "peak" || trigger == "threshold" || trigger == "exit";
-}
-
-std::vector<const SeriesDump*> steps_of(const SeriesProcess& process, Warnings& warnings) {
-  std::vector<const SeriesDump*> order = in_order(process.dumps);
-  const auto extra = std::ranges::count_if(order, is_out_of_step);
-  if (extra > 0 && std::ssize(order) - extra >= std::max<std::ptrdiff_t>(extra, 2)) {
-    std::erase_if(order, is_out_of_step);
-    warnings.add("uneven_dumps_left_out");
-  } else if (order.size() > 2 && trigger_of(order.back()) == "exit" &&
-             order.back()->total.value < order[order.size() - 2]->total.value / 2) {
-    order.pop_back();  // that fall would hide every rise before it
-    warnings.add("exit_dump_left_out");
-  }
-  return order;
-}
 
 int suspicion(const TrendRow& row) {
   if (row.verdict == TrendVerdict::growing) return 0;
   if (row.verdict == TrendVerdict::shrinking) return 3;
-  return row.verdict == TrendVerdict::stepped && row.per_dump > 0 ? 1 : 2;
+  return row.rose() ? 1 : 2;
 }
+
+auto likeliest_leak_first(const TrendRow& row) {
+  return std::tuple(suspicion(row), row.rose() ? -row.change : -row.per_dump, -row.values.back(),
+                    std::string_view(row.name), row.process);
+}
+
+double rise_of(const TrendRow& row) { return row.rose() ? row.change : 0; }
+
+// A server may change its title as it shuts down, so the last dump in step names it.
+std::string name_of(const SeriesProcess& process, const DumpList& dumps) {
+  const auto in_step = std::find_if(dumps.rbegin(), dumps.rend(), std::mem_fn(&SeriesDump::is_in_step));
+  const DumpFacts& facts = (in_step == dumps.rend() ? dumps.back() : *in_step)->facts;
+  return !facts.title.empty()  ? facts.title
+         : !facts.name.empty() ? facts.name
+                               : std::string(file_name(process.program));
+}
+
+class TrendBuilder {
+ public:
+  explicit TrendBuilder(const SeriesData& series)
+      : series_(series), spans_(series.processes), shared_(series.processes), warnings_(series.warnings) {
+    trend_.metric = series.query.metric;
+    trend_.cumulative = series.query.cumulative;
+    trend_.covers_all_memory = covers_live_heap(series.query);
+    has_long_series_ =
+        std::ranges::any_of(series.processes, [](const auto& one) { return one.second.dumps.size() >= enough_dumps; });
+  }
+
+  Trend build() && {
+    for (const auto& [key, process] : series_.processes) add(process);
+    require_rows();
+    for (const auto& [module, warning] : name_warnings_) warnings_.add(warning);
+    if (trend_.processes.size() > 1) warnings_.add("several_processes", {{"count", trend_.processes.size()}});
+    if (series_.has_all_processes && !series_.query.labels.contains(std::string(process_key))) judge_as_a_whole();
+    warnings_.copy_to(trend_);
+    trend_.verdict = verdict_;
+    std::ranges::sort(trend_.rows, {}, [&](const TrendRow& row) {
+      return std::pair(trend_.processes[row.process].short_lived, likeliest_leak_first(row));
+    });
+    trend_.omitted = apply_limit(trend_.rows, series_.query);
+    return std::move(trend_);
+  }
+
+ private:
+  // The verdicts are declared from the worst to the best.
+  void no_better_than(ServiceVerdict verdict) { verdict_ = std::min(verdict_, verdict); }
+
+  /// For what the verdict rests on, which the inputs' own warnings must not crowd out. A fleet gets the first few.
+  void note(WarningCode code, std::initializer_list<WarningField> fields) {
+    constexpr std::size_t most_alike = 5;
+    if (++noted_[code.name] <= most_alike) warnings_.add(make_warning(code, fields), Warnings::no_limit);
+  }
+
+  /// Every process would otherwise repeat that a module has no names.
+  void keep_weightiest(const Warning& warning) {
+    const auto module = warning.fields.find("module");
+    if (module == warning.fields.end()) return warnings_.add(warning);
+    Warning& kept = name_warnings_.try_emplace(module->second, warning).first->second;
+    if (number_in(warning, "amount") > number_in(kept, "amount")) kept = warning;
+  }
+
+  void add(const SeriesProcess& process) {
+    const Steps steps(process, trend_.processes.size(), warnings_);
+    const std::size_t count = steps.dumps.size();
+    const auto in_step = static_cast<std::size_t>(std::ranges::count_if(steps.dumps, &SeriesDump::is_in_step));
+    const bool short_lived = in_step < enough_dumps && has_long_series_ && spans_.is_brief(process);
+    if (short_lived) {
+      ++trend_.short_lived;
+    } else if (count < enough_dumps) {
+      note(count < 2 ? WarningCode("single_dump") : WarningCode("short_series"),
+           {{"series", process.label()}, {"count", count}, {"needed", enough_dumps}});
+      no_better_than(ServiceVerdict::unknown);
+    }
+    if (count < 2) return;
+
+    SiteTrends sites(series_, process, steps, warnings_);
+    TrendProcess result{.program = process.program,
+                        .dumps = {},
+                        .total = sites.total,
+                        .name = name_of(process, steps.dumps),
+                        .times = steps.times,
+                        .short_lived = short_lived};
+    for (const SeriesDump* dump : steps.dumps) result.dumps.push_back(dump->metadata);
+    std::optional<MemoryTrend> memory;
+    if (std::ranges::all_of(result.dumps, [](const Metadata& dump) { return dump.memory.has_value(); })) {
+      // The whole heap's totals have any reset bridged.
+      std::vector<Measure> profiled = sites.totals;
+      if (!trend_.covers_all_memory)
+        std::ranges::transform(steps.dumps, profiled.begin(),
+                               [](const SeriesDump* dump) { return dump->heap.profiled; });
+      memory.emplace(steps, profiled, shared_);
+      result.memory = memory->parts;
+      result.outside = memory->kinds;
+    }
+    judge(process, steps, sites, trend_.covers_all_memory && memory ? &*memory : nullptr, result);
+    if (!short_lived) {
+      no_better_than(result.verdict);
+      trend_.growth += result.growth.amount;
+      for (const Warning& warning : steps.dumps.back()->name_warnings) keep_weightiest(warning);
+    }
+    std::ranges::move(sites.rows, std::back_inserter(trend_.rows));
+    trend_.processes.push_back(std::move(result));
+  }
+
+  void judge(const SeriesProcess& process, const Steps& steps, const SiteTrends& sites, const MemoryTrend* memory,
+             TrendProcess& result) {
+    std::vector<const TrendRow*> risen;
+    for (const TrendRow& row : sites.rows) risen.push_back(&row);
+    std::ranges::sort(risen, {}, [](const TrendRow* row) { return likeliest_leak_first(*row); });
+    if (!risen.empty() && risen[0]->rose() && !series_.query.cumulative) result.growth.site = *risen[0];
+    risen.push_back(&sites.total);
+    if (memory != nullptr) risen.insert(risen.end(), {&memory->parts.front(), &memory->allocated});
+    std::erase_if(risen, [](const TrendRow* row) { return !row->rose(); });
+
+    const bool enough = steps.dumps.size() >= enough_dumps;
+    if (risen.empty()) {
+      const bool blind = trend_.covers_all_memory && memory == nullptr;
+      if (blind && !result.short_lived) note("rss_not_recorded", {{"series", process.label()}});
+      result.verdict = enough && !blind ? ServiceVerdict::steady : ServiceVerdict::unknown;
+      result.least_visible_leak = memory != nullptr ? memory->least_visible_leak() : least_visible_site(steps, sites);
+      return;
+    }
+    const bool goes_on = std::ranges::count(risen, TrendVerdict::growing, &TrendRow::verdict) != 0;
+    result.verdict = goes_on ? ServiceVerdict::growing : ServiceVerdict::stepped;
+    if (const auto late = std::ranges::find_if(risen, &TrendRow::too_soon);
+        late != risen.end() && enough && !result.short_lived)
+      note("too_soon", {{"series", process.label()}, {"name", (*late)->name}});
+    measure_growth(sites, memory, result.growth);
+  }
+
+  void measure_growth(const SiteTrends& sites, const MemoryTrend* memory, Growth& growth) const {
+    growth.amount = memory != nullptr ? memory->growth() : rise_of(sites.total);
+    // Sites can grow while others shrink. Cumulative rows overlap, so they cannot be added up.
+    double in_sites = 0;
+    for (const TrendRow& row : sites.rows)
+      in_sites = series_.query.cumulative ? std::max(in_sites, rise_of(row)) : in_sites + rise_of(row);
+    if (growth.amount == 0)
+      growth.amount = std::max(in_sites, rise_of(sites.total));
+    else if (memory != nullptr)
+      memory->locate(growth);
+  }
+
+  [[nodiscard]] double least_visible_site(const Steps& steps, const SiteTrends& sites) const {
+    // An empty heap shows no sample's weight, though a leak would have needed samples too.
+    const double interval = counts_bytes(trend_.metric) ? steps.dumps.back()->heap.interval : 0;
+    return least_visible_leak(steps.readings(sites.totals), std::max(sample_weight_in(sites.totals), interval));
+  }
+
+  void judge_as_a_whole() {
+    if (find_unseen_processes(series_.processes, spans_, warnings_)) no_better_than(ServiceVerdict::unknown);
+    const double piled = trend_.covers_all_memory ? find_piling_processes(series_.processes, spans_, warnings_) : 0;
+    if (piled > 0) no_better_than(ServiceVerdict::growing);
+    trend_.growth += piled;
+  }
+
+  void require_rows() const {
+    const Query& query = series_.query;
+    if (trend_.processes.empty()) {
+      fail(ErrorCode::invalid_argument,
+           "the series is too short: no process has more than one dump. A trend needs at least {} "
+           "dumps of one process; to compare separate runs, use diff.",
+           enough_dumps);
+    }
+    if (!trend_.rows.empty()) return;
+    if (!query.thread.empty()) {
+      fail(ErrorCode::invalid_argument, "no dump has samples of thread \"{}\". Group by thread to see which there are.",
+           query.thread);
+    }
+    if (query.labels.size() != query.labels.count(std::string(process_key)))
+      fail(ErrorCode::invalid_argument, "no dump has samples with those labels. Group by a label to see its values.");
+  }
+
+  const SeriesData& series_;
+  const Lifespans spans_;
+  const SharedHighWater shared_;
+  Warnings warnings_;
+  std::map<std::string_view, std::size_t> noted_;
+  std::map<std::variant<std::string, double>, Warning> name_warnings_;  ///< By module.
+  bool has_long_series_ = false;
+  ServiceVerdict verdict_ = ServiceVerdict::steady;
+  Trend trend_;
+};
 
 }  // namespace
 
-Trend SeriesData::trend() const {
-  Trend trend{.metric = query.metric, .processes = {}, .rows = {}, .warnings = {}};
-  Warnings all_warnings = warnings;
-  for (const auto& [key, process] : processes) {
-    const std::vector<const SeriesDump*> order = steps_of(process, all_warnings);
-    const std::size_t count = order.size();
-    if (count < enough_dumps) {
-      all_warnings.add(count < 2 ? WarningCode("single_dump") : WarningCode("short_series"),
-                       {{"series", process_label(process)}, {"count", count}, {"needed", enough_dumps}});
-    }
-    if (count < 2) continue;
-    TrendProcess result{.program = process.program, .dumps = {}, .total = {}};
-    std::vector<Measure> totals;
-    std::map<RowId, std::vector<Measure>> rows;
-    for (const SeriesDump* dump : order) {
-      for (const auto& [row, measure] : dump->rows) rows.try_emplace(row, count).first->second[totals.size()] = measure;
-      totals.push_back(dump->total);
-      result.dumps.push_back(dump->metadata);
-    }
-    result.total = make_row("total", trend.processes.size(), totals);
-    for (const auto& [row, series] : rows) {
-      trend.rows.push_back(make_row(name(row), trend.processes.size(), series));
-    }
-    all_warnings.add_all(order.back()->name_warnings);
-    trend.processes.push_back(std::move(result));
-  }
-  if (trend.processes.empty()) {
-    fail(ErrorCode::invalid_argument,
-         "the series is too short: no process has more than one dump. A trend needs at least {} "
-         "dumps of one process; to compare separate runs, use diff.",
-         enough_dumps);
-  }
-  if (trend.rows.empty() && !query.thread.empty()) {
-    fail(ErrorCode::invalid_argument, "no dump has samples of thread \"{}\". Group by thread to see which there are.",
-         query.thread);
-  }
-  if (trend.rows.empty() && !query.labels.empty())
-    fail(ErrorCode::invalid_argument, "no dump has samples with those labels. Group by a label to see its values.");
-  if (trend.processes.size() > 1) all_warnings.add("several_processes", {{"count", trend.processes.size()}});
-  all_warnings.copy_to(trend);
-  std::ranges::sort(trend.rows, {}, [](const TrendRow& row) {
-    return std::tuple(suspicion(row), -row.per_dump, -row.values.back(), std::string_view(row.name), row.process);
-  });
-  trend.omitted = apply_limit(trend.rows, query);
-  return trend;
-}
+Trend SeriesData::trend() const { return TrendBuilder(*this).build(); }
 
 }  // namespace jeheap::detail

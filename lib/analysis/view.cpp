@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "model/frames/known_names.hpp"
 
 namespace jeheap::detail {
 View::View(const ProfileData& data, const Query& query)
@@ -18,6 +19,7 @@ View::View(const ProfileData& data, const Query& query)
       rows_(sites_.all().size()),
       function_rows_(sites_.all().size()) {
   if (query.focus || query.ignore || query.hide) match_names();
+  if (query.hide_wrappers) find_wrappers();
   if (labels_.unknown_name) throw Error(*labels_.unknown_name);
 }
 
@@ -33,6 +35,24 @@ void View::match_names() {
   }
 }
 
+void View::find_wrappers() {
+  for (const Function& function : data_.functions) wrappers_.add(is_wrapper_function(data_.text(function.name)));
+}
+
+// In a stripped program, a wrapper's own helpers have no names, so those go with it.
+void View::drop_wrappers(std::vector<SiteId>& frames) const {
+  constexpr std::size_t most_helpers = 2;
+  std::size_t cut = 0;
+  for (std::size_t i = 0; i + 1 < frames.size() && i <= cut + most_helpers; ++i) {
+    const Site& site = sites_[frames[i]];
+    if (site.frame != nullptr && wrappers_[site.frame->function])
+      cut = i + 1;
+    else if (site.frame != nullptr && !site.standard)
+      break;
+  }
+  frames.erase(frames.begin(), frames.begin() + static_cast<std::ptrdiff_t>(cut));
+}
+
 bool View::frames(StackId stack, std::vector<SiteId>& frames) const {
   sites_.expand(stack, frames);
   if (query_.focus && std::ranges::none_of(frames, [&](SiteId site) { return matches_[site].focus; })) return false;
@@ -40,6 +60,7 @@ bool View::frames(StackId stack, std::vector<SiteId>& frames) const {
   if (query_.hide) std::erase_if(frames, [&](SiteId site) { return matches_[site].hide; });
   if (query_.keep_std) return true;
   sites_.hide_interpreter(frames);
+  if (query_.hide_wrappers) drop_wrappers(frames);
   // What the runtime allocates for itself stays with the runtime.
   const auto charged = std::ranges::find_if(frames, [&](SiteId site) { return !sites_[site].standard; });
   if (charged != frames.end()) frames.erase(frames.begin(), charged);
@@ -68,7 +89,8 @@ SiteId View::representative(SiteId site) const {
   while (belongs(i - 1)) --i;
   for (; belongs(i + 1); ++i) {
     const auto id = static_cast<SiteId>(i);
-    if ((query_.keep_std || !sites_[id].standard) && !(query_.hide && matches_[id].hide)) break;
+    const bool wrapper = query_.hide_wrappers && wrappers_[sites_[id].frame->function];
+    if ((query_.keep_std || (!sites_[id].standard && !wrapper)) && !(query_.hide && matches_[id].hide)) break;
   }
   return static_cast<SiteId>(i);
 }

@@ -55,6 +55,8 @@ class View {
   };
 
   void match_names();
+  void find_wrappers();
+  void drop_wrappers(std::vector<SiteId>& frames) const;
 
   [[nodiscard]] std::string row_label(SiteId site) const;
   [[nodiscard]] std::string line_label(SiteId site) const;
@@ -63,7 +65,8 @@ class View {
   const ProfileData& data_;
   const Query& query_;
   Sites sites_;
-  Table<SiteId, Matches> matches_;  ///< Empty if the query has no predicate.
+  Table<SiteId, Matches> matches_;    ///< Empty if the query has no predicate.
+  Table<FunctionId, bool> wrappers_;  ///< Empty unless the query hides them.
   LabelSelection labels_;
   Table<LabelSetId, RowId> label_rows_;
   Table<SiteId, RowId> rows_;

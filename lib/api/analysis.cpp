@@ -51,6 +51,11 @@ std::string_view to_string(Verdict verdict) {
   return names.at(index_of(verdict));
 }
 
+std::string_view to_string(ServiceVerdict verdict) {
+  constexpr std::array names = {"growing", "stepped", "unknown", "steady"};
+  return names.at(index_of(verdict));
+}
+
 std::string_view to_string(TrendVerdict verdict) {
   constexpr std::array names = {"growing", "shrinking", "stepped", "steady"};
   return names.at(index_of(verdict));

@@ -45,7 +45,8 @@ void ignoring_exceptions(Action action) noexcept {
 struct Monitor::State {
   const MonitorOptions options;
   const pid_t owner = getpid();
-  DumpFolder folder{{options.directory, options.prefix, options.capture, options.keep_files, options.keep_bytes}};
+  DumpFolder folder{{options.directory, options.prefix, options.capture, options.keep_files, options.keep_bytes,
+                     options.thin_history}};
   std::optional<SignalWatch> signal{options.signal};
 
   std::mutex mutex;

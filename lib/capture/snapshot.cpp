@@ -12,7 +12,7 @@ Profile snapshot(const CaptureOptions& options) {
 }
 
 void dump(const std::filesystem::path& path, const CaptureOptions& options) {
-  detail::unprofiled(detail::write_atomically, path, detail::capture_dump(options).text());
+  detail::unprofiled(detail::write_atomically, path, detail::capture_dump(options, detail::Survey::yes).text());
 }
 
 std::string dump_to_string(const CaptureOptions& options) {

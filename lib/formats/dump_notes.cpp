@@ -31,8 +31,27 @@ std::string decode(std::string_view text) {
   return result;
 }
 
+void read_fact(std::string_view key, std::string_view rest, DumpFacts& facts) {
+  const auto number = [&] { return to_number(take_word(rest)).value_or(0); };
+  if (key == "started") facts.started = number();
+  if (key == "name") facts.name = decode(take_word(rest));
+  if (key == "title") facts.title = decode(take_word(rest));
+  if (key == "kernel") facts.kernel = KernelUse{number(), number(), number()};
+  if (key == "stacks") facts.stacks = number();
+  if (key == "sampling") (take_word(rest) == "late" ? facts.sampling_began_late : facts.sampling_was_reset) = true;
+  if (key == "mapping") {
+    const MappingUse use{number(), number()};
+    facts.mappings[decode(take_word(rest))] = use;
+  }
+  if (key == "child") {
+    const std::uint64_t pid = number();
+    facts.children[pid] = decode(take_word(rest));
+  }
+}
+
 void read_note(std::string_view key, std::string_view rest, DumpNotes& notes) {
   if (key == "warning") return notes.warnings.push_back(decode_warning(rest));
+  read_fact(key, rest, notes.facts);
   const std::string_view first = take_word(rest);
   const std::string_view second = take_word(rest);
   const auto number = to_number(first);
@@ -82,6 +101,31 @@ Warning decode_warning(std::string_view line) {
   return warning;
 }
 
+std::string encode_facts(const DumpFacts& facts) {
+  std::string text;
+  if (facts.started != 0) text += fmt::format("started {}\n", facts.started);
+  if (!facts.name.empty()) text += fmt::format("name {}\n", encode(facts.name));
+  if (!facts.title.empty()) text += fmt::format("title {}\n", encode(facts.title));
+  if (const auto& use = facts.kernel) text += fmt::format("kernel {} {} {}\n", use->file, use->shared, use->swap);
+  if (facts.stacks) text += fmt::format("stacks {}\n", *facts.stacks);
+  for (const auto& [name, use] : facts.mappings)
+    text += fmt::format("mapping {} {} {}\n", use.size, use.used, encode(name));
+  for (const auto& [pid, name] : facts.children) text += fmt::format("child {} {}\n", pid, encode(name));
+  if (facts.sampling_began_late) text += "sampling late\n";
+  if (facts.sampling_was_reset) text += "sampling reset\n";
+  return text;
+}
+
+DumpFacts decode_facts(std::string_view lines) {
+  DumpFacts facts;
+  while (!lines.empty()) {
+    std::string_view rest = take_until(lines, '\n');
+    const std::string_view key = take_word(rest);
+    read_fact(key, rest, facts);
+  }
+  return facts;
+}
+
 std::string format_notes(const DumpNotes& notes) {
   const Metadata& metadata = notes.metadata;
   std::string text = fmt::format("\n{} {}\n", notes_heading, notes_version);
@@ -91,6 +135,7 @@ std::string format_notes(const DumpNotes& notes) {
   if (!metadata.host.empty()) text += fmt::format("host {}\n", encode(metadata.host));
   if (const auto& use = metadata.memory)
     text += fmt::format("memory {} {} {} {}\n", use->allocated, use->active, use->resident, use->rss);
+  text += encode_facts(notes.facts);
   for (const auto& [key, value] : metadata.labels) text += fmt::format("label {} {}\n", encode(key), encode(value));
   for (const auto& [address, id] : notes.build_ids) text += fmt::format("build_id {:#x} {}\n", address, id);
   for (const Warning& warning : notes.warnings) text += fmt::format("warning {}\n", encode_warning(warning));
@@ -99,8 +144,9 @@ std::string format_notes(const DumpNotes& notes) {
 }
 
 bool is_note_key(std::string_view word) {
-  constexpr auto keys = std::to_array<std::string_view>({notes_heading, "time_ns", "pid", "sequence", "host", "memory",
-                                                         "label", "build_id", "warning", "averaged", "end"});
+  constexpr auto keys = std::to_array<std::string_view>(
+      {notes_heading, "time_ns", "pid", "sequence", "host", "memory", "label", "build_id", "warning", "averaged",
+       "started", "name", "title", "kernel", "stacks", "mapping", "child", "sampling", "end"});
   return std::ranges::count(keys, word) != 0;
 }
 
@@ -120,6 +166,8 @@ bool read_notes(Lines& lines, DumpNotes& notes, std::size_t& stray_lines) {
 }
 
 void apply_notes(const DumpNotes& notes, ProfileData& data) {
+  data.facts = notes.facts;
+  data.facts.timed = notes.metadata.time.has_value();
   Metadata recorded = notes.metadata;
   recorded.source = data.metadata.source;
   if (!recorded.pid) recorded.pid = data.metadata.pid;

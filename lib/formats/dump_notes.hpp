@@ -16,6 +16,7 @@ constexpr std::string_view notes_heading = "JEHEAP_NOTES:";
 
 struct DumpNotes {
   Metadata metadata;
+  DumpFacts facts;
   std::map<std::uint64_t, std::string> build_ids;  ///< By an address in the module's code.
   bool averaged = false;                           ///< The counts are not samples, and their error is not recorded.
   std::vector<Warning> warnings;
@@ -25,6 +26,10 @@ struct DumpNotes {
 /// stores the same line. With a message alone, as release 1.0 wrote it, the code is `other`.
 std::string encode_warning(const Warning& warning);
 Warning decode_warning(std::string_view line);
+
+/// The lines of the section that hold these. The pprof extension stores the same lines.
+std::string encode_facts(const DumpFacts& facts);
+DumpFacts decode_facts(std::string_view lines);
 
 std::string format_notes(const DumpNotes& notes);
 

@@ -54,6 +54,17 @@ Unpacked gunzip(std::string_view packed, std::string_view name, std::size_t max_
   }
 }
 
+std::string read_unzipped_start(const std::filesystem::path& path, std::size_t bytes) {
+  Descriptor file = open_regular(path);
+  gzFile stream = file ? gzdopen(file.get(), "rb") : nullptr;
+  if (stream == nullptr) return {};
+  file.release();
+  std::string start(bytes, '\0');
+  start.resize(gzfread(start.data(), 1, bytes, stream));
+  gzclose(stream);
+  return start;
+}
+
 std::string gzip(std::string_view bytes) {
   z_stream stream = {};
   if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, gzip_window, 8, Z_DEFAULT_STRATEGY) != Z_OK)

@@ -10,6 +10,7 @@
 #include "formats/stack_profile.hpp"
 #include "formats/symbol_section.hpp"
 #include "formats/text_repair.hpp"
+#include "model/sampling.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -24,7 +25,7 @@ bool is_thread_line(std::string_view line) {
   return line.size() > 1 && line[0] == 't' && (line[1] == '*' || is_digit(line[1]));
 }
 
-struct Reading {
+struct ParsedDump {
   ProfileData data;
   std::size_t flaws = 0;  ///< How many of its lines, after the header, had to be passed over.
 };
@@ -37,9 +38,10 @@ class HeapReader {
     data_.stacks.reserve(text.size() / 16);
   }
 
-  Reading read() && {
+  ParsedDump read() && {
     find_header();
-    if (lines_.line().starts_with("--- symbol")) symbols_.read(lines_);
+    has_symbols_ = lines_.line().starts_with("--- symbol");
+    if (has_symbols_) symbols_.read(lines_);
     if (lines_.line().starts_with("heap profile:")) {
       read_single_line_records();
     } else {
@@ -266,6 +268,8 @@ class HeapReader {
   ProfileData assemble() {
     symbols_.apply(builder_, [this](LocationId id) { return data_.locations[id].offset; });
     place_in_process(data_, map_, notes_);
+    // A symbolized copy of one of jemalloc's own dumps has its file's time in its notes, and no host.
+    if (has_symbols_ && data_.metadata.host.empty()) data_.facts.timed = false;
     warn_of_gaps();
     return std::move(data_);
   }
@@ -290,6 +294,7 @@ class HeapReader {
   std::size_t foreign_lines_ = 0;
   std::size_t stray_trailer_lines_ = 0;
   Lines first_foreign_ = lines_;
+  bool has_symbols_ = false;
   bool has_maps_heading_ = false;
   bool was_cut_ = false;
 };
@@ -297,24 +302,26 @@ class HeapReader {
 }  // namespace
 
 ProfileData read_fresh_dump(std::string_view text, const Metadata& origin) {
-  return HeapReader(text, origin, false).read().data;
+  ProfileData data = HeapReader(text, origin, false).read().data;
+  count_first_sample_once(data);
+  return data;
 }
 
 ProfileData read_heap_dump(std::string_view text, const Metadata& origin, const LoadOptions& options) {
-  std::optional<Reading> best;
-  std::optional<Error> failure;
+  std::optional<ParsedDump> best;
+  std::exception_ptr failure;
   // Returns whether the text is to replace the one before: always while none can be read, and then only if it is
   // better.
   const auto try_reading = [&](std::string_view candidate) {
     try {
       // A file with no header is reported as such, whatever its lines.
       if (find_dump_start(candidate) != std::string_view::npos) check_line_lengths(candidate, origin.source, options);
-      Reading reading = HeapReader(candidate, origin, options.allow_truncated).read();
+      ParsedDump reading = HeapReader(candidate, origin, options.allow_truncated).read();
       if (best && reading.flaws >= best->flaws) return false;
       best = std::move(reading);
       return true;
-    } catch (const Error& error) {
-      failure = error;
+    } catch (const Error&) {
+      failure = std::current_exception();
       return !best;
     }
   };
@@ -324,7 +331,8 @@ ProfileData read_heap_dump(std::string_view text, const Metadata& origin, const 
     if (best && best->flaws == 0) break;
     if (std::optional<std::string> next = repair(text); next && try_reading(*next)) text = repaired = std::move(*next);
   }
-  if (!best) throw Error(failure.value());
+  if (!best) std::rethrow_exception(failure);
+  if (!options.scale_first_sample) count_first_sample_once(best->data);
   return std::move(best->data);
 }
 

@@ -32,6 +32,8 @@ enum class Extension : Tag {
   coded_warning = 12,
   kept_dump_key = 13,
   dropped_dump_key = 14,
+  facts = 15,
+  timed = 16,
 };
 enum class SideField : Tag { divisor = 1, interval = 2, families = 3, column = 4 };
 enum class Column : Tag { metric = 1, measures = 2, indices = 3 };
@@ -162,6 +164,8 @@ std::string write_pprof_extension(const ProfileData& data, const std::vector<Mod
   if (data.metadata.pid) out.add_uint64(Extension::pid, *data.metadata.pid);
   if (data.metadata.sequence) out.add_uint64(Extension::sequence, *data.metadata.sequence);
   out.add_string(Extension::host, data.metadata.host);
+  out.add_string(Extension::facts, encode_facts(data.facts));
+  out.add_bool(Extension::timed, data.facts.timed);
   if (const auto& use = data.metadata.memory) {
     const std::array figures = {use->allocated, use->active, use->resident, use->rss};
     out.add_packed_uint64(Extension::memory, figures.begin(), figures.end());
@@ -201,6 +205,9 @@ void read_pprof_extension(std::string_view bytes, ProfileData& data) {
   if (figures.size() >= 4) data.metadata.memory = MemoryUse{figures[0], figures[1], figures[2], figures[3]};
   data.layout = root.number(Extension::layout);
   data.metadata.host = root.bytes(Extension::host);
+  data.facts = decode_facts(root.bytes(Extension::facts));
+  // Release 1.0 also stored a file's time, but had a host only from a dump that recorded both.
+  data.facts.timed = root.number(Extension::timed) != 0 || !data.metadata.host.empty();
   if (root.has(Extension::pid)) data.metadata.pid = root.number(Extension::pid);
   if (root.has(Extension::sequence)) data.metadata.sequence = root.number(Extension::sequence);
 }

@@ -78,6 +78,7 @@ class PprofReader {
     }
     if (const std::uint64_t time = root_.number(proto::Profile::time_nanos)) {
       data_.metadata.time = from_nanoseconds(static_cast<std::int64_t>(time));
+      data_.facts.timed = data_.facts.timed || extension.empty();
     }
     if (data_.now.inputs() == 1 && !data_.is_diff()) tell_namesakes_apart(data_.modules);
     complete_columns(data_);

@@ -66,6 +66,7 @@ class SymbolizedWriter {
     }
     write_maps();
     notes_.metadata = data_.metadata;
+    notes_.facts = data_.facts;
     notes_.warnings = data_.warnings.details();
     return std::move(text_) + format_notes(notes_);
   }
@@ -105,6 +106,8 @@ class SymbolizedWriter {
     const double objects = values[index_of(objects_of(space))];
     if (bytes <= 0) return "0: 0";
     const double probability = objects > 0 ? sampling_probability(bytes / objects, interval_) : 1;
+    // One object that stands only for itself is jemalloc's first sample, which was not left to chance.
+    if (objects == 1 && bytes == first_sample_bytes) return fmt::format("1: {:.0f}", bytes);
     return fmt::format("{:.0f}: {:.0f}", std::max(1.0, objects * probability), bytes * probability);
   }
 

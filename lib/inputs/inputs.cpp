@@ -4,6 +4,7 @@
 
 #include <jeheap/diff.hpp>
 
+#include "analysis/latest.hpp"
 #include "analysis/merge.hpp"
 #include "analysis/series.hpp"
 #include "base/perf_map_files.hpp"
@@ -38,52 +39,87 @@ Profile ready_to_merge(const Profile& profile, const InputOptions& options) {
   return has_map ? named(profile, options) : profile;
 }
 
-/// Some inputs, on their way to one mean for each program. The selection and the options must outlive it.
-class ProgramMeans {
+/// Dumps on their way to their mean, or to the sum of the latest. The options must outlive it.
+class Combination {
  public:
-  ProgramMeans(const InputList& inputs, DumpSelection& selection, const InputOptions& options,
-               Series* series = nullptr) {
+  explicit Combination(const InputOptions& options)
+      : options_(options), sum_(labels_needed(options)), latest_(options.latest) {}
+
+  void add(const Profile& dump) {
+    latest_.add(dump);
+    if (options_.latest) return;
+    sum_.add(ready_to_merge(dump, options_));
+    if (const std::string_view trigger = trigger_of(dump.metadata()); !trigger.empty()) triggers_.emplace(trigger);
+  }
+
+  /// Call one of these two, once.
+  void finish_into(Combination& other) {
+    if (!options_.latest) return other.sum_.add(sum_.divided_by(1));
+    for (const Profile& dump : latest_.dumps(other.sum_.warnings())) other.add(dump);
+  }
+
+  Profile finish(const std::vector<Warning>& omissions, std::optional<double> divisor = {}) {
+    sum_.warnings().add_all(omissions, Warnings::no_limit);
+    if (options_.latest) {
+      for (const Profile& dump : latest_.dumps(sum_.warnings())) sum_.add(ready_to_merge(dump, options_));
+      return sum_.divided_by(divisor.value_or(1));
+    }
+    if (divisor) return sum_.divided_by(*divisor);
+    if (triggers_.contains("exit") && triggers_.size() > 1) sum_.warnings().add("exit_in_mean");
+    sum_.set_latest(latest_.total());
+    return sum_.mean();
+  }
+
+ private:
+  const InputOptions& options_;
+  ProfileSum sum_;
+  LatestDumps latest_;
+  std::set<std::string> triggers_;
+};
+
+/// Some inputs, on their way to one profile for each program. The selection and the options must outlive it.
+class Programs {
+ public:
+  Programs(const InputList& inputs, DumpSelection& selection, const InputOptions& options, Series* series = nullptr)
+      : options_(options), series_(series) {
     std::error_code absent;
-    const bool by_program =
+    const bool has_directory =
         std::ranges::any_of(inputs, [&](const std::string& one) { return fs::is_directory(one, absent); });
-    selection.read(inputs, [&, series, by_program, lone = inputs.size() == 1 && !by_program](const Profile& dump) {
-      // A lone input is shown as it is, even if it is a saved sum.
-      if (lone) return means_.push_back(dump);
-      Program& program =
-          programs_.try_emplace(by_program ? program_of(dump) : "", labels_needed(options)).first->second;
-      program.sum.add(ready_to_merge(dump, options));
-      if (const auto& labels = dump.metadata().labels; labels.contains("trigger"))
-        program.triggers.insert(labels.at("trigger"));
-      if (series != nullptr) series->add(named(dump, options));
+    by_program_ = has_directory || inputs.size() == 1;
+    selection.read(inputs, [this, one_file = inputs.size() == 1 && !has_directory](const Profile& dump) {
+      // A lone input is shown as it is, even if it is a saved sum, unless it turns out to be an archive of several.
+      if (one_file && !lone_ && programs_.empty()) return void(lone_ = dump);
+      if (const std::optional<Profile> first = std::exchange(lone_, {})) add(*first);
+      add(dump);
     });
   }
 
   /// Call it once the selection has finished. They are largest first, and not yet named.
   std::vector<Profile> finish(const std::vector<Warning>& omissions) {
+    if (lone_) return {*lone_};
     // Beside one program's, a dump with no memory map is presumably that program's too.
     if (programs_.size() == 2) {
       if (const auto unknown = programs_.extract(program_name({})))
-        programs_.begin()->second.sum.add(unknown.mapped().sum.divided_by(1));
+        unknown.mapped().finish_into(programs_.begin()->second);
     }
-    for (auto& [name, program] : std::exchange(programs_, {})) {
-      program.sum.warnings().add_all(omissions, Warnings::no_limit);
-      if (program.triggers.contains("exit") && program.triggers.size() > 1) program.sum.warnings().add("exit_in_mean");
-      means_.push_back(program.sum.mean());
-    }
-    std::ranges::stable_sort(means_, std::greater(),
+    std::vector<Profile> all;
+    for (auto& [name, program] : std::exchange(programs_, {})) all.push_back(program.finish(omissions));
+    std::ranges::stable_sort(all, std::greater(),
                              [](const Profile& one) { return one.has(Metric::inuse_space) ? one.total().value : 0; });
-    return std::move(means_);
+    return all;
   }
 
  private:
-  struct Program {
-    explicit Program(MergeOptions options) : sum(std::move(options)) {}
-    ProfileSum sum;
-    std::set<std::string> triggers;
-  };
+  void add(const Profile& dump) {
+    programs_.try_emplace(by_program_ ? program_of(dump) : "", options_).first->second.add(dump);
+    if (series_ != nullptr) series_->add(named(dump, options_));
+  }
 
-  std::map<std::string, Program> programs_;
-  std::vector<Profile> means_;
+  const InputOptions& options_;
+  Series* series_;
+  bool by_program_ = false;
+  std::optional<Profile> lone_;
+  std::map<std::string, Combination> programs_;
 };
 
 /// The preferred program if it is there, or else the first.
@@ -92,10 +128,11 @@ Profile one_of(const std::vector<Profile>& programs, const std::string& preferre
   const auto found = std::ranges::find(programs, preferred, program_of);
   ProfileData chosen = data_of(found == programs.end() ? programs[0] : *found);
   std::vector<std::string> names(programs.size());
-  std::ranges::transform(programs, names.begin(), program_of);
+  const auto known_name = [](const Profile& one) { return program_name(data_of(one).known_name()); };
+  std::ranges::transform(programs, names.begin(), known_name);
   chosen.warnings.add(make_warning("one_program_shown", {{"count", programs.size()},
                                                          {"programs", fmt::format("{}", fmt::join(names, ", "))},
-                                                         {"program", program_name(chosen.program())}}),
+                                                         {"program", program_name(chosen.known_name())}}),
                       Warnings::no_limit);
   return to_profile(std::move(chosen));
 }
@@ -104,7 +141,7 @@ Profile one_of(const std::vector<Profile>& programs, const std::string& preferre
 
 std::vector<Profile> read_programs(const InputList& inputs, const InputOptions& options) {
   DumpSelection selection(options);
-  ProgramMeans means(inputs, selection, options);
+  Programs means(inputs, selection, options);
   std::vector<Profile> programs = means.finish(selection.finish()[0]);
   for (Profile& program : programs) program = named(program, options);
   return programs;
@@ -113,9 +150,10 @@ std::vector<Profile> read_programs(const InputList& inputs, const InputOptions& 
 Profile read_subject(const InputList& inputs, const InputOptions& options, Series* series) {
   // Both are read before either is named, and in order, since a URL gives the heap as it is at that moment.
   DumpSelection selection(options);
-  std::optional<ProgramMeans> base;
+  std::optional<Programs> base;
   if (!options.base.empty()) base.emplace(InputList{options.base}, selection, options);
-  ProgramMeans subject(inputs, selection, options, series);
+  if (series != nullptr) SeriesAccess::data(*series).has_all_processes = options.program.empty();
+  Programs subject(inputs, selection, options, series);
   const auto omissions = selection.finish();
   const std::vector<Profile> earlier = base ? base->finish(omissions.front()) : std::vector<Profile>();
   const std::vector<Profile> later = subject.finish(omissions.back());
@@ -127,10 +165,9 @@ Profile read_subject(const InputList& inputs, const InputOptions& options, Serie
 
 Profile read_merged(const InputList& inputs, const InputOptions& options, std::optional<double> divisor) {
   DumpSelection selection(options);
-  ProfileSum sum(labels_needed(options));
-  selection.read(inputs, [&](const Profile& dump) { sum.add(ready_to_merge(dump, options)); });
-  sum.warnings().add_all(selection.finish()[0], Warnings::no_limit);
-  const Profile merged = divisor ? sum.divided_by(*divisor) : sum.mean();
+  Combination all(options);
+  selection.read(inputs, [&](const Profile& dump) { all.add(dump); });
+  const Profile merged = all.finish(selection.finish()[0], divisor);
   // A slip in a key would otherwise show only when the merge is read, and the dumps may be gone by then.
   for (const std::string& key : options.merge.keep_labels) {
     const Query by_key{.by = GroupBy::label, .label_key = key};
@@ -145,6 +182,7 @@ Profile read_merged(const InputList& inputs, const InputOptions& options, std::o
 Series read_series(const InputList& inputs, const InputOptions& options) {
   DumpSelection selection(options);
   Series series(options.query);
+  SeriesAccess::data(series).has_all_processes = options.program.empty();
   selection.read(inputs, [&](const Profile& dump) { series.add(named(dump, options)); });
   SeriesAccess::data(series).warnings.add_all(selection.finish()[0], Warnings::no_limit);
   return series;

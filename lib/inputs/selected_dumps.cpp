@@ -17,6 +17,7 @@ Profile without_samples(const ProfileData& dump) {
   ProfileData empty;
   std::tie(empty.modules, empty.metrics, empty.now, empty.base, empty.layout, empty.metadata, empty.warnings) =
       std::tie(dump.modules, dump.metrics, dump.now, dump.base, dump.layout, dump.metadata, dump.warnings);
+  empty.facts = dump.facts;
   empty.now.columns = empty.base.columns = {};
   return to_profile(std::move(empty));
 }
@@ -35,9 +36,10 @@ void DumpSelection::offer(const Profile& profile, Batch& batch) {
   if (options_.on_read) options_.on_read(profile);
   const ProfileData& dump = data_of(profile);
   const Query& query = options_.query;
-  if (const std::string name = program_name(dump.program());
-      !options_.program.empty() && name != options_.program && dump.program() != options_.program)
-    return void(batch.other_programs.insert(name));
+  if (const std::string name = program_name(dump.program()); !options_.program.empty() && name != options_.program &&
+                                                             dump.program() != options_.program &&
+                                                             dump.known_name() != options_.program)
+    return void(batch.other_programs.insert(program_name(dump.known_name())));
 
   for (const auto& [key, value] : query.labels) {
     if (is_of_whole_dumps(dump, key)) keys_of_whole_dumps_.insert(key);
@@ -61,7 +63,11 @@ void DumpSelection::offer(const Profile& profile, Batch& batch) {
 void DumpSelection::read(const InputList& inputs, Use use) {
   if (inputs.empty()) fail(ErrorCode::invalid_argument, "there is no input. Name at least one.");
   Batch& batch = batches_.emplace_back(Batch{inputs.size() == 1 ? inputs[0] : "the inputs", std::move(use)});
-  BatchOptions reading{.load = options_.load, .threads = options_.threads, .on_progress = options_.on_progress};
+  BatchOptions reading{.load = options_.load,
+                       .threads = options_.threads,
+                       .on_progress = options_.on_progress,
+                       .unpack = options_.unpack};
+  reading.on_vanished = [&](const std::filesystem::path& path) { batch.vanished.add(path.string()); };
   if (options_.skip_unreadable) reading.on_unreadable = [&](const Error& error) { batch.unreadable.add(error.what()); };
   reading.on_other_file = [&](const std::filesystem::path& path) { batch.other_files.add(path.string()); };
   std::vector<std::filesystem::path> paths;
@@ -113,6 +119,8 @@ std::vector<std::vector<Warning>> DumpSelection::finish() {
     if (const Omissions& skipped = batch.unreadable; skipped.count > 0)
       warnings.push_back(make_warning(
           "unreadable_inputs", {{"count", skipped.count}, {"used", batch.used}, {"examples", skipped.examples(" ")}}));
+    if (const Omissions& gone = batch.vanished; gone.count > 0)
+      warnings.push_back(make_warning("files_vanished", {{"count", gone.count}, {"examples", gone.examples(", ")}}));
     if (const Omissions& others = batch.other_files; others.count > 0)
       warnings.push_back(make_warning("other_files", {{"count", others.count}, {"examples", others.examples(", ")}}));
   }

@@ -4,46 +4,47 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
+#include "model/labels.hpp"
 
 namespace jeheap::detail {
 
 void ProgramDumps::add(const Profile& dump) {
   const Metadata& facts = dump.metadata();
   const std::uint64_t pid = facts.pid.value_or(0);
-  const std::string& trigger = facts.labels.at("trigger");
-  const double size = facts.memory ? static_cast<double>(facts.memory->allocated) : dump.total().value;
+  // Choosing by the estimate would favour its error, and choosing by the allocator's count alone a dump that shows
+  // little of what was counted.
+  const Estimate total = dump.total();
+  const double size = facts.memory ? std::min(static_cast<double>(facts.memory->allocated), total.high) : total.value;
   if (!largest || size >= bytes) largest = dump, bytes = size;
-  if (trigger == "exit") at_exit[pid] = dump.total().value;
-  if (trigger == "timer" || trigger == "signal") series[pid].push_back(facts.source);
+  if (trigger_of(facts) == "exit") at_exit[pid] = total.value;
   processes.insert(pid);
 }
 
-std::optional<Trend> ProgramDumps::trend(const InputOptions& options) const {
-  std::vector<std::string> inputs;
-  for (const auto& [pid, files] : series) {
-    if (files.size() >= shortest_series) inputs.insert(inputs.end(), files.begin(), files.end());
-  }
-  return inputs.empty() ? std::nullopt : std::optional(load_series(inputs, options).trend());
-}
-
-std::vector<ProgramDumps> collect_run_dumps(const std::vector<std::filesystem::path>& files,
-                                            const BatchOptions& options) {
+RunDumps collect_run_dumps(const std::vector<std::filesystem::path>& files, const InputOptions& options,
+                           const std::function<void(const Error&)>& on_unreadable) {
   std::vector<std::filesystem::path> dumps = files;
   std::erase_if(dumps, [](const std::filesystem::path& file) { return file.extension() != ".heap"; });
-  std::vector<ProgramDumps> programs;
+  RunDumps run;
+  Series series(options.query);
+  std::map<std::uint64_t, std::size_t> in_step;
   const auto add = [&](const Profile& dump) {
     // Another run may share the directory, and so may a monitor in the program.
-    const auto run = dump.metadata().labels.find("run");
-    if (run == dump.metadata().labels.end() || run->second != std::to_string(getpid())) return;
-    const std::string name = program_name(dump.program());
-    auto program = std::ranges::find(programs, name, &ProgramDumps::name);
-    if (program == programs.end()) (program = programs.emplace(program))->name = name;
-    program->add(dump);
+    const Metadata& facts = dump.metadata();
+    const auto owner = facts.labels.find("run");
+    if (owner == facts.labels.end() || owner->second != std::to_string(getpid())) return;
+    auto program = std::ranges::find(run.programs, dump.program(), &ProgramDumps::path);
+    if (program == run.programs.end()) (program = run.programs.emplace(program))->path = dump.program();
+    const Profile named = options.symbolize(dump, {});
+    program->add(named);
+    series.add(named);
+    if (trigger_of(facts) == "timer" || trigger_of(facts) == "signal") ++in_step[facts.pid.value_or(0)];
   };
-  load_each(dumps, add, options);
-  std::ranges::stable_sort(programs, std::greater(), &ProgramDumps::bytes);
-  return programs;
+  load_each(dumps, add, {.threads = options.threads, .on_unreadable = on_unreadable});
+  std::ranges::stable_sort(run.programs, std::greater(), &ProgramDumps::bytes);
+  // A peak and an exit alone say nothing of how a program grew.
+  if (std::ranges::any_of(in_step, [](const auto& one) { return one.second >= 2; }) && series.has_trend())
+    run.trend = series.trend();
+  return run;
 }
 
 }  // namespace jeheap::detail

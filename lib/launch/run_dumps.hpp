@@ -8,26 +8,23 @@ namespace jeheap::detail {
 
 /// What one program left in a run's directory, over all of its processes.
 struct ProgramDumps {
-  /// A process needs this many dumps in step for its trend to be judged.
-  static constexpr std::size_t shortest_series = 5;
-
-  std::string name;
+  std::string path;
   std::optional<Profile> largest;
-  /// Of the largest. It is the allocator's count, since choosing by the estimate would favour its error.
-  double bytes = 0;
-  std::map<std::uint64_t, std::vector<std::string>> series;  ///< Each process's dumps on the timer or the signal.
-  std::map<std::uint64_t, double> at_exit;                   ///< Each process's live bytes then.
+  double bytes = 0;                         ///< Of the largest.
+  std::map<std::uint64_t, double> at_exit;  ///< Each process's live bytes then.
   std::set<std::uint64_t> processes;
 
   void add(const Profile& dump);
-
-  /// Of the processes that have enough dumps, if there are any.
-  [[nodiscard]] std::optional<Trend> trend(const InputOptions& options) const;
 };
 
-/// Sorts the files that this process's run wrote by program, largest first. A daemon that is still running may delete
-/// one meanwhile, so set `options.on_unreadable`.
-std::vector<ProgramDumps> collect_run_dumps(const std::vector<std::filesystem::path>& files,
-                                            const BatchOptions& options);
+/// All that a run left.
+struct RunDumps {
+  std::vector<ProgramDumps> programs;  ///< Largest first.
+  std::optional<Trend> trend;          ///< Of all processes, if any has two dumps on the timer or the signal.
+};
+
+/// Reads the files that this process's run wrote, with the query, the threads and the symbolizer of `options`.
+RunDumps collect_run_dumps(const std::vector<std::filesystem::path>& files, const InputOptions& options,
+                           const std::function<void(const Error&)>& on_unreadable);
 
 }  // namespace jeheap::detail

@@ -31,6 +31,8 @@ std::string_view ProfileData::program() const {
   return found == modules.end() ? std::string_view() : found->path;
 }
 
+std::string_view ProfileData::known_name() const { return facts.name.empty() ? file_name(program()) : facts.name; }
+
 void ProfileData::require(Metric metric) const {
   if (has(metric)) return;
   fail(ErrorCode::missing_metric, "{}: {} is not recorded{}. {}", metadata.source.empty() ? "profile" : metadata.source,

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/tables.hpp"
+#include "model/dump_facts.hpp"
 #include "model/measure.hpp"
 #include "model/warnings.hpp"
 
@@ -123,6 +124,8 @@ struct ProfileData {
   Side base;                 ///< What a diff subtracts; it has no inputs otherwise.
   std::uint64_t layout = 0;  ///< A fingerprint of one dump's address space.
   Metadata metadata;
+  DumpFacts facts;  ///< A merge keeps only the name, if all of its dumps have the same.
+  std::optional<LatestTotal> latest;
   /// In a merge or a diff, the keys of the labels that its whole dumps had, and whether its samples have kept each.
   std::map<std::string, bool, std::less<>> dump_keys;
   Warnings warnings;
@@ -135,6 +138,8 @@ struct ProfileData {
   }
   /// The main program's path, or nothing.
   [[nodiscard]] std::string_view program() const;
+  /// The program as its user knows it, or else its file's name; nothing if it is unknown.
+  [[nodiscard]] std::string_view known_name() const;
   /// Throws `Error` if the metric is absent.
   void require(Metric metric) const;
 };

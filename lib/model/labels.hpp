@@ -30,6 +30,12 @@ using LabelList = std::vector<LabelText>;
 /// The first value with that key among a sample's own labels, or nothing.
 std::string_view label_value(const ProfileData& data, LabelSetId set, std::string_view key);
 
+/// Why a dump was taken, such as `timer` or `exit`; nothing if it does not say.
+inline std::string_view trigger_of(const Metadata& dump) {
+  const auto trigger = dump.labels.find("trigger");
+  return trigger == dump.labels.end() ? std::string_view() : trigger->second;
+}
+
 /// The labels that hold for all of a profile's samples.
 LabelList dump_labels(const ProfileData& data);
 

@@ -93,6 +93,9 @@ Estimate estimate(const Measure& measure, double resolution) {
   if (std::isnan(measure.variance) || std::isnan(resolution)) return {value, unknown, unknown};
   if (value <= 0) return {0, 0, samples_that_zero_hides * resolution};
   const double step = measure.step();
+  // The first sample alone is as good as none for what else there may be.
+  if (step <= 0 && value == first_sample_bytes && resolution > 1)
+    return {value, value, value + samples_that_zero_hides * resolution};
   if (step <= 0) return {value, value, value};
 
   // The error moves in steps, like a Poisson count. For small objects it counts those that were sampled, and for large

@@ -9,6 +9,12 @@ namespace jeheap::detail {
 inline constexpr std::array<Metric, 4> all_metrics = {Metric::inuse_space, Metric::inuse_objects, Metric::alloc_space,
                                                       Metric::alloc_objects};
 
+/// Chance passes this many standard deviations one time in a thousand.
+constexpr double sure_deviations = 3.3;
+
+/// jemalloc's first sample, which is not left to chance: the pool that libstdc++ sets aside for exceptions.
+constexpr double first_sample_bytes = 81920;
+
 constexpr bool counts_bytes(Metric metric) { return metric == Metric::inuse_space || metric == Metric::alloc_space; }
 constexpr bool is_live(Metric metric) { return metric == Metric::inuse_space || metric == Metric::inuse_objects; }
 constexpr Metric space_of(Metric metric) { return is_live(metric) ? Metric::inuse_space : Metric::alloc_space; }

@@ -29,6 +29,9 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "{file}: it has no samples. jemalloc takes one for every {interval:bytes} allocated, on average, so a small heap "
      "may have none, nor one already freed at exit. Dump earlier, check that prof_active is true and that jemalloc "
      "serves malloc, or lower {=lg_prof_sample}."},
+    {"few_samples",
+     "there is only {count:sample}, too few to say what holds the memory. jemalloc takes one for every "
+     "{interval:bytes} allocated, on average. Lower {=lg_prof_sample}."},
     {"frames_not_dropped",
      "{file}: it asks readers to drop the frames that match \"{pattern}\". If any shows, use {=Query::hide}."},
     {"sampling_inactive", "{cause}"},
@@ -37,6 +40,11 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
     // Several inputs.
     {"unreadable_inputs", "skipped {count:unreadable input}, so the figures are for the other {used}. {examples}"},
     {"other_files", "left out {count:file} with no profile inside: {examples}"},
+    {"files_vanished", "left out {count:file} that went away while the directory was being read: {examples}"},
+    {"ended_processes", "left out {count:process} that had ended long before the last dump."},
+    {"forks_share",
+     "{count} of the processes were forked from one another. What a child inherited is counted again in each, though "
+     "they share it until they write to it."},
     {"inputs_without_label", "left out {count:input} that lack a label asked for, such as {file}."},
     {"one_program_shown",
      "the dumps come from {count} programs ({programs}), and this is {program} alone. Choose with "
@@ -119,8 +127,30 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "{series} has only {count:dump}, too short a series to tell a leak from a step or from noise. Take at least "
      "{needed}."},
     {"uneven_dumps_left_out",
-     "dumps at a peak, a threshold or exit are left out of the trend, as they are not in step."},
-    {"exit_dump_left_out", "a dump at exit is left out, as the program had by then freed most of its heap."},
+     "dumps at a peak, a threshold or exit are left out of the trend, as they are not in step and have no times."},
+    {"exit_dump_left_out", "a dump at exit is left out, as the program had by then begun to free its heap."},
+    {"profiler_reset",
+     "the profiler was reset between the two dumps, so the later one lacks the older objects. A fall may be false, and "
+     "a rise too small. Compare two dumps from one side of the reset."},
+    {"profiler_reset_counted",
+     "the profiler was reset between the two dumps, so the later one lacks the older objects. A row's fall may be "
+     "false, and its rise too small. By the allocator's own count, the heap went from {before:bytes} to "
+     "{after:bytes}."},
+    {"reset_in_series",
+     "{series}: the profiler was reset before {file}. From there on, each row includes what it held before the reset, "
+     "as far as that still seems to be live."},
+    {"too_soon",
+     "{series}: {name} rose only in the last dumps, so it is too soon to tell a leak from a step. Take more dumps."},
+    {"rss_not_recorded",
+     "{series}: its dumps do not record RSS, so growth outside the live heap cannot be seen. Take them with `jeheap "
+     "run` or the library."},
+    {"process_without_dumps",
+     "{name} (pid {pid}) is a child of {series} and left no dump. It may lack the right to write in the directory, or "
+     "not use jemalloc."},
+    {"process_stopped_dumping",
+     "{name} (pid {pid}) went on running long after its last dump. It may have lost the right to write in the "
+     "directory."},
+    {"processes_pile_up", "the service went from {before:process} to {after}, which took {bytes:bytes} more."},
     {"several_processes", "the dumps come from {count} processes, each judged apart."},
     {"no_times", "the dumps' times are missing or out of order, so they are drawn a second apart."},
     {"file_times", "jemalloc's dumps have no time, so their files' times are used."},

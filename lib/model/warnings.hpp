@@ -21,6 +21,12 @@ struct WarningCode {
 
 inline bool has_code(const Warning& warning, WarningCode code) { return warning.code == code.name; }
 
+/// A field that is a number, or 0. A warning that was read from a file may lack any field.
+inline double number_in(const Warning& warning, const std::string& field) {
+  const auto found = warning.fields.find(field);
+  return found != warning.fields.end() && found->second.index() == 1 ? std::get<double>(found->second) : 0;
+}
+
 struct WarningField {
   WarningField(const char* field, std::string_view text) : name(field), value(std::string(text)) {}
   template <typename Number>

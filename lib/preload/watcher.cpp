@@ -21,6 +21,10 @@ using namespace std::chrono_literals;
 // A new peak is one that is 5% and 1 MiB above the last, so a heap that grows to 1 GiB costs about 100 dumps.
 constexpr std::uint64_t least_peak_step = 1U << 20U;
 constexpr double peak_step_share = 0.05;
+// Inside a realloc that moves its block, the new block is more than half of the two.
+constexpr double least_explained_share = 0.8;
+// jemalloc records the new block only once it has given back the old one's pages, which can outlast a few looks.
+constexpr int most_peak_retries = 8;
 
 // A signal that the host handles or ignores is the host's. A handler that it sets later takes the signal over too.
 int signal_to_watch(const RunSettings& settings) {
@@ -131,7 +135,7 @@ void Watcher::run() {
 void Watcher::serve(unsigned requests) {
   if (signal_.fires()) dump(by_signal);
   if ((requests & write_log) != 0 && settings_.log != 0) save_log();
-  if ((requests & at_exit) != 0 && !std::exchange(exit_dumped_, true)) dump(by_exit);
+  if ((requests & at_exit) != 0 && !std::exchange(exit_dumped_, true) && !is_trivial()) dump(by_exit);
   if ((requests & write_log) != 0 && folder_) map_.update();
   if (exit_dumped_) return;
   if (timer_.fires()) dump(by_timer);
@@ -148,7 +152,25 @@ void Watcher::look_for_peak() {
   // What a forked child starts with is its parent's, and is no peak. It may have grown before this first look.
   if (!std::exchange(has_looked_, true)) peak_.start_from(std::min(bytes, last_seen_.load()));
   last_seen_ = bytes;
-  if (peak_.fires(bytes)) dump(by_peak);
+  if (peak_.fires(bytes) && !is_trivial()) {
+    peak_profiled_ = folder().replace_peak();
+    peak_allocated_ = bytes;
+    peak_retries_ = peak_profiled_ < least_explained_share * static_cast<double>(bytes) ? most_peak_retries : 0;
+    map_.update();
+  } else if (peak_retries_ > 0 && bytes + peak_.step() < peak_allocated_) {
+    // The dump may have been taken inside a realloc, when the allocator counted both blocks and the profile had only
+    // the old one. The old one is now gone, and what remains may be more than the dump showed.
+    --peak_retries_;
+    const double more = peak_profiled_ + static_cast<double>(peak_.step());
+    if (static_cast<double>(bytes) < more || folder().replace_peak(more) < more) return;
+    peak_retries_ = 0;
+    peak_.start_from(bytes);
+  }
+}
+
+// A script starts many small programs, which would each leave a dump of under two samples at their peak and exit.
+bool Watcher::is_trivial() const {
+  return !folder_ && !is_command_ && allocated_bytes() / 2 < find_jemalloc().sample_interval();
 }
 
 DumpFolder& Watcher::folder() {
@@ -157,14 +179,10 @@ DumpFolder& Watcher::folder() {
                                        .capture = {.labels = {{"run", std::to_string(settings_.runner)}}},
                                        .keep_files = settings_.keep_files,
                                        .keep_bytes = settings_.keep_bytes,
-                                       .keep_one_peak = true});
+                                       .thin_history = true});
 }
 
 void Watcher::dump(Trigger trigger) {
-  // A script starts many small programs, which would each leave a dump of under two samples.
-  const bool trivial = !folder_ && !is_command_ && trigger.label != by_signal.label &&
-                       allocated_bytes() / 2 < find_jemalloc().sample_interval();
-  if (trivial) return;
   folder().write(trigger);
   map_.update();
 }

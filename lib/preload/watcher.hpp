@@ -45,6 +45,7 @@ class Watcher {
   void run();
   void serve(unsigned requests);
   void look_for_peak();
+  [[nodiscard]] bool is_trivial() const;
   void dump(Trigger trigger);
   void save_log();
   DumpFolder& folder();
@@ -74,6 +75,9 @@ class Watcher {
   SignalWatch signal_;
   Timer timer_;
   PeakWatch peak_;
+  double peak_profiled_ = 0;  ///< What the samples of the dump at the peak stand for.
+  std::uint64_t peak_allocated_ = 0;
+  int peak_retries_ = 0;
   bool has_looked_ = false;
   bool exit_dumped_ = false;
   std::string first_failure_;

@@ -9,12 +9,15 @@
 #include "base/text.hpp"
 #include "report/json.hpp"
 #include "report/phrases.hpp"
+#include "report/row_text.hpp"
 #include "report/table.hpp"
+#include "report/verdict_text.hpp"
 
 namespace jeheap::detail {
 namespace {
 
 constexpr std::size_t most_threads = 16;
+constexpr std::size_t most_processes = 16;
 constexpr std::size_t longest_name = 400;
 constexpr std::size_t most_trend_rows = 40;
 
@@ -40,14 +43,14 @@ class PageBuilder {
     query.limit = 1;
     query.cumulative = false;
     const Top summary = top(profile_, query);
-    Json page = {
-        {"title", printable(options_.title.empty() ? std::string(file_name(data_.program())) : options_.title)},
-        {"facts", facts()},
-        {"isDiff", data_.is_diff()},
-        {"metric", to_string(query.metric)},
-        {"warnings", summary.warnings},
-        {"memory", Json::array()},
-        {"series", Json::array()}};
+    Json page = {{"title", printable(options_.title.empty() ? std::string(data_.known_name()) : options_.title)},
+                 {"facts", facts()},
+                 {"isDiff", data_.is_diff()},
+                 {"metric", to_string(query.metric)},
+                 {"warnings", summary.warnings},
+                 {"verdict", Json()},
+                 {"memory", Json::array()},
+                 {"series", Json::array()}};
     if (summary.memory) {
       for (const RssPart& part : describe(*summary.memory))
         page["memory"].push_back({{"name", part.name}, {"meaning", part.meaning}, {"bytes", part.bytes}});
@@ -84,6 +87,7 @@ class PageBuilder {
       add("before: " + describe_inputs(data_.base) + ", " + describe_sampling(data_.base));
       add("after: " + describe_inputs(data_.now) + ", " + describe_sampling(data_.now));
     } else {
+      if (data_.latest) add(describe_mean_over_time(data_));
       add(describe_inputs(data_.now));
       add(describe_sampling(data_.now));
     }
@@ -137,12 +141,15 @@ class PageBuilder {
   }
 
   template <typename Row>
-  Json row_start(const Row& row) {
+  Json row_start(const Row& row, double amount, Metric metric) {
     Json result = {{"name", name(row.name)}};
     if (!row.file.empty())
       result["source"] = printable(row.file) + (row.line == 0 ? "" : ':' + std::to_string(row.line));
     for (std::size_t i = 0; i < row.callers.size() && i < 6 && row.caller_shares[i] >= 0.5; ++i)
       result["path"].push_back(name(row.callers[i]));
+    if (row.branches.empty()) return result;
+    for (const std::string& line : call_paths(row, amount, metric, data_.is_diff()))
+      result["branches"].push_back(name(line));
     return result;
   }
 
@@ -153,7 +160,7 @@ class PageBuilder {
     const std::size_t drawn = frames.row_count();
     for (const TopRow& row : holders) {
       if (index_of(frames.intern(row.name)) >= drawn) continue;  // the standard library's, between the user's frames
-      Json& added = result["rows"].emplace_back(row_start(row));
+      Json& added = result["rows"].emplace_back(row_start(row, row.self.value, query.metric));
       added["self"] = triple(row.self);
       added["cumulative"] = triple(row.cumulative);
     }
@@ -169,7 +176,7 @@ class PageBuilder {
                    {"rowsLeftOut", found.omitted}});
     for (const ChangeRow& row : found.rows) {
       result["rows"]
-          .emplace_back(row_start(row))
+          .emplace_back(row_start(row, row.change.value, query.metric))
           .update({{"self", triple(row.change)},
                    {"before", number(row.before.value)},
                    {"after", number(row.after.value)},
@@ -188,31 +195,50 @@ class PageBuilder {
     return list;
   }
 
-  void add_series(const Trend& trend, Json& page) {
-    const auto row_of = [&](const TrendRow& row) {
-      Json values = Json::array();
-      for (const double value : row.values) values.push_back(number(value));
-      return Json{{"name", name(row.name)},
-                  {"values", values},
-                  {"perDump", number(row.per_dump)},
-                  {"verdict", to_string(row.verdict)}};
-    };
-    for (std::size_t i = 0; i < std::min(trend.processes.size(), most_threads); ++i) {
-      const TrendProcess& process = trend.processes[i];
-      Json series = {{"process", printable(describe(process))},
-                     {"metric", to_string(trend.metric)},
-                     {"total", row_of(process.total)},
-                     {"rows", Json::array()}};
-      for (const TrendRow& row : trend.rows) {
-        if (row.process == i && series["rows"].size() < std::min(most_trend_rows, detail_ / 100 + 1))
-          series["rows"].push_back(row_of(row));
-      }
-      page["series"].push_back(std::move(series));
+  Json trend_row(const TrendRow& row, std::string_view shown_name, Metric metric) {
+    Json values = Json::array();
+    for (const double value : row.values) values.push_back(number(value));
+    Json paths = Json::array();
+    for (const std::string& line : call_paths(row, row.change, metric, true)) {
+      if (row.rose()) paths.push_back(name(line));
     }
-    if (trend.processes.size() > most_threads)
-      page["warnings"].push_back("the timeline shows only the first " + std::to_string(most_threads) + " processes.");
+    return {{"name", name(shown_name)},          {"values", values},
+            {"change", number(row.change)},      {"rate", number(row.per_hour.value_or(row.per_dump))},
+            {"verdict", to_string(row.verdict)}, {"paths", paths}};
+  }
+
+  Json series_of(const Trend& trend, std::size_t index) {
+    const TrendProcess& process = trend.processes[index];
+    Json series = {{"process", printable(describe(process))},
+                   {"verdict", to_string(process.verdict)},
+                   {"metric", to_string(trend.metric)},
+                   {"seconds", Json::array()},
+                   {"total", trend_row(process.total, "total", trend.metric)},
+                   {"rows", Json::array()},
+                   {"memory", Json::array()}};
+    for (std::size_t i = 0; process.total.per_hour && i < process.times.size(); ++i)
+      series["seconds"].push_back(std::round(1000 * (process.times[i] - process.times[0])) / 1000);
+    for (const TrendRow& row : trend.rows) {
+      if (row.process == index && series["rows"].size() < std::min(most_trend_rows, detail_ / 100 + 1))
+        series["rows"].push_back(trend_row(row, row.name, trend.metric));
+    }
+    for (const TrendRow* row : moving_memory(trend, process))
+      series["memory"].push_back(trend_row(*row, short_part_name(row->name), trend.metric));
+    return series;
+  }
+
+  void add_series(const Trend& trend, Json& page) {
+    Json lines = Json::array();
+    for (const std::string& line : verdict_lines(trend)) lines.push_back(printable(line));
+    page["verdict"] = {{"name", to_string(trend.verdict)}, {"lines", lines}};
+    const std::vector<std::size_t> notable = notable_processes(trend);
+    for (std::size_t i = 0; i < std::min(notable.size(), most_processes); ++i)
+      page["series"].push_back(series_of(trend, notable[i]));
+    if (notable.size() > most_processes)
+      page["warnings"].push_back(
+          fmt::format("the timeline shows only the {} processes that grew most.", most_processes));
     for (const Warning& warning : trend.warning_details) {
-      if (has_code(warning, "short_series")) page["warnings"].push_back(warning.message);
+      if (bears_on_verdict(warning)) page["warnings"].push_back(warning.message);
     }
   }
 

@@ -10,20 +10,64 @@
 
 namespace jeheap::detail {
 
+namespace {
+
+using Wording = std::pair<std::string_view, std::string_view>;
+
+std::string_view words_for(std::span<const Wording> table, std::string_view name) {
+  const auto found = std::ranges::find(table, name, &Wording::first);
+  return found == table.end() ? name : found->second;
+}
+
+}  // namespace
+
 std::string_view describe(Metric metric) {
   constexpr std::array names = {"Live heap", "Live objects", "Bytes allocated", "Objects allocated"};
   return names.at(index_of(metric));
 }
 
 std::array<RssPart, 5> describe(const RssBreakdown& memory) {
+  constexpr auto causes = std::to_array<Wording>({
+      {"sampling_error", "sampling error"},
+      {"overhead", "threads' caches, and the profiler's own use"},
+      {"late_activation", "likely allocated before sampling was turned on"},
+      {"reset", "likely allocated before the profiler was reset"},
+      {"in_flight", "likely being allocated or moved during the dump"},
+      {"unsampled", "beyond sampling error: sampling was off or was reset, or threads cache it"},
+  });
   return {{{"profiled", "the live heap", memory.profiled},
-           {"unprofiled", memory.unprofiled < 0 ? "sampling error" : "sampling error, or sampling was off",
-            memory.unprofiled},
+           {"unprofiled", words_for(causes, memory.unprofiled_cause), memory.unprofiled},
            {"fragmentation", "gaps in pages that are in use", memory.fragmentation},
            {"held by the allocator", "freed pages and jemalloc's tables", memory.held},
-           {"outside the allocator",
-            memory.outside < 0 ? "less pages allocated but never touched" : "code, stacks and other mappings",
-            memory.outside}}};
+           memory.outside < 0
+               ? RssPart{"not resident", "counted above, but never written to or swapped out", memory.outside}
+               : RssPart{"outside the allocator", "code, stacks and other mappings", memory.outside}}};
+}
+
+std::string_view describe_part(std::string_view name) {
+  constexpr auto parts = std::to_array<Wording>({
+      {"rss", "RSS"},
+      {"profiled", "the live heap"},
+      {"unprofiled", "live objects that the profile lacks"},
+      {"fragmentation", "fragmentation: gaps in pages that are in use"},
+      {"held", "what the allocator holds: freed pages and its tables"},
+      {"outside", "memory outside the allocator"},
+      {"anonymous", "anonymous mappings outside the allocator"},
+      {"stacks", "thread stacks"},
+      {"file", "pages of files, which the kernel can take back"},
+      {"shared", "shared memory, outside the allocator"},
+      {"swap", "swap, which is not in RSS"},
+      {"untouched", "less pages that were never written to"},
+  });
+  return words_for(parts, name);
+}
+
+std::string describe_mean_over_time(const ProfileData& data) {
+  const LatestTotal latest = data.latest.value_or(LatestTotal());
+  return fmt::format("This is a mean over time{}. In the end {} held {}; {} shows that.",
+                     latest.processes > 1 ? " and processes" : "",
+                     latest.processes > 1 ? plural(latest.processes, "process") + " together" : "the process",
+                     format_bytes(latest.bytes), option("InputOptions::latest"));
 }
 
 std::string format_change(double value, Metric metric) { return (value > 0 ? "+" : "") + format_value(value, metric); }
@@ -52,14 +96,14 @@ std::string headline(const ProfileData& data, Metric metric, const Estimate& tot
 }
 
 std::string describe(const TrendProcess& process) {
-  const std::string_view program = process.program.empty() ? "unknown program" : file_name(process.program);
+  const std::string_view program = process.name.empty() ? "unknown program" : std::string_view(process.name);
   const auto pid = process.dumps.front().pid;
   return pid ? fmt::format("{} (pid {})", program, *pid) : std::string(program);
 }
 
 std::string describe_inputs(const Side& side) {
   const std::string dumps = plural(side.inputs(), "dump");
-  const std::string of = side.inputs() > 1 && side.families.size() == 1 ? " of one process or its forks" : "";
+  const std::string of = side.inputs() > 1 && side.families.size() == 1 ? " that may share samples" : "";
   if (side.divisor == static_cast<double>(side.inputs()))
     return side.inputs() == 1 ? dumps : "the mean of " + dumps + of;
   if (side.divisor == 1) return "the sum of " + dumps + of;
@@ -77,12 +121,12 @@ std::string describe_sampling(const Side& side) {
 std::string advice_for(const Changes& changes) {
   const auto is_unsure = [](const ChangeRow& row) { return row.verdict == Verdict::unsure; };
   if (changes.verdict != Verdict::unsure && std::ranges::none_of(changes.rows, is_unsure)) return {};
+  if (changes.across_reset) return {};  // Its warning has the advice.
   if (changes.same_process) {
     return fmt::format(
         "Both sides come from one process or its forks. An unsure change is real if the older objects survived, and "
         "may be noise if they were replaced. To settle it, take five or more dumps and run {}, wait longer between "
-        "dumps, or lower "
-        "lg_prof_sample.",
+        "dumps, or lower lg_prof_sample.",
         option("Series::trend"));
   }
   return "An unsure change is suggestive, but sampling could explain it. To settle it, compare directories of several "

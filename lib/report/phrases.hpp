@@ -34,6 +34,16 @@ std::string with_interval(const Estimate& estimate, Metric metric, bool is_chang
 /// The metric and its total.
 std::string headline(const ProfileData& data, Metric metric, const Estimate& total);
 
+/// That a profile, which must have `latest`, is a mean over time, and what the service held in the end.
+std::string describe_mean_over_time(const ProfileData& data);
+
+/// The words for a row of `TrendProcess::memory` or `outside`, or for `Growth::part`.
+std::string_view describe_part(std::string_view name);
+/// The same without the explanation that follows a colon.
+inline std::string_view short_part_name(std::string_view name) {
+  return describe_part(name).substr(0, describe_part(name).find(':'));
+}
+
 /// Such as `server (pid 4711)`.
 std::string describe(const TrendProcess& process);
 

@@ -65,9 +65,10 @@ std::size_t display_width(std::string_view text) {
 
 std::string shortened(std::string_view name, std::size_t width) { return cut_middle(printable(name), width); }
 
-void TextTable::add_row(std::vector<Cell> cells, std::string_view note, std::string_view detail) {
+void TextTable::add_row(std::vector<Cell> cells, std::string_view note, std::vector<std::string> details) {
   for (Cell& cell : cells) cell.text = printable(cell.text);
-  rows_.push_back({std::move(cells), printable(note), printable(detail)});
+  for (std::string& detail : details) detail = printable(detail);
+  rows_.push_back({std::move(cells), printable(note), std::move(details)});
 }
 
 // For every column but the name, with its gap; 0 if it is dropped.
@@ -103,10 +104,12 @@ std::string TextTable::render(const Row& row, const std::vector<std::size_t>& wi
     text += std::string(gap, ' ') + styled(row.note, Style::dim, options_);
   }
   text += '\n';
-  if (row.detail.empty()) return text;
-  const std::size_t indent = options_.width == 0 || display_width(row.detail) + gap <= room ? used + gap : 2 * gap;
+  const auto fits = [&](const std::string& detail) { return display_width(detail) + gap <= room; };
+  const std::size_t indent = options_.width == 0 || std::ranges::all_of(row.details, fits) ? used + gap : 2 * gap;
   const std::size_t detail_room = options_.width == 0 ? room : std::max(options_.width, indent + 8) - indent;
-  return text + std::string(indent, ' ') + styled(cut_end(row.detail, detail_room), Style::dim, options_) + '\n';
+  for (const std::string& detail : row.details)
+    text += std::string(indent, ' ') + styled(cut_end(detail, detail_room), Style::dim, options_) + '\n';
+  return text;
 }
 
 std::string TextTable::render() const {

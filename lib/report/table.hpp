@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <jeheap/report.hpp>
@@ -10,6 +11,13 @@
 namespace jeheap::detail {
 
 enum class Style : std::uint8_t { plain, bold, dim, rise, fall, caution };
+
+/// For `Verdict` and `TrendVerdict`, which both run from a rise and a fall to a doubt and nothing.
+template <typename AnyVerdict>
+Style style_of(AnyVerdict verdict) {
+  constexpr std::array styles = {Style::rise, Style::fall, Style::caution, Style::dim};
+  return styles.at(static_cast<std::size_t>(verdict));
+}
 
 /// How many columns of a terminal the text takes.
 std::size_t display_width(std::string_view text);
@@ -34,15 +42,15 @@ class TextTable {
   TextTable(std::vector<Column> columns, const TextOptions& options)
       : columns_(std::move(columns)), options_(options) {}
 
-  /// `note` follows the name if there is room. `detail` goes on a line below.
-  void add_row(std::vector<Cell> cells, std::string_view note = {}, std::string_view detail = {});
+  /// `note` follows the name if there is room. Each of `details` goes on a line below.
+  void add_row(std::vector<Cell> cells, std::string_view note = {}, std::vector<std::string> details = {});
   [[nodiscard]] std::string render() const;
 
  private:
   struct Row {
     std::vector<Cell> cells;
     std::string note;
-    std::string detail;
+    std::vector<std::string> details;
   };
 
   [[nodiscard]] std::vector<std::size_t> column_widths() const;

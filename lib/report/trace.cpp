@@ -17,9 +17,7 @@ using Kind = TraceEvent::Kind;
 
 namespace {
 
-using Dumps = std::vector<const SeriesDump*>;
-
-bool has_rising_times(const Dumps& dumps) {
+bool has_rising_times(const DumpList& dumps) {
   const auto falls = [](const SeriesDump* one, const SeriesDump* next) {
     return one->metadata.time >= next->metadata.time;
   };
@@ -27,7 +25,7 @@ bool has_rising_times(const Dumps& dumps) {
 }
 
 // By their highest value, so that a site which came and went is there too.
-std::vector<RowId> leading_rows(const Dumps& dumps, const Query& query) {
+std::vector<RowId> leading_rows(const DumpList& dumps, const Query& query) {
   std::map<RowId, double> highest;
   for (const SeriesDump* dump : dumps) {
     for (const auto& [row, measure] : dump->rows) highest[row] = std::max(highest[row], measure.value);
@@ -79,11 +77,11 @@ std::uint32_t trace_pid(std::optional<std::uint64_t> pid, std::set<std::uint32_t
 Trace series_trace(const Series& series, TraceFormat format) {
   const SeriesData& data = SeriesAccess::data(series);
   if (data.processes.empty()) fail(ErrorCode::invalid_argument, "the series is empty. Add at least one dump.");
-  std::vector<Dumps> orders;
+  std::vector<DumpList> orders;
   orders.reserve(data.processes.size());
-  for (const auto& [key, process] : data.processes) orders.push_back(in_order(process.dumps));
+  for (const auto& [key, process] : data.processes) orders.push_back(process.in_order());
   const bool timed = std::ranges::all_of(orders, has_rising_times);
-  const Time start = std::ranges::min(orders, {}, [](const Dumps& dumps) { return dumps[0]->metadata.time; })[0]
+  const Time start = std::ranges::min(orders, {}, [](const DumpList& dumps) { return dumps[0]->metadata.time; })[0]
                          ->metadata.time.value_or(Time());
 
   Warnings warnings = data.warnings;
@@ -97,7 +95,7 @@ Trace series_trace(const Series& series, TraceFormat format) {
     const std::vector<RowId> rows = leading_rows(*dumps, data.query);
     for (std::size_t i = 0; i < dumps->size(); ++i) {
       const Metadata& facts = (*dumps)[i]->metadata;
-      const bool recorded = has_recorded_time(facts);
+      const bool recorded = (*dumps)[i]->facts.timed;
       if (timed && !recorded) warnings.add("file_times");
       const auto since = static_cast<std::uint64_t>(to_nanoseconds(facts.time.value_or(start))) -
                          static_cast<std::uint64_t>(to_nanoseconds(start));

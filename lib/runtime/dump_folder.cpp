@@ -26,16 +26,33 @@ DumpFolder::DumpFolder(FolderOptions options) : options_(std::move(options)) {
   }
 }
 
-fs::path DumpFolder::write(Trigger trigger) {
-  const std::lock_guard lock(mutex_);
+CaptureOptions DumpFolder::labelled(Trigger trigger) const {
   CaptureOptions capture = options_.capture;
   capture.labels.emplace("trigger", trigger.label);
-  const File file = store(capture_dump(capture).text(), trigger.kind);
-  if (!options_.keep_one_peak || trigger.label != by_peak.label)
-    keep_within_limits(file);
-  else if (const std::optional<File> lower = std::exchange(peak_, file))
-    lower->remove();
+  return capture;
+}
+
+fs::path DumpFolder::write(Trigger trigger) {
+  const std::lock_guard lock(mutex_);
+  // A threshold may be the last chance before the process is killed, and an exit should not be held up.
+  const bool urgent = trigger.label == by_threshold.label || trigger.label == by_exit.label;
+  const File file = store(capture_dump(labelled(trigger), urgent ? Survey::no : Survey::yes).text(), trigger.kind);
+  bytes_ += file.bytes;
+  files_.push_back(file);
+  // Thinning would otherwise take first the dumps that somebody asked for, since they lie close to others.
+  const bool asked_for = options_.thin_history && trigger.kind == by_signal.kind;
+  history_.push_back({Clock::now(), asked_for || trigger.label == by_threshold.label});
+  keep_within_limits();
   return file.path;
+}
+
+double DumpFolder::replace_peak(double at_least) {
+  const std::lock_guard lock(mutex_);
+  const MemoryFile dump = capture_dump(labelled(by_peak));
+  const double bytes = profiled_bytes(dump.text());
+  if (bytes < at_least) return bytes;
+  if (const std::optional<File> lower = std::exchange(peak_, store(dump.text(), by_peak.kind))) lower->remove();
+  return bytes;
 }
 
 fs::path DumpFolder::path_for(char kind) const {
@@ -59,16 +76,18 @@ DumpFolder::File DumpFolder::store(std::string_view dump, char kind) {
   }
 }
 
-void DumpFolder::keep_within_limits(File newest) {
-  bytes_ += newest.bytes;
-  files_.push_back(std::move(newest));
+void DumpFolder::keep_within_limits() {
   const auto too_much = [&] {
     return (options_.keep_files != 0 && files_.size() > options_.keep_files) ||
            (options_.keep_bytes != 0 && bytes_ > options_.keep_bytes);
   };
-  for (; files_.size() > 1 && too_much(); files_.pop_front()) {
-    files_.front().remove();
-    bytes_ -= files_.front().bytes;
+  while (files_.size() > 1 && too_much()) {
+    const std::size_t index = choose_dump_to_drop(history_, options_.thin_history);
+    if (index == files_.size()) return;
+    files_[index].remove();
+    bytes_ -= files_[index].bytes;
+    files_.erase(files_.begin() + static_cast<std::ptrdiff_t>(index));
+    history_.erase(history_.begin() + static_cast<std::ptrdiff_t>(index));
   }
 }
 

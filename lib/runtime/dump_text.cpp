@@ -5,6 +5,7 @@
 #include "formats/dump_notes.hpp"
 #include "runtime/backtrace_hook.hpp"
 #include "runtime/process_facts.hpp"
+#include "runtime/process_record.hpp"
 #include "runtime/setup_problems.hpp"
 #include "runtime/unprofiled.hpp"
 
@@ -23,13 +24,17 @@ DumpNotes basic_notes() {
 
 }  // namespace
 
-MemoryFile capture_dump(const CaptureOptions& options) {
+MemoryFile capture_dump(const CaptureOptions& options, Survey survey) {
   const bool sampling =
       find_jemalloc().profiling && is_sampling(find_jemalloc());  // before this thread's is turned off
   const Unprofiled own_work;
   const Jemalloc jemalloc = require_profiling();
   DumpNotes notes = basic_notes();
   notes.metadata.labels = options.labels;
+  notes.facts = read_own_facts();
+  notes.facts.sampling_began_late = jemalloc.read<bool>("opt.prof_active") == false;
+  notes.facts.sampling_was_reset =
+      jemalloc.read<std::size_t>("opt.lg_prof_sample") != jemalloc.read<std::size_t>("prof.lg_sample");
   notes.metadata.memory = read_memory_use(jemalloc);
 
   MemoryFile file;
@@ -44,9 +49,24 @@ MemoryFile capture_dump(const CaptureOptions& options) {
   }
   if (!jemalloc.prefix.empty() && !serves_malloc(jemalloc))
     notes.warnings.push_back(make_warning("prefixed_allocator", {{"cause", explain_prefix(jemalloc.prefix)}}));
+  if (survey == Survey::yes) survey_own_process(notes.facts);
   notes.build_ids = read_build_ids(text.substr(text.rfind(maps_heading)), file);
   file.append(format_notes(notes));
   return file;
+}
+
+double profiled_bytes(std::string_view dump) {
+  constexpr std::string_view stack_total = "\n  t*: ";
+  const auto interval = static_cast<double>(find_jemalloc().sample_interval());
+  double sum = 0;
+  // The first such line is the header's.
+  for (std::size_t at = dump.find(stack_total); (at = dump.find(stack_total, at + 1)) != std::string_view::npos;) {
+    std::string_view counts = dump.substr(at + stack_total.size());
+    const auto objects = static_cast<double>(to_number(take_until(counts, ':')).value_or(0));
+    const auto bytes = static_cast<double>(to_number(take_word(counts)).value_or(0));
+    sum += unsample(objects, bytes, interval).bytes.value;
+  }
+  return sum;
 }
 
 ProcessDescription describe_own_process() {

@@ -67,7 +67,9 @@ TEST_CASE("run says what holds the memory and what kept growing, within the limi
                                                   "--report", dir / "page.html", "--", host(), "grow"}));
     CHECK(outcome.code == 0);
     CHECK(outcome.out.empty());
-    CHECK_THAT(outcome.err, Catch::Matches(R"([^]* MiB  leak [^]*64.0 MiB  hold [^]*\ngrowing .* leak\n[^]*)"));
+    CHECK_THAT(outcome.err,
+               Catch::Matches(
+                   R"(\nMemory is growing: guest_host [^]*\ngrowing .* leak  [^]* MiB  leak [^]*64.0 MiB  hold [^]*)"));
     CHECK(triggers(dir).count("timer") == 11);
     CHECK(triggers(dir).count("peak") == 1);
     CHECK(self_of(named(dumps(dir, ".f.heap").at(0)), "leak") == Approx(240 * mib));

@@ -18,8 +18,8 @@ namespace {
 constexpr std::size_t default_text_rows = 20;
 
 constexpr const char* footer =
-    R"(An INPUT is a dump (plain or gzipped), a symbolized dump, a pprof file, a directory of these,
-a URL, or - for standard input. Several inputs are averaged. `jeheap INPUT...` means `jeheap top INPUT...`.
+    R"(An INPUT is a dump (plain or gzipped), a symbolized dump, a pprof file, a directory or archive
+of these, a URL, or - for standard input. Several inputs are averaged. `jeheap INPUT...` means `jeheap top INPUT...`.
 
 To profile a program:
   jeheap run -- ./program
@@ -51,7 +51,7 @@ void add_run(CLI::App& app, Arguments& to, std::optional<std::size_t>& limit) {
             [&how](const std::string& text) { how.sample = std::clamp(parse_size(text), 1.0, 0x1p40); });
   run.value("--signal", "NAME", "Dump on this signal; USR2 by default, and USR1 for Java",
             [&how](const std::string& text) { how.signal = parse_signal(text); });
-  run.value("--keep-files", "N", "Keep each process's latest dumps, and its peak; 100 by default, and 0 is all",
+  run.value("--keep-files", "N", "Thin each process's dumps to N, and its peak; 100 by default, and 0 is all",
             [&how](const std::string& text) { how.settings.keep_files = parse_count(text); });
   run.value("--keep-bytes", "SIZE", "The same by size",
             [&how](const std::string& text) { how.settings.keep_bytes = parse_bytes(text); });
@@ -83,26 +83,29 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
       .rows(limit)
       .gate("Exit 1 if the total is above SIZE beyond sampling error")
       .selection()
+      .latest()
       .inputs();
 
   CommandFlags diff(app, to, "diff", "What changed, and whether sampling explains it", run_diff);
   diff.rows(limit)
       .gate("Exit 1 if the growth is above SIZE beyond sampling error")
       .selection()
+      .latest()
       .two_inputs()
       .base_binaries();
   diff.toggle("--normalize", "Scale AFTER to the total of BEFORE", to.reading.normalize);
   diff.output("Also save the difference, as pprof");
 
-  CommandFlags(app, to, "trend", "What keeps growing over a series of dumps", run_trend)
+  CommandFlags(app, to, "trend", "Whether a service grew over a series of dumps, and where", run_trend)
       .rows(limit)
+      .gate("Exit 1 if the service grew by more than SIZE")
       .selection()
       .inputs();
 
   CommandFlags merge(app, to, "merge", "Save the mean or the sum of many dumps as one pprof file", run_merge);
   merge.value("--keep-label", "KEY", "Put this label of whole dumps, such as process, on their samples; repeatable",
               [&to](const std::string& key) { to.reading.merge.keep_labels.push_back(key); });
-  merge.selection().inputs().output("The file to write")->required();
+  merge.selection().latest().inputs().output("The file to write")->required();
   merge
       .value("--divide-by,--divide_by", "N", "Save the sum divided by N",
              [&to](const std::string& text) { to.divide_by = parse_divisor(text); })
@@ -112,6 +115,7 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
   convert.grouping()
       .limit(limit, "In a dot graph, how many nodes")
       .selection()
+      .latest()
       .inputs()
       .base()
       .output("The file to write; standard output by default");
@@ -121,7 +125,7 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
   convert.choice("--format", "The format to write; svg is a flame graph", to.format, formats)->required();
 
   CommandFlags report(app, to, "report", "Write one self-contained page, with a flame graph", run_report);
-  report.selection().inputs().base().output("The HTML file to write")->required();
+  report.selection().latest().inputs().base().output("The HTML file to write")->required();
   report.value("--title", "TEXT", "The page's title", [&to](const std::string& text) { to.title = text; });
 
   CommandFlags annotate(app, to, "annotate", "Source lines or call instructions, with their memory", run_annotate);
@@ -140,6 +144,7 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
       [&to](const std::string& text) { to.annotation.source_map.emplace_back(parse_pair(text, "FROM=TO")); });
   annotate.limit(limit, "How many functions or calls; 0 is all")
       .selection()
+      .latest()
       .inputs()
       .toggle("--json", "Print JSON", to.json);
 
@@ -231,6 +236,10 @@ std::variant<Arguments, int> parse_arguments(std::vector<std::string> words) {
   const std::size_t rows = command == "run" || command == "trace" ? default_text_rows / 2 : default_text_rows;
   arguments.query.limit = limit.value_or(arguments.json || command == "export" || arguments.instructions ? 0 : rows);
   arguments.symbols.threads = arguments.reading.threads;
+  // Scripts and other tools get the rows that release 1.0 gave them, unless they ask.
+  const bool for_people =
+      command == "run" || command == "report" || command == "top" || command == "diff" || command == "trend";
+  arguments.query.hide_wrappers = arguments.hide_wrappers.value_or(for_people && !arguments.json);
   // A file is asked other questions later, so it keeps its processes apart if there is room.
   if (command == "merge" || arguments.format == "pprof")
     arguments.reading.merge.max_samples_by_process = MergeOptions().max_samples_by_process;

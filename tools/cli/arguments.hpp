@@ -32,6 +32,7 @@ struct Arguments {
   bool no_symbolize = false;
 
   Query query;
+  std::optional<bool> hide_wrappers;  ///< If a flag said.
   bool json = false;
   std::optional<double> fail_above;
 

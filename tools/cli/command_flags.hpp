@@ -57,7 +57,7 @@ class CommandFlags {
   }
 
   CommandFlags& inputs() {
-    command_.add_option("INPUT", arguments_.inputs, "Dumps, pprof files, directories or URLs")->required();
+    command_.add_option("INPUT", arguments_.inputs, "Dumps, pprof files, directories, archives or URLs")->required();
     return reading();
   }
 
@@ -119,6 +119,12 @@ class CommandFlags {
 
           toggle("--keep-std", "Charge the standard library's and the interpreter's frames, not their callers",
                  query.keep_std),
+          command_.add_flag_callback(
+              "--hide-wrappers", [&to = arguments_] { to.hide_wrappers = true; },
+              "Charge the callers of wrappers such as zmalloc; the default in text and the page"),
+          command_.add_flag_callback(
+              "--keep-wrappers", [&to = arguments_] { to.hide_wrappers = false; },
+              "Charge the wrappers themselves, as JSON and exports do"),
           toggle("--full-names", "Keep template and call arguments in names", query.full_names)}) {
       option->group("Selection");
     }
@@ -145,6 +151,12 @@ class CommandFlags {
     return *this;
   }
 
+  CommandFlags& latest() {
+    toggle("--latest", "Add up each process's latest dump, instead of taking the mean", arguments_.reading.latest)
+        ->group("Selection");
+    return *this;
+  }
+
   CommandFlags& base() {
     value("--base", "INPUT", "Show the change since this input",
           [&target = arguments_.reading.base](const std::string& input) { target = input; });
@@ -153,7 +165,7 @@ class CommandFlags {
 
   CommandFlags& rows(std::optional<std::size_t>& count) {
     grouping().limit(count, "How many rows; 0 is all. By default 20, or all in JSON");
-    toggle("--cum", "In top, sort by cumulative value", arguments_.query.cumulative);
+    toggle("--cum", "Sort and judge by cumulative value", arguments_.query.cumulative);
     toggle("--json", "Print JSON", arguments_.json);
     return *this;
   }

@@ -9,7 +9,9 @@
 #include "base/text.hpp"
 #include "fetch.hpp"
 #include "inputs.hpp"
+#include "model/data.hpp"
 #include "model/warnings.hpp"
+#include "report/phrases.hpp"
 
 namespace jeheap::tool {
 namespace {
@@ -25,9 +27,7 @@ int gate(const Estimate& estimate, std::string_view what, const Arguments& argum
   const bool known = !std::isnan(estimate.low);
   if (!known) print_warnings({"the sampling error is unknown, so --fail-above goes by the estimate alone."});
   if ((known ? estimate.low : estimate.value) <= *arguments.fail_above) return 0;
-  const Metric metric = arguments.query.metric;
-  const auto format =
-      metric == Metric::inuse_space || metric == Metric::alloc_space ? detail::format_bytes : detail::format_count;
+  const auto format = [&](double value) { return detail::format_value(value, arguments.query.metric); };
   print_note(fmt::format("the {} of {} is above the limit of {}{}.", what, format(estimate.value),
                          format(*arguments.fail_above), known ? ", beyond sampling error" : ""));
   return exit_limit_passed;
@@ -60,6 +60,7 @@ void print_remarks(const Profile& profile, const Arguments& arguments) {
   query.limit = 1;
   const bool look_for_gaps =
       query.metric != Metric::inuse_space || (!arguments.no_symbolize && profile.has(query.metric));
+  if (detail::data_of(profile).latest) print_note(detail::describe_mean_over_time(detail::data_of(profile)));
   print_warnings(look_for_gaps ? top(profile, query).warnings : profile.warnings());
 }
 
@@ -79,7 +80,9 @@ Profile subject_of(const Arguments& arguments, Series* series = nullptr) {
 
 Series series_of(const Arguments& arguments) { return load_series(arguments.inputs, Reading(arguments).options); }
 
-std::string program_of(const Profile& profile) { return detail::printable(detail::program_name(profile.program())); }
+std::string program_of(const Profile& profile) {
+  return detail::printable(detail::program_name(detail::data_of(profile).known_name()));
+}
 
 // A thread or a metric need not be every program's.
 std::vector<Top> top_of_each(const std::vector<Profile>& programs, const Query& query) {
@@ -142,12 +145,17 @@ int run_diff(const Arguments& arguments) {
   const Changes result = changes(difference, arguments.query);
   if (!arguments.output.empty()) write_pprof(selected(difference, arguments.query), arguments);
   show(result, arguments);
-  return gate(result.change, "growth", arguments);
+  const int code = gate(result.change, "growth", arguments);
+  if (code != 0 || !arguments.fail_above || !result.may_be_too_low) return code;
+  print_error("--fail-above cannot be judged across a reset of the profiler. Compare two dumps from one side of it.");
+  return exit_bad_input;
 }
 
 int run_trend(const Arguments& arguments) {
-  show(series_of(arguments).trend(), arguments);
-  return 0;
+  const Trend trend = series_of(arguments).trend();
+  show(trend, arguments);
+  // Only growth that sampling cannot explain is in that figure.
+  return gate({trend.growth, trend.growth, trend.growth}, "growth", arguments);
 }
 
 int run_merge(const Arguments& arguments) {
@@ -155,10 +163,10 @@ int run_merge(const Arguments& arguments) {
   const Profile profile = selected(load_merged(arguments.inputs, Reading(arguments).options, divisor), arguments.query);
   print_remarks(profile, arguments);
   write_pprof(profile, arguments);
-  print_note(fmt::format("wrote the {} of {}{} to {}.", arguments.sum || arguments.divide_by ? "sum" : "mean",
-                         detail::plural(profile.inputs(), "dump"),
-                         arguments.divide_by ? fmt::format(", divided by {:g},", *arguments.divide_by) : "",
-                         arguments.output));
+  print_note(fmt::format(
+      "wrote the {} of {}{} to {}.", arguments.sum || arguments.divide_by || arguments.reading.latest ? "sum" : "mean",
+      detail::plural(profile.inputs(), "dump"),
+      arguments.divide_by ? fmt::format(", divided by {:g},", *arguments.divide_by) : "", arguments.output));
   return 0;
 }
 
@@ -166,7 +174,7 @@ int run_export(const Arguments& arguments) {
   const Profile profile = subject_of(arguments);
   print_remarks(profile, arguments);
   write_output(exported(profile, arguments), arguments);
-  if (profile.inputs() > 1)
+  if (profile.inputs() > 1 && !arguments.reading.latest)
     print_note(
         fmt::format("the output stands for {} dumps, averaged unless they were saved as a sum.", profile.inputs()));
   return 0;
@@ -207,7 +215,8 @@ int run_annotate(const Arguments& arguments) {
     show(annotate_calls(profile, options), arguments);
   else
     show(annotate_source(profile, options), arguments);
-  if (profile.inputs() > 1) print_note(fmt::format("the figures are the mean of {} dumps.", profile.inputs()));
+  if (profile.inputs() > 1 && !arguments.reading.latest)
+    print_note(fmt::format("the figures are the mean of {} dumps.", profile.inputs()));
   return 0;
 }
 

@@ -1,7 +1,6 @@
 #include "fetch.hpp"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 
 #include <array>
 #include <memory>
@@ -9,6 +8,7 @@
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "loaded_library.hpp"
 
 namespace jeheap::tool {
 namespace {
@@ -19,27 +19,15 @@ constexpr long connect_seconds = 10;
 constexpr long silent_seconds = 30;
 constexpr long total_seconds = 600;
 
-// libcurl brings thirty libraries with it, whose loading would double the time of a small report.
 struct Curl {
-  void* library = open_library();
-  decltype(&curl_easy_init) init = find<decltype(init)>("curl_easy_init");
-  decltype(&curl_easy_setopt) set = find<decltype(set)>("curl_easy_setopt");
-  decltype(&curl_easy_perform) perform = find<decltype(perform)>("curl_easy_perform");
-  decltype(&curl_easy_getinfo) info = find<decltype(info)>("curl_easy_getinfo");
-  decltype(&curl_easy_strerror) describe = find<decltype(describe)>("curl_easy_strerror");
-  decltype(&curl_easy_cleanup) cleanup = find<decltype(cleanup)>("curl_easy_cleanup");
-
-  static void* open_library() {
-    for (const char* name : {"libcurl.so.4", "libcurl-gnutls.so.4"}) {
-      if (void* handle = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return handle;
-    }
-    fail(ErrorCode::unsupported, "fetching a URL needs libcurl. Install libcurl4, or download the profile first.");
-  }
-
-  template <typename Function>
-  Function find(const char* name) const {
-    return reinterpret_cast<Function>(dlsym(library, name));
-  }
+  LoadedLibrary library{{"libcurl.so.4", "libcurl-gnutls.so.4"},
+                        "fetching a URL needs libcurl. Install libcurl4, or download the profile first."};
+  decltype(&curl_easy_init) init = library.find<decltype(init)>("curl_easy_init");
+  decltype(&curl_easy_setopt) set = library.find<decltype(set)>("curl_easy_setopt");
+  decltype(&curl_easy_perform) perform = library.find<decltype(perform)>("curl_easy_perform");
+  decltype(&curl_easy_getinfo) info = library.find<decltype(info)>("curl_easy_getinfo");
+  decltype(&curl_easy_strerror) describe = library.find<decltype(describe)>("curl_easy_strerror");
+  decltype(&curl_easy_cleanup) cleanup = library.find<decltype(cleanup)>("curl_easy_cleanup");
 };
 
 struct Body {

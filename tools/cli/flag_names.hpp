@@ -10,6 +10,7 @@ namespace jeheap::tool {
 inline constexpr auto flag_names = std::to_array<detail::OptionName>({
     {"AnnotateOptions::source_map", "--source-map FROM=TO"},
     {"InputOptions::base_binaries", "--base-binary"},
+    {"InputOptions::latest", "--latest"},
     {"InputOptions::program", "--program"},
     {"LaunchOptions::jemalloc", "--jemalloc"},
     {"LaunchOptions::runtime", "--runtime"},
@@ -36,6 +37,7 @@ inline constexpr auto flag_names = std::to_array<detail::OptionName>({
     {"load_log", "`jeheap lifetimes`"},
     {"prof_log:true in MALLOC_CONF", "`jeheap run --log`, or with prof_log:true in MALLOC_CONF"},
 
+    {"the label process in Query::labels", "`jeheap trend --process PID`"},
     {"top with Query::cumulative", "`jeheap top --cum`"},
 });
 

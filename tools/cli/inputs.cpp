@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "archives.hpp"
 #include "fetch.hpp"
 #include "output_guard.hpp"
 
@@ -21,6 +22,7 @@ Reading::Reading(const Arguments& arguments)
     : options(arguments.reading), arguments_(arguments), symbolizer_(with_progress(arguments.symbols, progress_)) {
   protect_inputs(arguments);
   options.query = arguments.query;
+  options.unpack = unpack_archive;
   options.symbolize = [this](const Profile& profile, const std::vector<std::filesystem::path>& binaries) {
     return arguments_.no_symbolize ? profile : symbolizer_.symbolize(profile, binaries);
   };

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/steps.hpp"
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "inputs.hpp"
 #include "launch/run_dumps.hpp"
 #include "launch/script_runtimes.hpp"
+#include "report/report.hpp"
+#include "report/verdict_text.hpp"
 
 namespace jeheap::tool {
 
@@ -27,28 +30,27 @@ std::size_t cut_to_limit(std::vector<Row>& rows, const Query& query) {
   return all - rows.size();
 }
 
-void print_growth(std::optional<Trend> trend, const Query& query) {
+// The rest of the summary shows what was held, so this has tables only for what grew.
+void print_verdict(std::optional<Trend> trend, const Query& query) {
   if (!trend) {
-    return print_plain_error(
-        fmt::format("\nTo see what keeps growing, run for {} dumps or more; --every sets their pace.\n",
-                    ProgramDumps::shortest_series));
+    return print_plain_error(fmt::format(
+        "\nIt is unknown whether memory grew: that takes {} dumps, and --every sets their pace.\n", enough_dumps));
   }
-  std::erase_if(trend->rows, [](const TrendRow& row) { return row.verdict != TrendVerdict::growing; });
-  if (trend->rows.empty()) {
-    const auto grows = [](const TrendProcess& process) { return process.total.verdict == TrendVerdict::growing; };
-    return print_plain_error(std::ranges::any_of(trend->processes, grows)
-                                 ? "\nThe total kept growing, but no one site stands out. Try a lower --sample.\n"
-                                 : "\nNothing kept growing, as far as sampling can tell.\n");
-  }
+  std::erase_if(trend->rows,
+                [&](const TrendRow& row) { return !row.rose() || trend->processes[row.process].short_lived; });
   trend->omitted = cut_to_limit(trend->rows, query);
-  print_plain_error('\n' + to_text(*trend, text_options(STDERR_FILENO)));
+  const TextOptions options = text_options(STDERR_FILENO);
+  print_plain_error('\n' + (trend->growth > 0 ? to_text(*trend, options) : verdict_text(*trend, options)));
+  for (const Warning& warning : trend->warning_details) {
+    if (bears_on_verdict(warning)) print_warnings({warning.message});
+  }
 }
 
-std::string heading(const ProgramDumps& program, const Metadata& dump) {
-  const std::uint64_t pid = dump.pid.value_or(0);
+std::string heading(const ProgramDumps& program, const ProfileData& dump) {
+  const std::uint64_t pid = dump.metadata.pid.value_or(0);
   const auto last = program.at_exit.find(pid);
   return fmt::format(
-      "{}, pid {}{}, in its largest dump; {}", program.name, pid,
+      "{}, pid {}{}, in its largest dump; {}", program_name(dump.known_name()), pid,
       program.processes.size() > 1 ? " of " + plural(program.processes.size(), "process") : "",
       last == program.at_exit.end() ? "it left no dump at exit" : format_bytes(last->second) + " was live at exit");
 }
@@ -57,9 +59,13 @@ std::string heading(const ProgramDumps& program, const Metadata& dump) {
 
 void summarize_run(const std::vector<fs::path>& files, const fs::path& directory, const Launch& launch,
                    const Arguments& arguments) {
-  const std::vector<ProgramDumps> programs =
-      collect_run_dumps(files, {.threads = arguments.reading.threads,
-                                .on_unreadable = [](const Error& error) { print_warnings({error.what()}); }});
+  Query all_rows = arguments.query;
+  all_rows.limit = 0;
+  const auto [programs, trend] = [&] {
+    Reading reading(arguments);
+    reading.options.query = all_rows;
+    return collect_run_dumps(files, reading.options, [](const Error& error) { print_warnings({error.what()}); });
+  }();
   if (programs.empty()) {
     if (!launch.profiled && arguments.output.empty()) return;
     fail(ErrorCode::io,
@@ -68,24 +74,19 @@ void summarize_run(const std::vector<fs::path>& files, const fs::path& directory
          "daemon, that one's dumps will come in {}.",
          directory.string());
   }
-  Query all_rows = arguments.query;
-  all_rows.limit = 0;
+  print_verdict(trend, arguments.query);
   for (std::size_t i = 0; i < std::min(programs.size(), most_programs); ++i) {
     const ProgramDumps& program = programs[i];
     // A shell that only started the others is of no interest.
     if (!program.largest || (i > 0 && program.bytes < std::min(0x1p20, programs[0].bytes / 10))) continue;
-    const auto [profile, trend] = [&] {
-      Reading reading(arguments);
-      reading.options.query = all_rows;
-      return std::pair(reading.options.symbolize(*program.largest, {}), program.trend(reading.options));
-    }();
+    const Profile& profile = *program.largest;
     Top result = top(profile, all_rows);
     std::erase_if(result.rows, [](const TopRow& row) { return row.self.value == 0; });
     result.omitted = cut_to_limit(result.rows, arguments.query);
     print_plain_error("\n");
-    print_note(heading(program, profile.metadata()));
+    print_note(heading(program, data_of(profile)));
     print_plain_error(to_text(result, text_options(STDERR_FILENO)));
-    if (trend || i == 0) print_growth(trend, arguments.query);
+
     print_warnings(result.warnings);
     if (result.memory && result.memory->outside > std::max(0x1p26, result.memory->rss / 2)) {
       print_note(

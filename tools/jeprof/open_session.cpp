@@ -23,6 +23,8 @@ namespace fs = std::filesystem;
 
 namespace {
 
+constexpr LoadOptions as_jeprof = {.scale_first_sample = true};
+
 constexpr std::size_t max_bytes = LoadOptions().max_bytes;
 
 bool is_remote(const std::string& operand) {
@@ -41,7 +43,8 @@ Profile fetch_profile(const std::string& operand) {
   if (root.ends_with('/')) root.pop_back();
   const std::string url = root + "/pprof/heap";
   ProfileBuilder builder;
-  const ProfileData& data = builder.data = data_of(parse(tool::fetch(url, max_bytes), tool::public_url(url)));
+  const ProfileData& data = builder.data =
+      data_of(parse(tool::fetch(url, max_bytes), tool::public_url(url), as_jeprof));
   const AddressSpace space(data);
   std::set<std::string> calls;
   for (const LocationId id : data.locations.ids()) {
@@ -64,7 +67,7 @@ Profile fetch_profile(const std::string& operand) {
 Profile read_operand(const std::string& operand) {
   if (is_remote(operand)) return fetch_profile(operand);
   tool::print_plain_error(fmt::format("Using local file {}.\n", printable(operand)));
-  return load(operand);
+  return load(operand, as_jeprof);
 }
 
 SymbolizerOptions symbol_options(const Flags& flags) {
@@ -142,7 +145,7 @@ Session open_session(const Flags& flags) {
   Symbolizer symbolizer(symbols);
   profile = symbolizer.symbolize(profile);
   if (const std::string base = flags.value("base"); !base.empty())
-    profile = diff(symbolizer.symbolize(is_remote(base) ? fetch_profile(base) : load(base)), profile);
+    profile = diff(symbolizer.symbolize(is_remote(base) ? fetch_profile(base) : load(base, as_jeprof)), profile);
   if (options.program.empty() && !profile.modules().empty()) options.program = profile.modules().front().path;
   tool::print_warnings(top(profile, {.metric = options.metric, .limit = 1}).warnings);
   std::vector<std::string> inputs = flags.operands();

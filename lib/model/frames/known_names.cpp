@@ -1,6 +1,7 @@
 #include "model/frames/known_names.hpp"
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
 
 #include "base/text.hpp"
@@ -79,6 +80,24 @@ bool is_allocator_function(std::string_view name, std::string_view file) {
                                                            "fallback_impl",    "fallbackNewImpl",
                                                            "newImpl",          "alignedNewImpl",
                                                            "handleOOM"});
+}
+
+bool is_wrapper_function(std::string_view name) {
+  const Names redis = {"zmalloc", "zcalloc", "zrealloc", "zstrdup", "ztrymalloc", "ztrycalloc", "ztryrealloc"};
+  const Names nginx = {"ngx_calloc", "ngx_memalign", "ngx_palloc", "ngx_pnalloc", "ngx_pcalloc", "ngx_pmemalign"};
+  const Names postgres = {"MemoryContextAlloc", "MemoryContextStrdup", "AllocSetAlloc", "AllocSetRealloc"};
+  const Names python = {"PyMem_", "_PyMem_", "PyObject_Malloc", "PyObject_Calloc", "PyObject_Realloc"};
+  const Names glib = {"g_malloc", "g_try_malloc", "g_realloc", "g_slice_alloc", "g_strdup", "g_strndup", "g_memdup"};
+  const Names others = {"CRYPTO_malloc", "CRYPTO_zalloc",    "CRYPTO_realloc",    "sqlite3_malloc", "sqlite3_realloc",
+                        "sqlite3Malloc", "sqlite3MemMalloc", "sqlite3MemRealloc", "sqlite3Realloc", "sqlite3DbMalloc",
+                        "ruby_xmalloc",  "ruby_xcalloc",     "ruby_xrealloc",     "av_malloc",      "av_realloc"};
+  const Names whole_names = {
+      "ngx_alloc",  "my_malloc", "my_realloc", "my_multi_malloc", "my_strdup",  "my_strndup", "my_memdup",
+      "alloc_root", "palloc",    "palloc0",    "palloc_extended", "repalloc",   "pstrdup",    "xmalloc",
+      "xcalloc",    "xrealloc",  "xstrdup",    "apr_palloc",      "uv__malloc", "uv__calloc", "uv__realloc"};
+  return is_one_of(name, whole_names) ||
+         std::ranges::any_of(std::array{redis, nginx, postgres, python, glib, others},
+                             [&](Names family) { return starts_with_one_of(name, family); });
 }
 
 bool is_standard_function(std::string_view name, std::string_view system_name, std::string_view file) {

@@ -15,6 +15,9 @@ bool is_allocator_function(std::string_view name, std::string_view file);
 bool is_profiler_function(std::string_view name);
 /// Whether it could be `malloc` or a sibling under some prefix.
 bool ends_like_allocator_function(std::string_view name);
+/// Whether it is a well-known program's or library's own form of `malloc`, which says nothing of what the memory is
+/// for.
+bool is_wrapper_function(std::string_view name);
 bool is_standard_function(std::string_view name, std::string_view system_name, std::string_view file);
 
 }  // namespace jeheap::detail

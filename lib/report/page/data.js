@@ -4,16 +4,18 @@
 /**
  * @typedef {[number, number | null, number | null]} Estimate  A value and its 95% interval.
  * @typedef {{name: number, self: Estimate, cumulative?: Estimate, before?: number, after?: number, verdict?: string,
- *            source?: string, path?: number[]}} Row  In a diff, `self` is the change.
+ *            source?: string, path?: number[], branches?: number[]}} Row  In a diff, `self` is the change.
  * @typedef {[number, number, number, number, number | null, number | null, number?, number?]} PackedNode
  *   Parent, name, width, the width of the paths that end here, the interval, and in a diff the change and the verdict.
  * @typedef {{metric: string, thread: string, total: Estimate, before?: number, after?: number, verdict?: string,
  *            advice?: string, rows: Row[], rowsLeftOut: number, down: PackedNode[], up: PackedNode[],
  *            edges: [number, number, number][], edgesLeftOut: number}} View  An edge is a caller, a callee and a value.
- * @typedef {{name: number, values: number[], perDump: number, verdict: string}} TrendRow
- * @typedef {{process: string, metric: string, total: TrendRow, rows: TrendRow[]}} Series
+ * @typedef {{name: number, values: number[], change: number, rate: number, verdict: string, paths: number[]}} TrendRow
+ *   The rate is per hour, or per dump if the series has no times.
+ * @typedef {{process: string, verdict: string, metric: string, seconds: number[], total: TrendRow, rows: TrendRow[],
+ *            memory: TrendRow[]}} Series  `memory` has RSS, and then the parts of it that moved.
  * @typedef {{title: string, facts: string[], isDiff: boolean, metric: string, warnings: string[], names: string[],
- *            views: View[], threadsLeftOut: number, series: Series[],
+ *            views: View[], threadsLeftOut: number, series: Series[], verdict: {name: string, lines: string[]} | null,
  *            memory: {name: string, meaning: string, bytes: number}[]}} PageData
  */
 

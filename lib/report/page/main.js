@@ -73,6 +73,7 @@ byId('warnings').append(...report.warnings.map((warning) => element('li', '', el
 addChoices();
 listen();
 readState();
+drawVerdict();
 drawTimeline();
 drawMemory();
 draw();

@@ -29,10 +29,11 @@ function drawLeaders(view) {
   const bounds = rows.flatMap((row) => row.self.map((bound) => bound ?? 0));
   const lines = rows.map((row) => {
     const path = (row.path ?? []).map((name) => `← ${report.names[name]}`);
-    const where = [row.source?.replace(/.*\//, '') ?? '', ...path].join(' ');
+    const source = row.source?.replace(/.*\//, '') ?? '';
+    const where = row.branches ? [source, ...row.branches.map((name) => report.names[name])] : [[source, ...path].join(' ')];
     const line = element(
         'div', `leader ${row.verdict ?? ''}`,
-        element('div', 'clip', nameButton(row.name, 'leader'), element('div', 'path clip', where)),
+        element('div', 'clip', nameButton(row.name, 'leader'), ...where.map((text) => element('div', 'path clip', text))),
         intervalBar(row.self, Math.min(0, ...bounds), Math.max(0, ...bounds)),
         element('span', 'number', amount(row.self[0], report.isDiff)), row.verdict ? badge(row.verdict) : '');
     line.title = intervalPhrase(row.self);
@@ -58,6 +59,14 @@ function drawSummary(view) {
       element('p', 'muted', intervalPhrase(view.total)), sides,
       element('ul', 'facts', ...report.facts.map((fact) => element('li', '', fact))));
   drawLeaders(view);
+}
+
+/** @returns {void} */
+function drawVerdict() {
+  if (report.verdict === null) return;
+  byId('verdict').hidden = false;
+  byId('verdict').classList.add(report.verdict.name);
+  byId('verdict').append(...report.verdict.lines.map((line) => element('p', '', line)));
 }
 
 /** @returns {void} */

@@ -1,0 +1,110 @@
+#include "analysis/site_trends.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/analysis.hpp"
+#include "analysis/rollup.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+using Columns = std::map<RowId, std::vector<Measure>>;
+
+// The dumps that are the first after a reset.
+std::vector<std::size_t> find_resets(const Query& query, const DumpList& dumps, const Columns& rows) {
+  std::vector<std::size_t> resets;
+  for (std::size_t i = 1; i < dumps.size(); ++i) {
+    const HeapCounts& before = dumps[i - 1]->heap;
+    double lost = before.profiled.value - dumps[i]->heap.profiled.value;
+    if (covers_live_heap(query) && !query.cumulative) {
+      lost = 0;
+      for (const auto& [row, values] : rows) lost += std::max(0.0, values[i - 1].value - values[i].value);
+    }
+    // A dump that was taken while memory was being freed looks the same, but the next one does not.
+    const auto shows_reset = [&](const SeriesDump* dump) { return was_reset_between(before, dump->heap, lost); };
+    if (shows_reset(dumps[i]) && (i + 1 == dumps.size() || shows_reset(dumps[i + 1]))) resets.push_back(i);
+  }
+  return resets;
+}
+
+// Adds to each later dump what the one before a reset held. As the forgotten objects are freed, the gap between the
+// allocator's count and the profile closes, and so tells what share of them is left.
+void bridge(const DumpList& dumps, std::span<const std::size_t> resets, Metric metric, std::vector<Measure>& values) {
+  for (std::size_t nth = 0; nth < resets.size(); ++nth) {
+    const Measure carried = values[resets[nth] - 1];
+    const HeapCounts& start = dumps[resets[0] - 1]->heap;
+    const double forgotten = dumps[resets[nth] - 1]->heap.allocated.value_or(0) - start.gap();
+    for (std::size_t i = resets[nth]; i < (nth + 1 < resets.size() ? resets[nth + 1] : values.size()); ++i) {
+      const HeapCounts& heap = dumps[i]->heap;
+      const double left = heap.gap() - start.gap();
+      const bool some_freed = is_live(metric) && heap.allocated && forgotten > 0 &&
+                              left < forgotten - heap.sampling_error() - start.sampling_error();
+      values[i] += carried.scaled(some_freed ? std::max(0.0, left / forgotten) : 1);
+    }
+  }
+}
+
+void add_callers_from(const Profile& profile, const Query& query, std::span<TrendRow* const> rows) {
+  View view(data_of(profile), query);
+  const Rollup rollup(view, query.metric);
+  std::vector<RowId> ids;
+  std::vector<TrendRow*> found;
+  for (TrendRow* row : rows) {
+    if (const RowId id = view.intern(row->name); index_of(id) < rollup.rows.size()) {
+      ids.push_back(id);
+      found.push_back(row);
+    }
+  }
+  std::vector<CallPath> paths = heaviest_paths(view, rollup, ids);
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    if (!paths[i].callers.empty() || !paths[i].file.empty()) set_call_path(std::move(paths[i]), *found[i]);
+  }
+}
+
+// The callers that hold most of a row need not be those that made it grow.
+void add_callers(const SeriesProcess& process, const Query& query, bool comparable, std::vector<TrendRow>& rows) {
+  DumpList ends = process.in_order();
+  std::erase_if(ends, [&](const SeriesDump* dump) { return !process.whole_dumps.contains(dump); });
+  const Profile& last = process.whole_dumps.at(ends.back());
+  std::vector<TrendRow*> chosen;
+  chosen.reserve(rows.size());
+  for (TrendRow& row : rows) chosen.push_back(&row);
+  DiffOptions keeping;
+  for (const auto& [key, value] : query.labels) keeping.keep_labels.push_back(key);
+  keeping.keep_labels.emplace_back(grouping_key(query));
+  try {
+    add_callers_from(last, query, chosen);
+    std::erase_if(chosen, [](const TrendRow* row) { return !row->rose(); });
+    if (comparable && !chosen.empty())
+      add_callers_from(subtract_profiles(process.whole_dumps.at(ends.front()), last, keeping), query, chosen);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the rows stand without callers.
+    // The last dump may lack the thread or the metric that others had.
+  }
+}
+
+}  // namespace
+
+SiteTrends::SiteTrends(const SeriesData& series, const SeriesProcess& process, const Steps& steps, Warnings& warnings) {
+  Columns columns;
+  for (const SeriesDump* dump : steps.dumps) {
+    for (const auto& [row, measure] : dump->rows)
+      columns.try_emplace(row, steps.dumps.size()).first->second[totals.size()] = measure;
+    totals.push_back(dump->total);
+  }
+  const std::vector<std::size_t> resets = find_resets(series.query, steps.dumps, columns);
+  if (!resets.empty())
+    warnings.add(make_warning("reset_in_series",
+                              {{"series", process.label()}, {"file", steps.dumps[resets[0]]->metadata.source}}),
+                 Warnings::no_limit);
+
+  const auto judge = [&](std::string_view name, std::vector<Measure>& values) {
+    bridge(steps.dumps, resets, series.query.metric, values);
+    return steps.row(name, values, sample_weight_in(values));
+  };
+  total = judge("total", totals);
+  for (auto& [row, values] : columns) rows.push_back(judge(series.name(row), values));
+  add_callers(process, series.query, resets.empty(), rows);
+}
+
+}  // namespace jeheap::detail

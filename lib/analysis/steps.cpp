@@ -1,0 +1,81 @@
+#include "analysis/steps.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "analysis/lifespans.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+double live_bytes(const SeriesDump* dump) { return dump->heap.allocated.value_or(dump->total.value); }
+
+// A program that frees its heap on the way out would seem never to have grown.
+bool has_freed_at_exit(const DumpList& dumps) {
+  constexpr double least_fall = 0.01;
+  return dumps.size() > 2 && trigger_of(dumps.back()->metadata) == "exit" &&
+         live_bytes(dumps.back()) < (1 - least_fall) * live_bytes(dumps[dumps.size() - 2]);
+}
+
+// A steady process's one dump at a peak comes in the middle of its start-up, and the rest of that is no growth.
+bool starts_with_start_up(const DumpList& dumps) {
+  return dumps.size() > 2 && trigger_of(dumps[0]->metadata) == "peak" && dumps[1]->is_in_step();
+}
+
+}  // namespace
+
+Steps::Steps(const SeriesProcess& process, std::size_t index, Warnings& warnings)
+    : dumps(process.in_order()), process_index(index) {
+  const bool timed = std::ranges::all_of(dumps, [](const SeriesDump* dump) { return dump->facts.timed; });
+  const auto in_step = std::ranges::count_if(dumps, &SeriesDump::is_in_step);
+  if (const auto others = std::ssize(dumps) - in_step;
+      !timed && others > 0 && in_step >= std::max<std::ptrdiff_t>(others, 2)) {
+    // Such a dump may follow another at once, and as an even step it would read as a plateau.
+    std::erase_if(dumps, std::not_fn(&SeriesDump::is_in_step));
+    warnings.add("uneven_dumps_left_out");
+  }
+  if (has_freed_at_exit(dumps)) {
+    dumps.pop_back();
+    warnings.add("exit_dump_left_out");
+  }
+  if (starts_with_start_up(dumps)) dumps.erase(dumps.begin());
+  for (std::size_t i = 0; timed && i < dumps.size(); ++i) times.push_back(seconds_of(*dumps[i]));
+}
+
+std::vector<Reading> Steps::readings(std::span<const Measure> values) const {
+  std::vector<Reading> all;
+  all.reserve(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    all.push_back({spans_time() ? times[i] - times[0] : static_cast<double>(i), values[i].value,
+                   std::isnan(values[i].variance) ? 0 : values[i].variance});
+  }
+  return all;
+}
+
+TrendRow Steps::row(std::string_view name, std::span<const Measure> values, double unit) const {
+  std::vector<Reading> points = readings(values);
+  const Judgement found = judge_trend(points, unit);
+  TrendRow row{.name = std::string(name),
+               .process = process_index,
+               .values = {},
+               .verdict = found.verdict,
+               .change = found.change,
+               .too_soon = found.too_soon};
+  constexpr double hour = 3600;
+  if (spans_time()) row.per_hour = hour * slope_of(points);
+  for (Reading& point : points) {
+    point.time = static_cast<double>(row.values.size());
+    row.values.push_back(point.value);
+  }
+  row.per_dump = slope_of(points);
+  return row;
+}
+
+double sample_weight_in(std::span<const Measure> values) {
+  Measure sum;
+  for (const Measure& one : values) sum += one;
+  return sum.variance > 0 && sum.value > 0 ? sum.variance / sum.value : 0;
+}
+
+}  // namespace jeheap::detail

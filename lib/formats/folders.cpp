@@ -1,0 +1,79 @@
+#include "formats/folders.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/fail.hpp"
+#include "base/files.hpp"
+#include "base/perf_map_files.hpp"
+#include "base/text.hpp"
+#include "formats/gzip.hpp"
+#include "formats/log_reader.hpp"
+
+namespace jeheap::detail {
+
+namespace fs = std::filesystem;
+
+std::string_view unpacked_name(std::string_view name) {
+  return name.ends_with(".gz") || name.ends_with(".zst") ? name.substr(0, name.rfind('.')) : name;
+}
+
+bool is_named_like_profile(std::string_view name) {
+  name = unpacked_name(name);
+  return name.ends_with(".heap") || name.ends_with(".pb") || name.ends_with(".pprof") || name.ends_with(".prof");
+}
+
+bool is_companion(const fs::path& path, std::string_view start) {
+  const std::string name = path.filename();
+  if (name.starts_with('.')) return true;
+  if (is_named_like_profile(name)) return false;
+  // A core that was cut short, or is still being written, may start with anything.
+  const bool core = name == "core" || name.starts_with("core.") || unpacked_name(name).ends_with(".core");
+  return start.empty() || start.starts_with(elf_magic) || looks_like_log(start) || is_named_like_perf_map(path) ||
+         (core && !contains(start, "heap"));
+}
+
+bool needs_unpacker(const fs::path& path) {
+  constexpr std::size_t tar_magic_at = 257;
+  const std::string start = read_unzipped_start(path, tar_magic_at + 5);
+  constexpr auto magics = std::to_array<std::string_view>({"PK\3\4", "\x28\xb5\x2f\xfd",
+                                                           "\xfd"
+                                                           "7zXZ",
+                                                           "BZh9"});
+  return (start.size() > tar_magic_at && start.substr(tar_magic_at) == "ustar") ||
+         std::ranges::any_of(magics, [&](std::string_view magic) { return start.starts_with(magic); });
+}
+
+Listing::Listing(const fs::path& directory) {
+  std::error_code error;
+  std::error_code unreadable;
+  std::set<fs::path> all;
+  for (fs::directory_iterator entry(directory, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    const fs::path& path = entry->path();
+    if (path.filename().native().starts_with('.')) continue;
+    const bool broken_link = entry->is_symlink(unreadable) && !entry->exists(unreadable);
+    if (entry->is_regular_file(unreadable) || (broken_link && is_named_like_profile(path.native()))) all.insert(path);
+    if (entry->is_directory(unreadable) && !entry->is_symlink(unreadable)) directories.push_back(path);
+  }
+  if (error) fail(ErrorCode::io, "{}: cannot list: {}.", directory.string(), error.message());
+  std::ranges::sort(directories);
+
+  const fs::path here = fs::canonical(directory, unreadable);
+  std::set<fs::path> targets;
+  for (const fs::path& path : all) {
+    const std::string_view original = unpacked_name(path.native());
+    if (original != path.native() && all.contains(original)) continue;
+    if (const fs::path target = fs::is_symlink(path, unreadable) ? fs::canonical(path, unreadable) : fs::path();
+        !target.empty()) {
+      const bool listed = target.parent_path() == here && all.contains(directory / target.filename());
+      if (listed || !targets.insert(target).second) continue;
+    }
+    const std::optional<std::string> start =
+        is_named_like_profile(path.native()) ? std::nullopt : read_start(path, 400);
+    if (!start || !is_companion(path, *start)) files.push_back(path);
+  }
+}
+
+}  // namespace jeheap::detail

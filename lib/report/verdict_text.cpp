@@ -1,0 +1,204 @@
+#include "report/verdict_text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/option_names.hpp"
+#include "report/row_text.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+constexpr double seconds_in_hour = 3600;
+
+bool grew(const TrendProcess& process) { return process.verdict < ServiceVerdict::unknown && !process.short_lived; }
+
+double duration_of(const TrendProcess& process) {
+  return process.times.empty() ? 0 : process.times.back() - process.times.front();
+}
+
+// Such as `in 5.0 minutes`, or without times `over 30 dumps`.
+std::string describe_span(const TrendProcess& process) {
+  const double seconds = duration_of(process);
+  if (seconds <= 0) return "over " + plural(process.dumps.size(), "dump");
+  if (seconds < 120) return fmt::format("in {:.{}f} s", seconds, seconds < 0.95 ? 2 : seconds < 10 ? 1 : 0);
+  if (seconds < 2 * seconds_in_hour) return fmt::format("in {:.0f} minutes", seconds / 60);
+  const double hours = seconds / seconds_in_hour;
+  return hours < 48 ? fmt::format("in {:.1f} hours", hours) : fmt::format("in {:.1f} days", hours / 24);
+}
+
+std::string describe_rate(double amount, const TrendProcess& process, Metric metric) {
+  const double seconds = duration_of(process);
+  return seconds > 0 ? fmt::format(" ({} an hour)", format_value(amount * seconds_in_hour / seconds, metric)) : "";
+}
+
+const Warning* find_warning(const Trend& trend, WarningCode code) {
+  const auto found = std::ranges::find(trend.warning_details, code.name, &Warning::code);
+  return found == trend.warning_details.end() ? nullptr : &*found;
+}
+
+std::string subject_of(const Trend& trend) {
+  if (trend.covers_all_memory) return "Memory";
+  return trend.metric == Metric::inuse_space ? "The chosen part of the heap"
+                                             : fmt::format("The figure for {}", to_string(trend.metric));
+}
+
+std::string growth_headline(const Trend& trend, const TrendProcess& process) {
+  const bool goes_on = process.verdict == ServiceVerdict::growing;
+  const bool unsettled = find_warning(trend, "too_soon") != nullptr || process.dumps.size() < 5;
+  return fmt::format("{} {}: {} gained {} {}{}.", subject_of(trend),
+                     goes_on     ? "is growing"
+                     : unsettled ? "grew, and it is too soon to tell if it has stopped"
+                                 : "grew, then levelled off",
+                     describe(process), format_value(process.growth.amount, trend.metric), describe_span(process),
+                     goes_on ? describe_rate(process.growth.amount, process, trend.metric) : "");
+}
+
+std::string where_in_rss(const TrendProcess& process) {
+  const Growth& growth = process.growth;
+  const TrendRow& rss = process.memory.front();
+  std::string text =
+      fmt::format("Its RSS went from {} to {}", format_bytes(rss.values.front()), format_bytes(rss.values.back()));
+  if (growth.part.empty()) return text + ". Neither that nor the whole heap rose clearly, but some sites did.";
+  if (growth.part == "untouched")
+    return text + ", outside the live heap: earlier allocations are being filled, or anonymous mappings are growing.";
+  if (!rss.rose())
+    return text + fmt::format(". The growth is in {}, in pages that were resident already or are not yet written to.",
+                              describe_part(growth.part));
+  text += fmt::format(". {} is in {}",
+                      growth.in_part > growth.amount / 2 ? "Most of the growth" : "The largest part of the growth",
+                      describe_part(growth.part));
+  if (growth.mapping.empty()) return text + '.';
+  return text + fmt::format(", in {}{}.", growth.mapping,
+                            growth.mapping_is_fixed ? ", which is filling up to its fixed size" : "");
+}
+
+void explain_growth(const Trend& trend, const TrendProcess& process, std::vector<std::string>& lines) {
+  const Growth& growth = process.growth;
+  if (trend.covers_all_memory && !process.memory.empty()) lines.push_back(where_in_rss(process));
+  if (growth.site) {
+    TrendRow site = *growth.site;
+    constexpr std::size_t callers_shown = 3;
+    site.callers.resize(std::min(site.callers.size(), callers_shown));
+    const std::string line = source_line(site);
+    lines.push_back(fmt::format("{} was allocated in {}{}{}{}", format_value(site.change, trend.metric), site.name,
+                                line.empty() ? "" : " (" + line + ')', site.callers.empty() ? "" : " ",
+                                call_path(site)));
+  } else if (growth.part == "profiled" && !trend.cumulative) {
+    lines.push_back(fmt::format("No one site stands out. To see smaller ones, lower {}.", option("lg_prof_sample")));
+  }
+}
+
+// Such as `Of the other processes, 2 also grew, 3 were steady and 60 were short-lived.`
+std::string count_the_rest(const Trend& trend, const TrendProcess* lead) {
+  std::array<std::size_t, 4> counts = {};
+  for (const TrendProcess& process : trend.processes) {
+    if (&process != lead && !process.short_lived) ++counts.at(index_of(process.verdict));
+  }
+  std::vector<std::string> parts;
+  const auto add = [&](std::size_t count, std::string_view one, std::string_view many) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, count == 1 ? one : many));
+  };
+  const std::string also = fmt::format("also grew, for a total of {}", format_value(trend.growth, trend.metric));
+  add(counts[index_of(ServiceVerdict::growing)] + counts[index_of(ServiceVerdict::stepped)], also, also);
+  add(counts[index_of(ServiceVerdict::steady)], "was steady", "were steady");
+  add(counts[index_of(ServiceVerdict::unknown)], "showed no growth", "showed no growth");
+  add(trend.short_lived, "was short-lived", "were short-lived");
+  if (parts.empty() || (lead == nullptr && trend.processes.size() == 1 && trend.short_lived == 0)) return {};
+  return fmt::format("Of the {}processes, {}.", lead == nullptr ? "" : "other ", fmt::join(parts, "; "));
+}
+
+// The warnings say more about each.
+std::string blind_spots(const Trend& trend) {
+  std::vector<std::string> reasons;
+  const auto add = [&](WarningCode code, std::string_view reason) {
+    if (find_warning(trend, code) != nullptr && std::ranges::count(reasons, reason) == 0) reasons.emplace_back(reason);
+  };
+  const std::string_view few = trend.processes.size() > 1 ? "a process has too few dumps" : "there are too few dumps";
+  add("short_series", few);
+  add("single_dump", few);
+  add("rss_not_recorded", "the dumps do not record RSS");
+  add("process_without_dumps", "a process left no dump");
+  add("process_stopped_dumping", "a process stopped dumping");
+  return fmt::format("{}", fmt::join(reasons, ", and "));
+}
+
+void explain_quiet(const Trend& trend, std::vector<std::string>& lines) {
+  const auto reach = [](const TrendProcess& one) {
+    return std::tuple(!one.short_lived, duration_of(one), one.dumps.size());
+  };
+  const auto doubt = [](const TrendProcess& one) { return std::pair(!one.short_lived, one.least_visible_leak); };
+  const TrendProcess& longest = *std::ranges::max_element(trend.processes, {}, reach);
+  const TrendProcess& noisiest = *std::ranges::max_element(trend.processes, {}, doubt);
+  if (trend.verdict == ServiceVerdict::unknown) {
+    lines.push_back(fmt::format("It is unknown whether memory grew: none was seen to {}, but {}.",
+                                describe_span(longest), blind_spots(trend)));
+  } else if (trend.covers_all_memory) {
+    lines.push_back(fmt::format("Memory was steady: neither RSS nor the heap grew {}, from the first dump to the last.",
+                                describe_span(longest)));
+  } else {
+    lines.push_back(
+        fmt::format("{} was steady {}. The rest of memory was not judged.", subject_of(trend), describe_span(longest)));
+  }
+  lines.push_back(fmt::format("A leak of under {}{} in {} would have escaped.",
+                              format_value(noisiest.least_visible_leak, trend.metric),
+                              describe_rate(noisiest.least_visible_leak, noisiest, trend.metric),
+                              trend.processes.size() > 1 ? "one process" : "that time"));
+}
+
+}  // namespace
+
+std::vector<std::size_t> notable_processes(const Trend& trend) {
+  std::vector<std::size_t> order(trend.processes.size());
+  for (std::size_t i = 0; i < order.size(); ++i) order[i] = i;
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) {
+    const TrendProcess& process = trend.processes[i];
+    return std::tuple(process.short_lived, std::min(process.verdict, ServiceVerdict::unknown), -process.growth.amount,
+                      -process.total.values.back());
+  });
+  const auto growers = static_cast<std::size_t>(std::ranges::count_if(trend.processes, grew));
+  order.resize(std::min(order.size(), std::max<std::size_t>(growers, 1)));
+  return order;
+}
+
+std::vector<const TrendRow*> moving_memory(const Trend& trend, const TrendProcess& process) {
+  std::vector<const TrendRow*> moving;
+  for (const auto* rows : {&process.memory, &process.outside}) {
+    for (const TrendRow& row : *rows) {
+      const bool told_by_kind = row.name == "outside" && !process.outside.empty();
+      if (trend.covers_all_memory && (row.name == "rss" || (row.verdict != TrendVerdict::steady && !told_by_kind)))
+        moving.push_back(&row);
+    }
+  }
+  return moving;
+}
+
+bool bears_on_verdict(const Warning& warning) {
+  constexpr auto codes =
+      std::to_array<WarningCode>({"short_series", "single_dump", "too_soon", "reset_in_series", "rss_not_recorded",
+                                  "process_without_dumps", "process_stopped_dumping"});
+  return std::ranges::count(codes, warning.code, &WarningCode::name) != 0;
+}
+
+std::vector<std::string> verdict_lines(const Trend& trend) {
+  std::vector<std::string> lines;
+  if (trend.processes.empty()) return lines;
+  const TrendProcess& first = trend.processes[notable_processes(trend).front()];
+  const TrendProcess* const lead = grew(first) ? &first : nullptr;
+  if (const Warning* piling = find_warning(trend, "processes_pile_up"))
+    lines.push_back("Memory is growing: " + piling->message);
+  if (lead != nullptr) {
+    lines.push_back(growth_headline(trend, *lead));
+    explain_growth(trend, *lead, lines);
+  } else if (lines.empty()) {
+    explain_quiet(trend, lines);
+  }
+  if (std::string rest = count_the_rest(trend, lead); !rest.empty()) lines.push_back(std::move(rest));
+  if (const std::string unseen = blind_spots(trend); trend.verdict < ServiceVerdict::unknown && !unseen.empty())
+    lines.push_back("There may be more, since " + unseen + '.');
+  return lines;
+}
+
+}  // namespace jeheap::detail

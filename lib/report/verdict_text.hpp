@@ -1,0 +1,22 @@
+#pragma once
+
+#include <jeheap/trend.hpp>
+#include <string>
+#include <vector>
+
+namespace jeheap::detail {
+
+/// The verdict on a service, as the lines that text reports and the page open with. The first stands by itself.
+std::vector<std::string> verdict_lines(const Trend& trend);
+
+/// The processes that deserve a table, by their places in the trend. Those that grew come first, by how much. If none
+/// did, it is the largest alone.
+std::vector<std::size_t> notable_processes(const Trend& trend);
+
+/// RSS, and those of its parts that moved; nothing if RSS was not judged.
+std::vector<const TrendRow*> moving_memory(const Trend& trend, const TrendProcess& process);
+
+/// Whether the warning says what a verdict could not see, or should be read with.
+bool bears_on_verdict(const Warning& warning);
+
+}  // namespace jeheap::detail
