@@ -34,11 +34,17 @@ JEHEAP_API Profile load(const std::filesystem::path& path, const LoadOptions& op
 /// As `load`, from memory. `name` stands for the input in messages.
 JEHEAP_API Profile parse(std::string_view bytes, std::string_view name, const LoadOptions& options = {});
 
-/// Hands each file in a tar or zip archive, or the one in a zstd file, to `use`, with its name there; for zstd that is
-/// empty. It throws `Error` if the archive is damaged or holds more than `max_bytes`. The tool does this with
-/// libarchive.
-using Unpacker = std::function<void(const std::filesystem::path& archive, std::size_t max_bytes,
-                                    const std::function<void(const std::string& name, std::string_view bytes)>& use)>;
+/// What an `Unpacker` does with the files in an archive. The one in a zstd file has an empty name.
+struct ArchiveVisitor {
+  /// Is shown a file's name and its first bytes, and says whether to unpack the rest.
+  std::function<bool(const std::string& name, std::string_view start)> wants;
+  std::function<void(const std::string& name, std::string_view bytes)> use;
+};
+
+/// Goes through a tar or zip archive or a zstd file. It throws `Error` if that is damaged, or if the files that are
+/// wanted hold more than `max_bytes`. The tool does this with libarchive.
+using Unpacker =
+    std::function<void(const std::filesystem::path& archive, std::size_t max_bytes, const ArchiveVisitor& visitor)>;
 
 struct BatchOptions {
   LoadOptions load = {};

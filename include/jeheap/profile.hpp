@@ -84,6 +84,8 @@ class JEHEAP_API Profile {
   [[nodiscard]] std::uint64_t sample_interval() const;
   /// The main program's path; empty if unknown.
   [[nodiscard]] std::string program() const;
+  /// The program as its user knows it, such as `redis-server` or `python3 app.py`, or else its file's name.
+  [[nodiscard]] std::string name() const;
   [[nodiscard]] std::vector<ModuleInfo> modules() const;
   [[nodiscard]] const Metadata& metadata() const;
   /// What went wrong without making the profile useless. Each is safe to print on a terminal.

@@ -55,7 +55,8 @@ struct TrendRow {
 
 /// How much a process grew, and where.
 struct Growth {
-  double amount = 0;  ///< Of its RSS or its live heap, whichever rose more; if neither did, of its sites.
+  double amount = 0;        ///< Of its RSS or its live heap, whichever rose more; if neither did, of its sites.
+  double still_rising = 0;  ///< The largest change among its RSS, its heap and its sites that has not levelled off.
   /// Where most of it is: the name of a row in `TrendProcess::memory` or `outside`. It is empty if RSS was not judged.
   std::string part;
   double in_part = 0;

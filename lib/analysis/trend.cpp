@@ -141,6 +141,10 @@ class TrendBuilder {
       return;
     }
     const bool goes_on = std::ranges::count(risen, TrendVerdict::growing, &TrendRow::verdict) != 0;
+    for (const TrendRow* row : risen) {
+      if (row->verdict == TrendVerdict::growing)
+        result.growth.still_rising = std::max(result.growth.still_rising, row->change);
+    }
     result.verdict = goes_on ? ServiceVerdict::growing : ServiceVerdict::stepped;
     if (const auto late = std::ranges::find_if(risen, &TrendRow::too_soon);
         late != risen.end() && enough && !result.short_lived)

@@ -33,6 +33,9 @@ std::uint64_t Profile::sample_interval() const { return static_cast<std::uint64_
 std::string Profile::program() const {
   return detail::unprofiled([&] { return std::string(data_->program()); });
 }
+std::string Profile::name() const {
+  return detail::unprofiled([&] { return std::string(data_->known_name()); });
+}
 
 std::vector<ModuleInfo> Profile::modules() const { return detail::unprofiled(detail::modules_in_stacks, *data_); }
 

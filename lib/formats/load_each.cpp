@@ -136,11 +136,12 @@ class BatchReader {
     std::set<std::string> seen;
     bool had_profile = false;
     bool in_member = false;
+    const auto wants = [&](const std::string& name, std::string_view start) {
+      return (name.empty() || !is_companion(name, start)) && seen.emplace(unpacked_name(name)).second;
+    };
     const auto read_member = [&](const std::string& name, std::string_view bytes) {
       const Place member{name.empty() ? archive.path.native() : archive.path.native() + '/' + name, archive.argument,
                          name.empty() ? archive.depth : 1};
-      if ((!name.empty() && is_companion(name, bytes.substr(0, 400))) || !seen.emplace(unpacked_name(name)).second)
-        return;
       in_member = true;
       std::optional<Profile> profile;
       try {
@@ -153,7 +154,7 @@ class BatchReader {
       in_member = false;
     };
     try {
-      options_.unpack(archive.path, options_.load.max_bytes, read_member);
+      options_.unpack(archive.path, options_.load.max_bytes, {wants, read_member});
       if (!had_profile)
         fail(ErrorCode::not_a_profile, "{}: the archive holds no heap dump or pprof file. Check what was packed.",
              archive.path.string());

@@ -3,6 +3,7 @@
 #include <jeheap/inputs.hpp>
 #include <map>
 #include <set>
+#include "analysis/steps.hpp"
 
 namespace jeheap::detail {
 
@@ -19,6 +20,8 @@ struct ProgramDumps {
 
 /// All that a run left.
 struct RunDumps {
+  static constexpr std::size_t shortest_series = enough_dumps;
+
   std::vector<ProgramDumps> programs;  ///< Largest first.
   std::optional<Trend> trend;          ///< Of all processes, if any has two dumps on the timer or the signal.
 };

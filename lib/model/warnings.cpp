@@ -40,6 +40,13 @@ void write_message(Warning& warning) {
   warning.message = printable(warning.message);
 }
 
+bool bears_on_verdict(const Warning& warning) {
+  constexpr auto codes =
+      std::to_array<WarningCode>({"short_series", "single_dump", "too_soon", "reset_in_series", "rss_not_recorded",
+                                  "process_without_dumps", "process_stopped_dumping"});
+  return std::ranges::count(codes, warning.code, &WarningCode::name) != 0;
+}
+
 void Warnings::add(Warning warning, std::size_t limit) {
   if (details_.size() >= limit) warning = make_warning("more_warnings");
   if (std::ranges::find(messages_, warning.message) != messages_.end()) return;

@@ -27,6 +27,9 @@ inline double number_in(const Warning& warning, const std::string& field) {
   return found != warning.fields.end() && found->second.index() == 1 ? std::get<double>(found->second) : 0;
 }
 
+/// Whether the warning says what a verdict could not see, or should be read with.
+bool bears_on_verdict(const Warning& warning);
+
 struct WarningField {
   WarningField(const char* field, std::string_view text) : name(field), value(std::string(text)) {}
   template <typename Number>

@@ -25,7 +25,7 @@ Json json_of(const RssBreakdown& memory) {
   return {{"rss", json_number(memory.rss)},
           {"profiled", json_number(memory.profiled)},
           {"unprofiled", json_number(memory.unprofiled)},
-          {"unprofiled_cause", memory.unprofiled_cause},
+
           {"fragmentation", json_number(memory.fragmentation)},
           {"held", json_number(memory.held)},
           {"outside", json_number(memory.outside)}};
@@ -104,6 +104,7 @@ Json json_of(const Top& top) {
                              {"latest_total", latest ? json_number(latest->bytes) : Json()},
                              {"unnamed", json_number(top.unnamed)},
                              {"memory", top.memory ? json_of(*top.memory) : Json()},
+                             {"unprofiled_cause", top.memory ? Json(top.memory->unprofiled_cause) : Json()},
                              {"metadata", json_of(top.profile.metadata())},
                              {"rows", std::move(rows)},
                              {"modules", json_of(top.profile.modules())}});

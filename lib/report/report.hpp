@@ -8,8 +8,7 @@ namespace jeheap::detail {
 
 std::string top_text(const Top& top, const TextOptions& options);
 std::string changes_text(const Changes& changes, const TextOptions& options);
-/// The lines that `trend_text` opens with.
-std::string verdict_text(const Trend& trend, const TextOptions& options);
+
 std::string trend_text(const Trend& trend, const TextOptions& options);
 std::string lifetimes_text(const Lifetimes& lifetimes, const TextOptions& options);
 std::string top_json(const Top& top);

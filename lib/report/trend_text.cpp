@@ -87,8 +87,6 @@ std::string process_text(const Trend& trend, std::size_t index, const TextOption
          memory.render() + sites.render();
 }
 
-}  // namespace
-
 std::string verdict_text(const Trend& trend, const TextOptions& options) {
   constexpr std::array styles = {Style::rise, Style::caution, Style::caution, Style::bold};
   std::string text;
@@ -96,6 +94,8 @@ std::string verdict_text(const Trend& trend, const TextOptions& options) {
     text += paragraph(line, options, text.empty() ? styles.at(index_of(trend.verdict)) : Style::plain);
   return text;
 }
+
+}  // namespace
 
 std::string trend_text(const Trend& trend, const TextOptions& options) {
   constexpr std::size_t most_processes = 5;

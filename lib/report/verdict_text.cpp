@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analysis/steps.hpp"
 #include "base/option_names.hpp"
 #include "report/row_text.hpp"
 
@@ -46,14 +47,21 @@ std::string subject_of(const Trend& trend) {
 }
 
 std::string growth_headline(const Trend& trend, const TrendProcess& process) {
-  const bool goes_on = process.verdict == ServiceVerdict::growing;
-  const bool unsettled = find_warning(trend, "too_soon") != nullptr || process.dumps.size() < 5;
-  return fmt::format("{} {}: {} gained {} {}{}.", subject_of(trend),
-                     goes_on     ? "is growing"
-                     : unsettled ? "grew, and it is too soon to tell if it has stopped"
-                                 : "grew, then levelled off",
-                     describe(process), format_value(process.growth.amount, trend.metric), describe_span(process),
-                     goes_on ? describe_rate(process.growth.amount, process, trend.metric) : "");
+  const Growth& growth = process.growth;
+  const std::string gain = fmt::format("{} gained {} {}", describe(process), format_value(growth.amount, trend.metric),
+                                       describe_span(process));
+  if (process.verdict != ServiceVerdict::growing) {
+    const bool unsettled = find_warning(trend, "too_soon") != nullptr || process.dumps.size() < enough_dumps;
+    return fmt::format("{} grew, {}: {}.", subject_of(trend),
+                       unsettled ? "and it is too soon to tell if it has stopped" : "then levelled off", gain);
+  }
+  // Beside a large step, a small leak must not be given the step's rate.
+  const bool mostly_a_step = growth.still_rising < growth.amount / 4;
+  return fmt::format("{} is growing: {}{}{}.", subject_of(trend), gain,
+                     mostly_a_step
+                         ? fmt::format(", of which {} is still rising", format_value(growth.still_rising, trend.metric))
+                         : "",
+                     describe_rate(mostly_a_step ? growth.still_rising : growth.amount, process, trend.metric));
 }
 
 std::string where_in_rss(const TrendProcess& process) {
@@ -173,13 +181,6 @@ std::vector<const TrendRow*> moving_memory(const Trend& trend, const TrendProces
     }
   }
   return moving;
-}
-
-bool bears_on_verdict(const Warning& warning) {
-  constexpr auto codes =
-      std::to_array<WarningCode>({"short_series", "single_dump", "too_soon", "reset_in_series", "rss_not_recorded",
-                                  "process_without_dumps", "process_stopped_dumping"});
-  return std::ranges::count(codes, warning.code, &WarningCode::name) != 0;
 }
 
 std::vector<std::string> verdict_lines(const Trend& trend) {

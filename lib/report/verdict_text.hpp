@@ -16,7 +16,4 @@ std::vector<std::size_t> notable_processes(const Trend& trend);
 /// RSS, and those of its parts that moved; nothing if RSS was not judged.
 std::vector<const TrendRow*> moving_memory(const Trend& trend, const TrendProcess& process);
 
-/// Whether the warning says what a verdict could not see, or should be read with.
-bool bears_on_verdict(const Warning& warning);
-
 }  // namespace jeheap::detail

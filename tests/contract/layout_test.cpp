@@ -116,8 +116,9 @@ TEST_CASE("the modules behind the boundary export nothing, so no call can go aro
 TEST_CASE("the library names no flag, and the tool has a name for each option that it mentions") {
   // These are the flags of other programs: the linker, jemalloc's configure, the loader and Node.
   CHECK(matches_in_library("--", R"([ ,"`](--[a-z][a-z-]+))") ==
-        std::set<std::string>{"--enable-prof", "--interpreted-frames-native-stack", "--list", "--no-as-needed",
-                              "--perf-basic-prof", "--verify"});
+        std::set<std::string>{"--add-exports", "--add-modules", "--add-opens", "--class-path", "--eval", "--import",
+                              "--module-path", "--require", "--enable-prof", "--interpreted-frames-native-stack",
+                              "--list", "--no-as-needed", "--perf-basic-prof", "--verify"});
   std::set<std::string> mentioned = matches_in_library("option(", R"re(option\("([^"]+)"\))re");
   for (const jeheap::detail::WarningText& warning : jeheap::detail::warning_texts) {
     for (const std::string& part : split(warning.text, '{')) {

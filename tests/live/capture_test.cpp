@@ -52,7 +52,8 @@ TEST_CASE("a service compares its own heap, and its dump has what jemalloc's lac
     CHECK(metadata.labels.at("").empty());
     CHECK(contains(must_run({"readelf", "-n", service()}),
                    "Build ID: " + module_named(profile, "service").build_id + '\n'));
-    CHECK(std::abs(jeprof_total({service(), path}) - profile.total().value) <= 1);
+    CHECK(std::abs(jeprof_total({service(), path}) - jeheap::load(path, {.scale_first_sample = true}).total().value) <=
+          1);
     CHECK(contains(must_run({"jeprof", "--text", service(), path}), " hold"));
 
     const auto report = jeheap::top(jeheap::parse(jeheap::serialize(profile, jeheap::Format::pprof), "saved"));

@@ -74,7 +74,8 @@ TEST_CASE("run says what holds the memory and what kept growing, within the limi
     CHECK(triggers(dir).count("peak") == 1);
     CHECK(self_of(named(dumps(dir, ".f.heap").at(0)), "leak") == Approx(240 * mib));
     CHECK_THAT(read_file(dir / "page.html"), Contains("growing"));
-    CHECK(jeprof_total({host(), dumps(dir)[0]}) == Approx(jeheap::load(dumps(dir)[0]).total().value));
+    CHECK(jeprof_total({host(), dumps(dir)[0]}) ==
+          Approx(jeheap::load(dumps(dir)[0], {.scale_first_sample = true}).total().value));
   }
 }
 

@@ -57,8 +57,8 @@ TEST_CASE("Python's functions are charged, with every caller, in forked workers 
   for (const std::string& allocator : allocators()) {
     CAPTURE(version, allocator);
     const Profiled app(allocator, {python, script("app.py"), "fork"});
-    CHECK_THAT(app.outcome.err,
-               Catch::StartsWith("\njeheap: python") && !Contains("_PyEval") && !Contains("jeheap: warning"));
+    CHECK_THAT(app.outcome.err, Catch::Matches("\nIt is unknown whether .*\n\njeheap: python3.1. app.py, [^]*") &&
+                                    !Contains("_PyEval") && !Contains("jeheap: warning"));
     CHECK(app.leader().name == function("load_records"));
     CHECK(app.leader().self.value == Approx(48 * mib).epsilon(0.01));
     CHECK(app.leader().callers == Words{function("start"), function("main"), function("<module>")});

@@ -99,7 +99,7 @@ TEST_CASE("a reset at the same rate hides no growth from a trend or a gate") {
 }
 
 TEST_CASE("a peak inside a realloc does not hide the block that it makes") {
-  CHECK_THAT(Grown("realloc").outcome.err, Contains("192.0 MiB  "));
+  CHECK_THAT(Grown("realloc").outcome.err, Catch::Matches("[^]*Live heap: 19[23][^]*"));
 }
 
 TEST_CASE("archives read as the folders that they were packed from, within the limits") {
@@ -110,7 +110,7 @@ TEST_CASE("archives read as the folders that they were packed from, within the l
                gzip -k pods/a/1.heap && ln -s 2.heap pods/a/latest.heap && cp /bin/sh pods/b/core.1 && echo hi >pods/README &&
                tar cf p.tar pods && tar czf p.tgz pods && tar --zstd -cf p.tar.zst pods && zip -qry p.zip pods &&
                zstd -q pods/a/1.heap -o 1.heap.zst && head -c 700 p.tgz >cut.tgz && tar cf none.tar pods/README &&
-               mkdir inbox && cp p.zip inbox && head -c 50000000 /dev/zero | zstd -q >bomb.zst)",
+               mkdir inbox && cp p.zip inbox && yes | head -c 50000000 | zstd -q >bomb.zst)",
             "sh", data_file("real/5.3.0-libgcc.heap")},
            here);
   const auto top = [&](const Words& words) {

@@ -20,8 +20,8 @@ constexpr std::size_t mib = 1U << 20U;
 void* volatile sink;
 
 void* written(void* memory, std::size_t size) {
- sink = std::memset(memory, 1, size);
- return memory;
+  sink = std::memset(memory, 1, size);
+  return memory;
 }
 
 void run_steps(const std::function<void(int)>& step) {

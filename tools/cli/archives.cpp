@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "base/files.hpp"
-#include "formats/folders.hpp"
 #include "loaded_library.hpp"
 
 namespace jeheap::tool {
@@ -42,8 +41,7 @@ struct LibArchive {
 
 }  // namespace
 
-void unpack_archive(const std::filesystem::path& path, std::size_t max_bytes,
-                    const std::function<void(const std::string& name, std::string_view bytes)>& use) {
+void unpack_archive(const std::filesystem::path& path, std::size_t max_bytes, const ArchiveVisitor& visitor) {
   static const LibArchive lib;
   constexpr std::size_t block = 1U << 16U;
   const detail::Descriptor file = detail::open_input(path);
@@ -77,12 +75,12 @@ void unpack_archive(const std::filesystem::path& path, std::size_t max_bytes,
     detail::Buffer bytes;
     while (const auto size = static_cast<std::size_t>(checked(lib.read(reader.get(), chunk.data(), block)))) {
       const std::string_view more(chunk.data(), size);
-      if (bytes.size() == 0 && !name.empty() && detail::is_companion(name, more)) break;
+      if (bytes.size() == 0 && !visitor.wants(name, more)) break;
       total += size;
       if (total > max_bytes) detail::fail_too_large(path.native(), max_bytes);
       bytes.append(more);
     }
-    use(name, bytes.view());
+    if (bytes.size() != 0) visitor.use(name, bytes.view());
   }
 }
 

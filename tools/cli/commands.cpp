@@ -9,9 +9,7 @@
 #include "base/text.hpp"
 #include "fetch.hpp"
 #include "inputs.hpp"
-#include "model/data.hpp"
 #include "model/warnings.hpp"
-#include "report/phrases.hpp"
 
 namespace jeheap::tool {
 namespace {
@@ -27,7 +25,9 @@ int gate(const Estimate& estimate, std::string_view what, const Arguments& argum
   const bool known = !std::isnan(estimate.low);
   if (!known) print_warnings({"the sampling error is unknown, so --fail-above goes by the estimate alone."});
   if ((known ? estimate.low : estimate.value) <= *arguments.fail_above) return 0;
-  const auto format = [&](double value) { return detail::format_value(value, arguments.query.metric); };
+  const Metric metric = arguments.query.metric;
+  const auto format =
+      metric == Metric::inuse_space || metric == Metric::alloc_space ? detail::format_bytes : detail::format_count;
   print_note(fmt::format("the {} of {} is above the limit of {}{}.", what, format(estimate.value),
                          format(*arguments.fail_above), known ? ", beyond sampling error" : ""));
   return exit_limit_passed;
@@ -60,7 +60,6 @@ void print_remarks(const Profile& profile, const Arguments& arguments) {
   query.limit = 1;
   const bool look_for_gaps =
       query.metric != Metric::inuse_space || (!arguments.no_symbolize && profile.has(query.metric));
-  if (detail::data_of(profile).latest) print_note(detail::describe_mean_over_time(detail::data_of(profile)));
   print_warnings(look_for_gaps ? top(profile, query).warnings : profile.warnings());
 }
 
@@ -80,9 +79,7 @@ Profile subject_of(const Arguments& arguments, Series* series = nullptr) {
 
 Series series_of(const Arguments& arguments) { return load_series(arguments.inputs, Reading(arguments).options); }
 
-std::string program_of(const Profile& profile) {
-  return detail::printable(detail::program_name(detail::data_of(profile).known_name()));
-}
+std::string program_of(const Profile& profile) { return detail::printable(detail::program_name(profile.name())); }
 
 // A thread or a metric need not be every program's.
 std::vector<Top> top_of_each(const std::vector<Profile>& programs, const Query& query) {
@@ -175,8 +172,8 @@ int run_export(const Arguments& arguments) {
   print_remarks(profile, arguments);
   write_output(exported(profile, arguments), arguments);
   if (profile.inputs() > 1 && !arguments.reading.latest)
-    print_note(
-        fmt::format("the output stands for {} dumps, averaged unless they were saved as a sum.", profile.inputs()));
+    print_note(fmt::format("the output stands for {} dumps, averaged unless they were saved as a sum; see --latest.",
+                           profile.inputs()));
   return 0;
 }
 
@@ -216,7 +213,7 @@ int run_annotate(const Arguments& arguments) {
   else
     show(annotate_source(profile, options), arguments);
   if (profile.inputs() > 1 && !arguments.reading.latest)
-    print_note(fmt::format("the figures are the mean of {} dumps.", profile.inputs()));
+    print_note(fmt::format("the figures are the mean of {} dumps; see --latest.", profile.inputs()));
   return 0;
 }
 

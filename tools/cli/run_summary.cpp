@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/steps.hpp"
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "inputs.hpp"
 #include "launch/run_dumps.hpp"
 #include "launch/script_runtimes.hpp"
-#include "report/report.hpp"
-#include "report/verdict_text.hpp"
+#include "model/warnings.hpp"
 
 namespace jeheap::tool {
 
@@ -30,27 +28,27 @@ std::size_t cut_to_limit(std::vector<Row>& rows, const Query& query) {
   return all - rows.size();
 }
 
-// The rest of the summary shows what was held, so this has tables only for what grew.
+// The rest of the summary shows what was held, so this has only the sites that grew.
 void print_verdict(std::optional<Trend> trend, const Query& query) {
   if (!trend) {
-    return print_plain_error(fmt::format(
-        "\nIt is unknown whether memory grew: that takes {} dumps, and --every sets their pace.\n", enough_dumps));
+    return print_plain_error(
+        fmt::format("\nIt is unknown whether memory grew: that takes {} dumps, and --every sets their pace.\n",
+                    RunDumps::shortest_series));
   }
   std::erase_if(trend->rows,
                 [&](const TrendRow& row) { return !row.rose() || trend->processes[row.process].short_lived; });
   trend->omitted = cut_to_limit(trend->rows, query);
-  const TextOptions options = text_options(STDERR_FILENO);
-  print_plain_error('\n' + (trend->growth > 0 ? to_text(*trend, options) : verdict_text(*trend, options)));
+  print_plain_error('\n' + to_text(*trend, text_options(STDERR_FILENO)));
   for (const Warning& warning : trend->warning_details) {
     if (bears_on_verdict(warning)) print_warnings({warning.message});
   }
 }
 
-std::string heading(const ProgramDumps& program, const ProfileData& dump) {
-  const std::uint64_t pid = dump.metadata.pid.value_or(0);
+std::string heading(const ProgramDumps& program, const Profile& dump) {
+  const std::uint64_t pid = dump.metadata().pid.value_or(0);
   const auto last = program.at_exit.find(pid);
   return fmt::format(
-      "{}, pid {}{}, in its largest dump; {}", program_name(dump.known_name()), pid,
+      "{}, pid {}{}, in its largest dump; {}", program_name(dump.name()), pid,
       program.processes.size() > 1 ? " of " + plural(program.processes.size(), "process") : "",
       last == program.at_exit.end() ? "it left no dump at exit" : format_bytes(last->second) + " was live at exit");
 }
@@ -84,7 +82,7 @@ void summarize_run(const std::vector<fs::path>& files, const fs::path& directory
     std::erase_if(result.rows, [](const TopRow& row) { return row.self.value == 0; });
     result.omitted = cut_to_limit(result.rows, arguments.query);
     print_plain_error("\n");
-    print_note(heading(program, data_of(profile)));
+    print_note(heading(program, profile));
     print_plain_error(to_text(result, text_options(STDERR_FILENO)));
 
     print_warnings(result.warnings);
