@@ -55,8 +55,8 @@ struct BatchOptions {
   /// Told of each file in a directory that is left out because neither its content nor its name is a profile's.
   std::function<void(const std::filesystem::path&)> on_other_file = {};
   std::function<void(std::size_t done, std::size_t total)> on_progress = {};
-  /// Told of each file that is left out because it was deleted after its directory was listed.
-  std::function<void(const std::filesystem::path&)> on_vanished = {};
+  /// Told of what else is left out: a file that was deleted meanwhile, or a subdirectory with dumps of its own.
+  std::function<void(const Warning&)> on_warning = {};
   /// Without it, archives and zstd files are not read.
   Unpacker unpack = {};
 };

@@ -80,7 +80,8 @@ struct TrendProcess {
   ServiceVerdict verdict = ServiceVerdict::unknown;
   Growth growth = {};
   double least_visible_leak = 0;  ///< If nothing rose: a steady leak of less, over all dumps, would have gone unseen.
-  bool short_lived = false;       ///< It came and went between a few dumps, and so has no say in the service's verdict.
+  bool short_lived = false;       ///< It came and went, with little growth, and so has no say in the service's verdict.
+  bool ended = false;             ///< It was gone well before the service's last dump.
 };
 
 /// What keeps growing.
@@ -92,11 +93,13 @@ struct Trend {
   std::vector<std::string> warnings;
   std::vector<Warning> warning_details = {};
   ServiceVerdict verdict = ServiceVerdict::unknown;  ///< Where it is unknown, the warnings say why.
-  double growth = 0;                                 ///< Of all processes together.
+  double growth = 0;                                 ///< Of all processes together, or of any one if that is more.
   /// False if the query has another metric or picks part of the heap. RSS then has no say in the verdicts.
   bool covers_all_memory = true;
+  bool rows_are_sites = true;   ///< False if they are cumulative, or stand for the values of a label.
   bool cumulative = false;      ///< Whether the rows have cumulative values.
   std::size_t short_lived = 0;  ///< How many processes were, with those that are left out for having only one dump.
+  double short_lived_peak = 0;  ///< The most that any of those was seen to hold.
 };
 
 /// Collects dumps, in any order. It keeps each one's rows, and only a process's first and last dump whole. Dumps of

@@ -26,6 +26,7 @@ double seconds_of(const SeriesDump& dump) {
 
 Lifespans::Lifespans(const SeriesProcesses& processes) {
   std::vector<double> paces;
+  std::map<std::pair<std::string, std::string>, double> newest_start;  // By program and host.
   std::map<std::pair<std::uint64_t, std::string>, double> last_start;  // By pid and host.
   for (const auto& [key, process] : processes) {
     const DumpList dumps = process.in_order();
@@ -36,6 +37,8 @@ Lifespans::Lifespans(const SeriesProcesses& processes) {
     if (span.pace > 0) paces.push_back(span.pace);
     double& start = last_start[{key.first, dumps.back()->metadata.host}];
     start = std::max(start, span.first);
+    double& newest = newest_start[{process.program, dumps.back()->metadata.host}];
+    if (span.last > span.first) newest = std::max(newest, span.first);
   }
   std::ranges::sort(paces);
   // A service's processes take a moment to shut down one after another.
@@ -47,8 +50,12 @@ Lifespans::Lifespans(const SeriesProcesses& processes) {
     const SeriesDump& any = process.dumps.front();
     const double silence = end_ - span.last;
     const bool replaced = !any.metadata.host.empty() && last_start[{key.first, any.metadata.host}] > span.last;
-    span.long_ended = replaced || (span.exited ? silence > std::max(span.pace, shutdown)
-                                               : any.facts.timed && span.pace > 0 && silence > silent_gaps * span.pace);
+    // A worker that exited before another began has been succeeded by it, however near the end that was.
+    const bool succeeded =
+        span.exited && any.facts.timed && newest_start[{process.program, any.metadata.host}] > span.last;
+    span.long_ended = replaced || succeeded ||
+                      (span.exited ? silence > std::max(span.pace, shutdown)
+                                   : any.facts.timed && span.pace > 0 && silence > silent_gaps * span.pace);
   }
 }
 

@@ -25,6 +25,8 @@ class Lifespans {
   explicit Lifespans(const SeriesProcesses& processes);
 
   const Span& operator[](const SeriesProcess& process) const { return spans_.at(&process); }
+  [[nodiscard]] double start() const { return start_; }
+  [[nodiscard]] double end() const { return end_; }
   /// Whether it had ended, after under half of the time that the service was watched.
   [[nodiscard]] bool is_brief(const SeriesProcess& process) const;
 

@@ -134,12 +134,14 @@ void MemoryTrend::locate(Growth& growth) const {
       if (std::ranges::count(names, row.name) != 0 && row.change > largest->change) largest = &row;
     }
   };
-  if (parts.front().rose()) {
+  // After a spike, another part may have moved further than the heap that accounts for the rise.
+  const double in_heap = std::max(allocated.change, growth.site ? growth.site->change : 0);
+  if (parts.front().rose() && in_heap < 0.75 * growth.amount) {
     consider(parts, {"fragmentation", "held", kinds.empty() ? "outside" : ""});
     consider(kinds, {"anonymous", "untouched", "stacks", "shared"});
   }
   growth.part = largest->name;
-  growth.in_part = largest->change;
+  growth.in_part = largest == &allocated ? in_heap : largest->change;
   if (largest == &allocated) {
     const TrendRow& profiled = parts[1];
     const TrendRow& unprofiled = parts[2];

@@ -53,6 +53,7 @@ struct SeriesData {
   Query query;
   TextSet<RowId> names;
   SeriesProcesses processes;
+  double watched_until = 0;       ///< When the service is known to have still been running, in seconds since 1970.
   bool has_all_processes = true;  ///< False if some were left out on purpose, so that a missing one is no surprise.
   Warnings warnings;
   /// A row such as `plugin.so+0x10` is stored under its module's file, since a namesake that is loaded later changes

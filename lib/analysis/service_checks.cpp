@@ -1,6 +1,9 @@
 #include "analysis/service_checks.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
 
 #include "analysis/memory_trend.hpp"
 
@@ -24,6 +27,26 @@ std::map<std::uint64_t, Sighting> children_of(const SeriesProcess& parent) {
     }
   }
   return children;
+}
+
+// Evenly spaced times, no closer than the dumps, between the service's start-up and its shut-down. There are none
+// unless there are several processes, and every dump has its time and its memory.
+std::vector<double> moments_of(const SeriesProcesses& processes, const Lifespans& spans) {
+  constexpr double most_moments = 48;
+  double pace = 0;
+  for (const auto& [key, process] : processes) {
+    const auto is_complete = [](const SeriesDump& dump) { return dump.facts.timed && dump.metadata.memory; };
+    if (!std::ranges::all_of(process.dumps, is_complete)) return {};
+    pace = std::max(pace, spans[process].pace);
+  }
+  if (processes.size() < 2 || pace <= 0) return {};
+  const double start =
+      spans.start() + std::max(2 * pace, std::min(longest_start_up, (spans.end() - spans.start()) / 4));
+  const double length = spans.end() - pace - start;
+  std::vector<double> moments(static_cast<std::size_t>(std::clamp(length / pace + 1, 1.0, most_moments)), start);
+  for (std::size_t i = 1; i < moments.size(); ++i)
+    moments[i] += length * static_cast<double>(i) / static_cast<double>(moments.size() - 1);
+  return moments;
 }
 
 }  // namespace
@@ -53,36 +76,51 @@ bool find_unseen_processes(const SeriesProcesses& processes, const Lifespans& sp
   return unseen != 0;
 }
 
-double find_piling_processes(const SeriesProcesses& processes, const Lifespans& spans, Warnings& warnings) {
-  const auto longest = std::ranges::max_element(processes, {}, [](const auto& one) { return one.second.dumps.size(); });
-  std::vector<Reading> sums;
-  for (const SeriesDump* dump : longest->second.in_order()) {
-    if (dump->is_in_step() && dump->facts.timed) sums.push_back({seconds_of(*dump)});
-  }
-  // The others' first dumps may come a moment after this one's, and its last may come after they have exited.
-  if (sums.size() < enough_dumps + 2 || sums[1].time >= sums[sums.size() - 2].time) return 0;
-  sums = {sums.begin() + 1, sums.end() - 1};
-  std::size_t before = 0;
-  std::size_t after = 0;
+bool find_early_end(const SeriesProcesses& processes, const Lifespans& spans, double watched_until,
+                    Warnings& warnings) {
+  const auto last = std::ranges::max_element(processes, {}, [&](const auto& one) { return spans[one.second].last; });
+  const Lifespans::Span& span = spans[last->second];
+  // Dumps on request have no pace to keep, and a process takes a moment to be cleared away.
+  const bool on_timer = trigger_of(last->second.in_order().back()->metadata) != "signal";
+  const double silence = watched_until - span.last;
+  if (span.exited || !on_timer || silence < Lifespans::silent_gaps * span.pace + 1) return false;
+  warnings.add(make_warning("dumps_ended_early", {{"seconds", silence}}), Warnings::no_limit);
+  return true;
+}
+
+ServiceTotal::ServiceTotal(const SeriesProcesses& processes, const Lifespans& spans) {
+  const std::vector<double> moments = moments_of(processes, spans);
+  if (moments.size() < enough_dumps) return;
+  std::vector<std::vector<double>> sizes(moments.size());
   for (const auto& [key, process] : processes) {
-    const SeriesDump& first = *process.in_order().front();
+    DumpList dumps = process.in_order();
+    std::erase_if(dumps, std::not_fn(&SeriesDump::is_in_step));
     const Lifespans::Span& span = spans[process];
-    if (!first.metadata.memory || !first.facts.timed) continue;
-    // Each counts at the size that it started with, so that only their number can move the sum.
-    const auto is_running = [&](const Reading& at) {
-      return at.time >= span.first && (at.time <= span.last || (!span.exited && !span.long_ended));
-    };
-    for (Reading& sum : sums) sum.value += is_running(sum) ? private_bytes(first) : 0;
-    before += is_running(sums.front()) ? 1 : 0;
-    after += is_running(sums.back()) ? 1 : 0;
+    for (std::size_t i = 0; i < moments.size() && (moments[i] <= span.last || !span.long_ended); ++i) {
+      const auto next =
+          std::ranges::upper_bound(dumps, moments[i], {}, [](const SeriesDump* one) { return seconds_of(*one); });
+      if (next != dumps.begin()) sizes[i].push_back(private_bytes(**std::prev(next)));
+    }
   }
+  std::vector<Reading> sums;
+  std::vector<Reading> counts;
+  for (std::size_t i = 0; i < moments.size(); ++i) {
+    sums.push_back({moments[i], std::reduce(sizes[i].begin(), sizes[i].end())});
+    counts.push_back({moments[i], static_cast<double>(sizes[i].size())});
+  }
+  processes_before = sizes.front().size();
+  processes_after = sizes.back().size();
+  if (processes_after == 0) return;
+
+  // Each process moves by itself, so the least change that counts grows with the root of their number.
+  const double least = least_memory_change * std::sqrt(counts.back().value);
+  const Judgement total = judge_trend(sums, unit_for_least_change(least));
   // Processes come and go by chance as samples do, so each is one unit.
-  const double unit = sums.back().value / static_cast<double>(std::max<std::size_t>(after, 1));
-  const Judgement found = judge_trend(sums, std::max(unit, unit_for_least_change(least_memory_change)));
-  if (found.verdict != TrendVerdict::growing || after <= before) return 0;
-  warnings.add(make_warning("processes_pile_up", {{"before", before}, {"after", after}, {"bytes", found.change}}),
-               Warnings::no_limit);
-  return found.change;
+  const bool piling = judge_trend(counts, 1).verdict == TrendVerdict::growing;
+  const double newcomers = piling ? 0 : std::max(0.0, counts.back().value - counts.front().value);
+  const double size_of_one = sums.back().value / counts.back().value;
+  const bool rose = total.verdict == TrendVerdict::growing || total.verdict == TrendVerdict::stepped;
+  if (rose && total.change > least + 2 * newcomers * size_of_one) judgement = total;
 }
 
 }  // namespace jeheap::detail

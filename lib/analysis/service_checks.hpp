@@ -8,7 +8,18 @@ namespace jeheap::detail {
 /// Whether a process is known to have run without dumping, since its parent's dumps list it.
 bool find_unseen_processes(const SeriesProcesses& processes, const Lifespans& spans, Warnings& warnings);
 
-/// By how much the service grew through having ever more processes; 0 if it did not.
-double find_piling_processes(const SeriesProcesses& processes, const Lifespans& spans, Warnings& warnings);
+/// Whether every process fell silent well before `watched_until`, the last of them without exiting.
+bool find_early_end(const SeriesProcesses& processes, const Lifespans& spans, double watched_until, Warnings& warnings);
+
+/// The private memory of all running processes together. It can rise though no one process does: through many small
+/// leaks, through ever larger generations of workers, or through ever more of them.
+struct ServiceTotal {
+  ServiceTotal(const SeriesProcesses& processes, const Lifespans& spans);
+
+  /// It is steady unless it rose by more than a few more processes of the usual size explain.
+  Judgement judgement;
+  std::size_t processes_before = 0;
+  std::size_t processes_after = 0;
+};
 
 }  // namespace jeheap::detail

@@ -28,19 +28,42 @@ std::vector<std::size_t> find_resets(const Query& query, const DumpList& dumps, 
   return resets;
 }
 
-// Adds to each later dump what the one before a reset held. As the forgotten objects are freed, the gap between the
-// allocator's count and the profile closes, and so tells what share of them is left.
-void bridge(const DumpList& dumps, std::span<const std::size_t> resets, Metric metric, std::vector<Measure>& values) {
-  for (std::size_t nth = 0; nth < resets.size(); ++nth) {
-    const Measure carried = values[resets[nth] - 1];
-    const HeapCounts& start = dumps[resets[0] - 1]->heap;
-    const double forgotten = dumps[resets[nth] - 1]->heap.allocated.value_or(0) - start.gap();
-    for (std::size_t i = resets[nth]; i < (nth + 1 < resets.size() ? resets[nth + 1] : values.size()); ++i) {
-      const HeapCounts& heap = dumps[i]->heap;
-      const double left = heap.gap() - start.gap();
-      const bool some_freed = is_live(metric) && heap.allocated && forgotten > 0 &&
-                              left < forgotten - heap.sampling_error() - start.sampling_error();
-      values[i] += carried.scaled(some_freed ? std::max(0.0, left / forgotten) : 1);
+/// What one row held when the profiler was reset.
+struct Carried {
+  std::vector<Measure>* values;
+  Measure held;
+  bool was_growing;
+
+  /// Its new samples may be of objects that took the place of forgotten ones, unless it was leaking before too.
+  [[nodiscard]] double may_be_replaced(std::size_t dump) const {
+    return was_growing ? 0 : std::min(held.value, (*values)[dump].value);
+  }
+};
+
+// Adds to the dumps from `reset` up to `end` what each row held before, less what has been freed since. Where the rows
+// make up the whole heap, the allocator's count says how much that is. Otherwise all that may have been is taken to be.
+void bridge(const Steps& steps, std::size_t reset, std::size_t end, const Query& query, Columns& columns) {
+  std::vector<Carried> rows;
+  for (auto& [row, values] : columns) {
+    const auto before = std::span(values).first(reset);
+    const bool growing =
+        reset > 1 && judge_trend(steps.readings(before), sample_weight_in(before)).verdict == TrendVerdict::growing;
+    rows.push_back({&values, before.back(), growing || !is_live(query.metric)});
+  }
+  const std::optional<double> allocated_then = steps.dumps[reset - 1]->heap.allocated;
+  for (std::size_t i = reset; i < end; ++i) {
+    double held = 0;
+    double replaceable = 0;
+    for (const Carried& row : rows) held += row.held.value, replaceable += row.may_be_replaced(i);
+    const HeapCounts& heap = steps.dumps[i]->heap;
+    const bool counted = covers_live_heap(query) && !query.cumulative && allocated_then && heap.allocated;
+    const double freed =
+        counted ? std::clamp(heap.profiled.value - (*heap.allocated - *allocated_then), 0.0, held) : replaceable;
+    const double replaced_share = replaceable > 0 ? std::min(1.0, freed / replaceable) : 0;
+    const double other_share = freed > replaceable ? (freed - replaceable) / (held - replaceable) : 0;
+    for (const Carried& row : rows) {
+      const double left = (row.held.value - replaced_share * row.may_be_replaced(i)) * (1 - other_share);
+      if (left > 0) (*row.values)[i] += row.held.scaled(left / row.held.value);
     }
   }
 }
@@ -98,8 +121,18 @@ SiteTrends::SiteTrends(const SeriesData& series, const SeriesProcess& process, c
                               {{"series", process.label()}, {"file", steps.dumps[resets[0]]->metadata.source}}),
                  Warnings::no_limit);
 
-  const auto judge = [&](std::string_view name, std::vector<Measure>& values) {
-    bridge(steps.dumps, resets, series.query.metric, values);
+  if (!resets.empty()) {
+    const auto bridge_all = [&](Columns& some) {
+      for (std::size_t nth = 0; nth < resets.size(); ++nth)
+        bridge(steps, resets[nth], nth + 1 < resets.size() ? resets[nth + 1] : totals.size(), series.query, some);
+    };
+    Columns whole = {{RowId{}, totals}};
+    bridge_all(whole);
+    bridge_all(columns);
+    totals = whole.begin()->second;
+  }
+
+  const auto judge = [&](std::string_view name, const std::vector<Measure>& values) {
     return steps.row(name, values, sample_weight_in(values));
   };
   total = judge("total", totals);

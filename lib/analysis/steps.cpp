@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "analysis/lifespans.hpp"
+#include "analysis/memory_trend.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -21,6 +22,28 @@ bool has_freed_at_exit(const DumpList& dumps) {
 // A steady process's one dump at a peak comes in the middle of its start-up, and the rest of that is no growth.
 bool starts_with_start_up(const DumpList& dumps) {
   return dumps.size() > 2 && trigger_of(dumps[0]->metadata) == "peak" && dumps[1]->is_in_step();
+}
+
+// At a fast pace, `jeheap run` takes dumps while a process is still loading. Returns how many, if it gained only a
+// little in that time and nothing afterwards.
+std::ptrdiff_t dumps_of_start_up(const DumpList& dumps) {
+  if (dumps.size() <= enough_dumps || !dumps[0]->metadata.labels.contains("run") || !dumps[0]->metadata.memory)
+    return 0;
+  const double first = seconds_of(*dumps[0]);
+  // The first dump comes one gap after the start.
+  const double age = seconds_of(*dumps[1]) - first;
+  const double until = first + std::min(longest_start_up - age, (seconds_of(*dumps.back()) - first) / 4);
+  if (until <= first) return 0;
+  const auto settled =
+      std::ranges::find_if(dumps, [&](const SeriesDump* dump) { return seconds_of(*dump) > until; }) - 1;
+  if (dumps.end() - settled < static_cast<std::ptrdiff_t>(enough_dumps)) return 0;
+  const auto gain = [](const SeriesDump* from, const SeriesDump* to) {
+    return std::max(private_bytes(*to) - private_bytes(*from), live_bytes(to) - live_bytes(from));
+  };
+  const double early = gain(dumps.front(), *settled);
+  const bool only_start_up =
+      early > least_memory_change && early < largest_warm_up && gain(*settled, dumps.back()) < least_memory_change / 2;
+  return only_start_up ? settled - dumps.begin() : 0;
 }
 
 }  // namespace
@@ -40,6 +63,10 @@ Steps::Steps(const SeriesProcess& process, std::size_t index, Warnings& warnings
     warnings.add("exit_dump_left_out");
   }
   if (starts_with_start_up(dumps)) dumps.erase(dumps.begin());
+  if (const std::ptrdiff_t early = timed ? dumps_of_start_up(dumps) : 0; early > 0) {
+    dumps.erase(dumps.begin(), dumps.begin() + early);
+    warnings.add("start_up_left_out", {{"seconds", longest_start_up}, {"bytes", largest_warm_up}});
+  }
   for (std::size_t i = 0; timed && i < dumps.size(); ++i) times.push_back(seconds_of(*dumps[i]));
 }
 
@@ -64,6 +91,8 @@ TrendRow Steps::row(std::string_view name, std::span<const Measure> values, doub
                .too_soon = found.too_soon};
   constexpr double hour = 3600;
   if (spans_time()) row.per_hour = hour * slope_of(points);
+  // A spike at the start can tilt the line against the rise that follows it.
+  if (row.per_hour && row.rose() && *row.per_hour < 0) row.per_hour = hour * row.change / points.back().time;
   for (Reading& point : points) {
     point.time = static_cast<double>(row.values.size());
     row.values.push_back(point.value);

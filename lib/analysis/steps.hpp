@@ -10,6 +10,10 @@ namespace jeheap::detail {
 /// A process needs this many dumps for a leak to be told from a step and from noise.
 constexpr std::size_t enough_dumps = 5;
 
+/// A process may take this many seconds to start, and gain this many bytes in warming up, without that being growth.
+constexpr double longest_start_up = 3;
+constexpr double largest_warm_up = 0x1p24;
+
 /// The dumps of one process that its trend is judged by, and their places in time.
 struct Steps {
   /// `index` is the process's place in the trend. It warns of the dumps that it leaves out.

@@ -41,6 +41,7 @@ class TrendBuilder {
       : series_(series), spans_(series.processes), shared_(series.processes), warnings_(series.warnings) {
     trend_.metric = series.query.metric;
     trend_.cumulative = series.query.cumulative;
+    trend_.rows_are_sites = !series.query.cumulative && grouping_key(series.query).empty();
     trend_.covers_all_memory = covers_live_heap(series.query);
     has_long_series_ =
         std::ranges::any_of(series.processes, [](const auto& one) { return one.second.dumps.size() >= enough_dumps; });
@@ -79,19 +80,23 @@ class TrendBuilder {
     if (number_in(warning, "amount") > number_in(kept, "amount")) kept = warning;
   }
 
+  void fold_away(const SeriesProcess& process) {
+    ++trend_.short_lived;
+    for (const SeriesDump& dump : process.dumps)
+      trend_.short_lived_peak = std::max(trend_.short_lived_peak, dump.total.value);
+  }
+
   void add(const SeriesProcess& process) {
     const Steps steps(process, trend_.processes.size(), warnings_);
     const std::size_t count = steps.dumps.size();
     const auto in_step = static_cast<std::size_t>(std::ranges::count_if(steps.dumps, &SeriesDump::is_in_step));
-    const bool short_lived = in_step < enough_dumps && has_long_series_ && spans_.is_brief(process);
-    if (short_lived) {
-      ++trend_.short_lived;
-    } else if (count < enough_dumps) {
+    const bool brief = in_step < enough_dumps && has_long_series_ && spans_.is_brief(process);
+    if (!brief && count < enough_dumps) {
       note(count < 2 ? WarningCode("single_dump") : WarningCode("short_series"),
            {{"series", process.label()}, {"count", count}, {"needed", enough_dumps}});
       no_better_than(ServiceVerdict::unknown);
     }
-    if (count < 2) return;
+    if (count < 2) return brief ? fold_away(process) : void();
 
     SiteTrends sites(series_, process, steps, warnings_);
     TrendProcess result{.program = process.program,
@@ -99,7 +104,8 @@ class TrendBuilder {
                         .total = sites.total,
                         .name = name_of(process, steps.dumps),
                         .times = steps.times,
-                        .short_lived = short_lived};
+                        .short_lived = brief,
+                        .ended = spans_[process].long_ended};
     for (const SeriesDump* dump : steps.dumps) result.dumps.push_back(dump->metadata);
     std::optional<MemoryTrend> memory;
     if (std::ranges::all_of(result.dumps, [](const Metadata& dump) { return dump.memory.has_value(); })) {
@@ -113,9 +119,16 @@ class TrendBuilder {
       result.outside = memory->kinds;
     }
     judge(process, steps, sites, trend_.covers_all_memory && memory ? &*memory : nullptr, result);
-    if (!short_lived) {
+    // A worker that leaks fast and is killed or recycled is brief because it grows.
+    if (in_step > 0 && result.growth.amount > largest_warm_up && counts_bytes(trend_.metric))
+      result.short_lived = false;
+    if (result.short_lived) {
+      fold_away(process);
+    } else {
       no_better_than(result.verdict);
-      trend_.growth += result.growth.amount;
+      // What a process gained went back when it ended.
+      if (!result.ended) growth_of_running_ += result.growth.amount;
+      trend_.growth = std::max({trend_.growth, growth_of_running_, result.growth.amount});
       for (const Warning& warning : steps.dumps.back()->name_warnings) keep_weightiest(warning);
     }
     std::ranges::move(sites.rows, std::back_inserter(trend_.rows));
@@ -127,7 +140,7 @@ class TrendBuilder {
     std::vector<const TrendRow*> risen;
     for (const TrendRow& row : sites.rows) risen.push_back(&row);
     std::ranges::sort(risen, {}, [](const TrendRow* row) { return likeliest_leak_first(*row); });
-    if (!risen.empty() && risen[0]->rose() && !series_.query.cumulative) result.growth.site = *risen[0];
+    if (!risen.empty() && risen[0]->rose() && trend_.rows_are_sites) result.growth.site = *risen[0];
     risen.push_back(&sites.total);
     if (memory != nullptr) risen.insert(risen.end(), {&memory->parts.front(), &memory->allocated});
     std::erase_if(risen, [](const TrendRow* row) { return !row->rose(); });
@@ -172,9 +185,19 @@ class TrendBuilder {
 
   void judge_as_a_whole() {
     if (find_unseen_processes(series_.processes, spans_, warnings_)) no_better_than(ServiceVerdict::unknown);
-    const double piled = trend_.covers_all_memory ? find_piling_processes(series_.processes, spans_, warnings_) : 0;
-    if (piled > 0) no_better_than(ServiceVerdict::growing);
-    trend_.growth += piled;
+    const auto is_unread = [](const Warning& warning) { return has_code(warning, "folder_not_read"); };
+    if (std::ranges::any_of(series_.warnings.details(), is_unread)) no_better_than(ServiceVerdict::unknown);
+    if (find_early_end(series_.processes, spans_, series_.watched_until, warnings_))
+      no_better_than(ServiceVerdict::unknown);
+    if (!trend_.covers_all_memory) return;
+    const ServiceTotal total(series_.processes, spans_);
+    const double rise = total.judgement.change;
+    // It is news only if the processes' own growth does not account for it.
+    if (rise <= 2 * trend_.growth) return;
+    const bool goes_on = total.judgement.verdict == TrendVerdict::growing;
+    no_better_than(goes_on ? ServiceVerdict::growing : ServiceVerdict::stepped);
+    note("service_total_grew", {{"bytes", rise}, {"before", total.processes_before}, {"after", total.processes_after}});
+    trend_.growth = rise;
   }
 
   void require_rows() const {
@@ -201,6 +224,7 @@ class TrendBuilder {
   std::map<std::string_view, std::size_t> noted_;
   std::map<std::variant<std::string, double>, Warning> name_warnings_;  ///< By module.
   bool has_long_series_ = false;
+  double growth_of_running_ = 0;
   ServiceVerdict verdict_ = ServiceVerdict::steady;
   Trend trend_;
 };

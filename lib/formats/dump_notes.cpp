@@ -159,7 +159,8 @@ bool read_notes(Lines& lines, DumpNotes& notes, std::size_t& stray_lines) {
     const std::string_view key = take_word(rest);
     if (key == "end") return true;
     // A later release may add keys, each with a value. A lone word is likelier the rest of a line that was wrapped.
-    if (rest.empty() && !is_note_key(key)) ++stray_lines;
+    // Notes never hold a control character, such as a terminal's colour code.
+    if ((rest.empty() && !is_note_key(key)) || contains(lines.line(), "\x1b")) ++stray_lines;
     if (!lines.is_last()) read_note(key, rest, notes);  // a cut line could hold half a build id
   }
   return false;

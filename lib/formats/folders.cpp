@@ -15,6 +15,9 @@ namespace jeheap::detail {
 
 namespace fs = std::filesystem;
 
+constexpr std::size_t tar_magic_at = 257;
+constexpr std::string_view tar_magic = "ustar";
+
 std::string_view unpacked_name(std::string_view name) {
   return name.ends_with(".gz") || name.ends_with(".zst") ? name.substr(0, name.rfind('.')) : name;
 }
@@ -34,15 +37,26 @@ bool is_companion(const fs::path& path, std::string_view start) {
          (core && !contains(start, "heap"));
 }
 
-bool needs_unpacker(const fs::path& path) {
-  constexpr std::size_t tar_magic_at = 257;
-  const std::string start = read_unzipped_start(path, tar_magic_at + 5);
-  constexpr auto magics = std::to_array<std::string_view>({"PK\3\4", "\x28\xb5\x2f\xfd",
-                                                           "\xfd"
-                                                           "7zXZ",
-                                                           "BZh9"});
-  return (start.size() > tar_magic_at && start.substr(tar_magic_at) == "ustar") ||
+bool looks_packed(std::string_view start) {
+  constexpr auto magics = std::to_array<std::string_view>({"PK\3\4", "\x28\xb5\x2f\xfd", "\3757zXZ", "BZh9"});
+  return (start.size() > tar_magic_at && start.substr(tar_magic_at).starts_with(tar_magic)) ||
          std::ranges::any_of(magics, [&](std::string_view magic) { return start.starts_with(magic); });
+}
+
+bool needs_unpacker(const fs::path& path) {
+  return looks_packed(read_unzipped_start(path, tar_magic_at + tar_magic.size()));
+}
+
+bool seems_to_hold_profiles(const fs::path& directory) {
+  // It may be the top of a large tree of other things.
+  constexpr int most_entries = 1000;
+  std::error_code error;
+  fs::recursive_directory_iterator entry(directory, fs::directory_options::skip_permission_denied, error);
+  for (int seen = 0; !error && entry != fs::recursive_directory_iterator() && seen < most_entries;
+       entry.increment(error), ++seen) {
+    if (is_named_like_profile(entry->path().native())) return true;
+  }
+  return false;
 }
 
 Listing::Listing(const fs::path& directory) {
@@ -55,10 +69,11 @@ Listing::Listing(const fs::path& directory) {
     if (path.filename().native().starts_with('.')) continue;
     const bool broken_link = entry->is_symlink(unreadable) && !entry->exists(unreadable);
     if (entry->is_regular_file(unreadable) || (broken_link && is_named_like_profile(path.native()))) all.insert(path);
-    if (entry->is_directory(unreadable) && !entry->is_symlink(unreadable)) directories.push_back(path);
+    if (entry->is_directory(unreadable)) directories.push_back(path);
   }
   if (error) fail(ErrorCode::io, "{}: cannot list: {}.", directory.string(), error.message());
-  std::ranges::sort(directories);
+  std::ranges::sort(directories, {},
+                    [&](const fs::path& path) { return std::pair(fs::is_symlink(path, unreadable), path); });
 
   const fs::path here = fs::canonical(directory, unreadable);
   std::set<fs::path> targets;

@@ -14,11 +14,16 @@ bool is_named_like_profile(std::string_view name);
 /// log, a perf map or a hidden file. `start` is its first bytes.
 bool is_companion(const std::filesystem::path& path, std::string_view start);
 
-/// Whether the file is a tar or zip archive or is packed with zstd.
+/// Whether these are the first bytes of a tar or zip archive, or of a file packed with zstd, xz or bzip2.
+bool looks_packed(std::string_view start);
+/// The same for a file, which may be gzipped as well.
 bool needs_unpacker(const std::filesystem::path& path);
 
 /// The name without `.gz` or `.zst`, which a packed copy shares with its original.
 std::string_view unpacked_name(std::string_view name);
+
+/// Whether a quick look finds a file that is named like one, at any depth.
+bool seems_to_hold_profiles(const std::filesystem::path& directory);
 
 /// What is directly inside a directory. Each list is sorted.
 struct Listing {
@@ -26,7 +31,7 @@ struct Listing {
   explicit Listing(const std::filesystem::path& directory);
 
   std::vector<std::filesystem::path> files;        ///< Without companions and second copies.
-  std::vector<std::filesystem::path> directories;  ///< Without links, which could make a cycle.
+  std::vector<std::filesystem::path> directories;  ///< Links come last.
 };
 
 }  // namespace jeheap::detail

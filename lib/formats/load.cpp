@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "formats/dump_notes.hpp"
+#include "formats/folders.hpp"
 #include "formats/formats.hpp"
 #include "formats/gzip.hpp"
 #include "formats/heap_reader.hpp"
@@ -28,10 +29,17 @@ ProfileData read_unpacked(std::string_view bytes, const Metadata& origin, const 
     fail(ErrorCode::not_a_profile, "{}: this is an allocation log, not a heap dump. Read it with {}.", origin.source,
          option("load_log"));
   }
-  ProfileData data =
-      looks_like_pprof(bytes) ? read_pprof(bytes, origin, options.max_bytes) : read_heap_dump(bytes, origin, options);
-  check_depth(data, options);
-  return data;
+  try {
+    ProfileData data =
+        looks_like_pprof(bytes) ? read_pprof(bytes, origin, options.max_bytes) : read_heap_dump(bytes, origin, options);
+    check_depth(data, options);
+    return data;
+  } catch (const Error&) {
+    // A tar archive of one dump reads as that dump, so this is asked only now.
+    if (!looks_packed(bytes)) throw;
+    fail(ErrorCode::not_a_profile, "{}: this is an archive, or is packed. Unpack it, or give it to the tool as a file.",
+         origin.source);
+  }
 }
 
 Profile read_profile(std::string_view bytes, Metadata origin, const LoadOptions& options) {

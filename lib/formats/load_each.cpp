@@ -7,8 +7,10 @@
 
 #include "base/fail.hpp"
 #include "base/parallel.hpp"
+#include "base/perf_map_files.hpp"
 #include "formats/folders.hpp"
 #include "formats/formats.hpp"
+#include "model/warnings.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -62,6 +64,8 @@ class BatchReader {
         files.push_back(place);
         continue;
       }
+      // A link may lead to a directory that is read anyway, or round in a circle.
+      if (!visited_.emplace(place.argument, fs::canonical(place.path, absent)).second) continue;
       const Listing listing(place.path);
       for (const fs::path& path : listing.files) {
         const Place file{path, place.argument, place.depth + 1};
@@ -72,7 +76,9 @@ class BatchReader {
     read_files(files);
     std::erase_if(below, [&](const Place& place) {
       const bool passed_over = with_profiles_.contains(place.path.parent_path());
-      if (passed_over && !fs::is_directory(place.path, absent)) note_other(place.path);
+      const bool is_input = std::ranges::count(places, place.path, &Place::path) != 0;
+      if (passed_over && !is_input && (!fs::is_directory(place.path, absent) || seems_to_hold_profiles(place.path)))
+        warn(make_warning("folder_not_read", {{"folder", place.path.native()}}));
       return passed_over;
     });
     return below;
@@ -82,6 +88,10 @@ class BatchReader {
 
  private:
   [[nodiscard]] bool is_archive(const Place& file) const { return options_.unpack && needs_unpacker(file.path); }
+
+  void warn(const Warning& warning) const {
+    if (options_.on_warning) options_.on_warning(warning);
+  }
 
   void note_other(const fs::path& path) const {
     if (options_.on_other_file) options_.on_other_file(path);
@@ -117,11 +127,11 @@ class BatchReader {
       std::rethrow_exception(failure);
     } catch (const Error& error) {
       if (std::error_code absent; on_disk && file.depth > 0 && !fs::exists(fs::symlink_status(file.path, absent))) {
-        if (options_.on_vanished) options_.on_vanished(file.path);
+        warn(make_warning("file_vanished", {{"file", file.path.native()}}));
         return false;
       }
-      if (file.is_optional() &&
-          (error.code() == ErrorCode::not_a_profile || (file.depth > 1 && error.code() == ErrorCode::too_large))) {
+      // Below the top of a folder there may be anything, and much that is binary starts like a pprof file.
+      if (file.is_optional() && (error.code() == ErrorCode::not_a_profile || file.depth > 1)) {
         note_other(file.path);
         return false;
       }
@@ -137,11 +147,13 @@ class BatchReader {
     bool had_profile = false;
     bool in_member = false;
     const auto wants = [&](const std::string& name, std::string_view start) {
+      if (is_named_like_perf_map(name))
+        warn(make_warning("perf_map_packed", {{"file", (archive.path / name).native()}}));
       return (name.empty() || !is_companion(name, start)) && seen.emplace(unpacked_name(name)).second;
     };
     const auto read_member = [&](const std::string& name, std::string_view bytes) {
       const Place member{name.empty() ? archive.path.native() : archive.path.native() + '/' + name, archive.argument,
-                         name.empty() ? archive.depth : 1};
+                         name.empty() ? archive.depth : 2};
       in_member = true;
       std::optional<Profile> profile;
       try {
@@ -168,6 +180,7 @@ class BatchReader {
   const std::function<void(const Profile&)>& use_;
   const BatchOptions& options_;
   std::set<fs::path> with_profiles_;
+  std::set<std::pair<std::size_t, fs::path>> visited_;  ///< By argument.
 };
 
 }  // namespace

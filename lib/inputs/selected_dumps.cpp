@@ -67,9 +67,7 @@ void DumpSelection::read(const InputList& inputs, Use use) {
                        .threads = options_.threads,
                        .on_progress = options_.on_progress,
                        .unpack = options_.unpack};
-  reading.on_vanished = [&](const std::filesystem::path& path) { batch.vanished.add(path.string()); };
-  if (options_.skip_unreadable) reading.on_unreadable = [&](const Error& error) { batch.unreadable.add(error.what()); };
-  reading.on_other_file = [&](const std::filesystem::path& path) { batch.other_files.add(path.string()); };
+  reading.on_warning = [&](const Warning& warning) { batch.warnings.add(warning); };
   std::vector<std::filesystem::path> paths;
   for (const std::string& input : inputs) {
     try {
@@ -101,7 +99,7 @@ void DumpSelection::fail_empty(const Batch& batch) const {
 std::vector<std::vector<Warning>> DumpSelection::finish() {
   std::vector<std::vector<Warning>> all;
   for (Batch& batch : batches_) {
-    std::vector<Warning>& warnings = all.emplace_back();
+    std::vector<Warning>& warnings = all.emplace_back(batch.warnings.details());
     Omissions unlabelled;
     for (const Profile& dump : batch.waiting) {
       const auto has_key = [&](const std::string& key) { return is_of_whole_dumps(data_of(dump), key); };
@@ -119,8 +117,6 @@ std::vector<std::vector<Warning>> DumpSelection::finish() {
     if (const Omissions& skipped = batch.unreadable; skipped.count > 0)
       warnings.push_back(make_warning(
           "unreadable_inputs", {{"count", skipped.count}, {"used", batch.used}, {"examples", skipped.examples(" ")}}));
-    if (const Omissions& gone = batch.vanished; gone.count > 0)
-      warnings.push_back(make_warning("files_vanished", {{"count", gone.count}, {"examples", gone.examples(", ")}}));
     if (const Omissions& others = batch.other_files; others.count > 0)
       warnings.push_back(make_warning("other_files", {{"count", others.count}, {"examples", others.examples(", ")}}));
   }

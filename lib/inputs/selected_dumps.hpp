@@ -43,7 +43,7 @@ class DumpSelection {
     std::vector<Profile> waiting = {};  ///< Without their samples, none of which match.
     Omissions unreadable = {};
     Omissions other_files = {};
-    Omissions vanished = {};
+    Warnings warnings = {};
     std::set<std::string> other_programs = {};
     std::set<std::string> other_labels = {};
   };

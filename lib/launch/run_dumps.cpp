@@ -26,6 +26,8 @@ RunDumps collect_run_dumps(const std::vector<std::filesystem::path>& files, cons
   std::erase_if(dumps, [](const std::filesystem::path& file) { return file.extension() != ".heap"; });
   RunDumps run;
   Series series(options.query);
+  SeriesAccess::data(series).watched_until =
+      std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
   std::map<std::uint64_t, std::size_t> in_step;
   const auto add = [&](const Profile& dump) {
     // Another run may share the directory, and so may a monitor in the program.

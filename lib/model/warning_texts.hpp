@@ -40,7 +40,9 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
     // Several inputs.
     {"unreadable_inputs", "skipped {count:unreadable input}, so the figures are for the other {used}. {examples}"},
     {"other_files", "left out {count:file} with no profile inside: {examples}"},
-    {"files_vanished", "left out {count:file} that went away while the directory was being read: {examples}"},
+    {"file_vanished", "{file} went away while its directory was being read, so it is left out."},
+    {"folder_not_read", "{folder} is not read, as there are dumps beside it. To take it in, name it as an input too."},
+    {"perf_map_packed", "{file} is not used, so scripts' functions lack names. Unpack the archive to use it."},
     {"ended_processes", "left out {count:process} that had ended long before the last dump."},
     {"forks_share",
      "{count} of the processes were forked from one another. What a child inherited is counted again in each, though "
@@ -150,7 +152,14 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
     {"process_stopped_dumping",
      "{name} (pid {pid}) went on running long after its last dump. It may have lost the right to write in the "
      "directory."},
-    {"processes_pile_up", "the service went from {before:process} to {after}, which took {bytes:bytes} more."},
+    {"dumps_ended_early",
+     "the command ran on for {seconds} s after the last dump. It may have started a program that cannot be profiled, "
+     "or "
+     "lost the right to write in the directory."},
+    {"service_total_grew",
+     "all processes together gained {bytes:bytes}, more than any one accounts for. There were {before} at first, and "
+     "{after} in the end."},
+    {"start_up_left_out", "growth of under {bytes:bytes} in a process's first {seconds} s is taken for its start-up."},
     {"several_processes", "the dumps come from {count} processes, each judged apart."},
     {"no_times", "the dumps' times are missing or out of order, so they are drawn a second apart."},
     {"file_times", "jemalloc's dumps have no time, so their files' times are used."},

@@ -50,6 +50,9 @@ std::string growth_headline(const Trend& trend, const TrendProcess& process) {
   const Growth& growth = process.growth;
   const std::string gain = fmt::format("{} gained {} {}", describe(process), format_value(growth.amount, trend.metric),
                                        describe_span(process));
+  if (process.ended)
+    return fmt::format("{} grew: {}{}, and has since ended.", subject_of(trend), gain,
+                       describe_rate(growth.amount, process, trend.metric));
   if (process.verdict != ServiceVerdict::growing) {
     const bool unsettled = find_warning(trend, "too_soon") != nullptr || process.dumps.size() < enough_dumps;
     return fmt::format("{} grew, {}: {}.", subject_of(trend),
@@ -67,8 +70,12 @@ std::string growth_headline(const Trend& trend, const TrendProcess& process) {
 std::string where_in_rss(const TrendProcess& process) {
   const Growth& growth = process.growth;
   const TrendRow& rss = process.memory.front();
-  std::string text =
-      fmt::format("Its RSS went from {} to {}", format_bytes(rss.values.front()), format_bytes(rss.values.back()));
+  // After an early spike, the two ends would hide the rise.
+  const bool ends_mislead = rss.rose() && rss.values.back() - rss.values.front() < rss.change / 2;
+  std::string text = ends_mislead ? fmt::format("Apart from swings, its RSS rose by {}, to {}",
+                                                format_bytes(rss.change), format_bytes(rss.values.back()))
+                                  : fmt::format("Its RSS went from {} to {}", format_bytes(rss.values.front()),
+                                                format_bytes(rss.values.back()));
   if (growth.part.empty()) return text + ". Neither that nor the whole heap rose clearly, but some sites did.";
   if (growth.part == "untouched")
     return text + ", outside the live heap: earlier allocations are being filled, or anonymous mappings are growing.";
@@ -94,7 +101,7 @@ void explain_growth(const Trend& trend, const TrendProcess& process, std::vector
     lines.push_back(fmt::format("{} was allocated in {}{}{}{}", format_value(site.change, trend.metric), site.name,
                                 line.empty() ? "" : " (" + line + ')', site.callers.empty() ? "" : " ",
                                 call_path(site)));
-  } else if (growth.part == "profiled" && !trend.cumulative) {
+  } else if (growth.part == "profiled" && trend.rows_are_sites) {
     lines.push_back(fmt::format("No one site stands out. To see smaller ones, lower {}.", option("lg_prof_sample")));
   }
 }
@@ -109,11 +116,14 @@ std::string count_the_rest(const Trend& trend, const TrendProcess* lead) {
   const auto add = [&](std::size_t count, std::string_view one, std::string_view many) {
     if (count > 0) parts.push_back(fmt::format("{} {}", count, count == 1 ? one : many));
   };
-  const std::string also = fmt::format("also grew, for a total of {}", format_value(trend.growth, trend.metric));
+  const std::string also = lead != nullptr && trend.growth > lead->growth.amount
+                               ? fmt::format("also grew, for a total of {}", format_value(trend.growth, trend.metric))
+                               : "also grew";
   add(counts[index_of(ServiceVerdict::growing)] + counts[index_of(ServiceVerdict::stepped)], also, also);
   add(counts[index_of(ServiceVerdict::steady)], "was steady", "were steady");
   add(counts[index_of(ServiceVerdict::unknown)], "showed no growth", "showed no growth");
-  add(trend.short_lived, "was short-lived", "were short-lived");
+  const std::string peak = " short-lived, holding up to " + format_value(trend.short_lived_peak, trend.metric);
+  add(trend.short_lived, "was" + peak, "were" + peak);
   if (parts.empty() || (lead == nullptr && trend.processes.size() == 1 && trend.short_lived == 0)) return {};
   return fmt::format("Of the {}processes, {}.", lead == nullptr ? "" : "other ", fmt::join(parts, "; "));
 }
@@ -130,6 +140,8 @@ std::string blind_spots(const Trend& trend) {
   add("rss_not_recorded", "the dumps do not record RSS");
   add("process_without_dumps", "a process left no dump");
   add("process_stopped_dumping", "a process stopped dumping");
+  add("folder_not_read", "a folder of dumps was not read");
+  add("dumps_ended_early", "the dumps ended before the command did");
   return fmt::format("{}", fmt::join(reasons, ", and "));
 }
 
@@ -188,8 +200,9 @@ std::vector<std::string> verdict_lines(const Trend& trend) {
   if (trend.processes.empty()) return lines;
   const TrendProcess& first = trend.processes[notable_processes(trend).front()];
   const TrendProcess* const lead = grew(first) ? &first : nullptr;
-  if (const Warning* piling = find_warning(trend, "processes_pile_up"))
-    lines.push_back("Memory is growing: " + piling->message);
+  if (const Warning* total = find_warning(trend, "service_total_grew"))
+    lines.push_back((trend.verdict == ServiceVerdict::growing ? "Memory is growing: " : "Memory grew: ") +
+                    total->message);
   if (lead != nullptr) {
     lines.push_back(growth_headline(trend, *lead));
     explain_growth(trend, *lead, lines);

@@ -70,6 +70,13 @@ TEST_CASE("of several workers, the one that grows is named, and one that cannot 
   CHECK_THAT(blind.outcome.err, Contains("sleep (pid " + blind.outcome.out + ')'));
 }
 
+TEST_CASE("a command that goes on unprofiled is not called steady") {
+  const TempDir dir;
+  CHECK_THAT(
+      jeheap_tool({"run", "--out", dir.path(), "--every", "50ms", "sh", "-c", "sleep 0.6; exec env -i sleep 2"}).err,
+      Contains("unknown whether") && Contains("the dumps ended before the command did"));
+}
+
 TEST_CASE("a row names the wrapper's caller, and shows each cause behind it") {
   const Grown run("callers");
   CHECK_THAT(run.outcome.err, Contains("was allocated in make_buffer") && Contains("MiB ← for_requests") &&
@@ -110,7 +117,7 @@ TEST_CASE("archives read as the folders that they were packed from, within the l
                gzip -k pods/a/1.heap && ln -s 2.heap pods/a/latest.heap && cp /bin/sh pods/b/core.1 && echo hi >pods/README &&
                tar cf p.tar pods && tar czf p.tgz pods && tar --zstd -cf p.tar.zst pods && zip -qry p.zip pods &&
                zstd -q pods/a/1.heap -o 1.heap.zst && head -c 700 p.tgz >cut.tgz && tar cf none.tar pods/README &&
-               mkdir inbox && cp p.zip inbox && yes | head -c 50000000 | zstd -q >bomb.zst)",
+               zip -q outer.zip p.tgz && tar cf z.tar 1.heap.zst && mkdir inbox && cp p.zip inbox && yes | head -c 50000000 | zstd -q >bomb.zst)",
             "sh", data_file("real/5.3.0-libgcc.heap")},
            here);
   const auto top = [&](const Words& words) {
@@ -118,7 +125,8 @@ TEST_CASE("archives read as the folders that they were packed from, within the l
   };
   const json one = json::parse(top({"pods/a/1.heap"}).out);
   CHECK(json::parse(top({"1.heap.zst"}).out)["rows"] == one["rows"]);
-  for (const char* input : {"pods", "p.tar", "p.tgz", "p.tar.zst", "p.zip", "inbox"}) {
+  CHECK(json::parse(top({"z.tar"}).out)["rows"] == one["rows"]);
+  for (const char* input : {"pods", "p.tar", "p.tgz", "p.tar.zst", "p.zip", "outer.zip", "inbox"}) {
     CAPTURE(input);
     const json all = json::parse(top({input}).out);
     CHECK(all["inputs"] == 3);

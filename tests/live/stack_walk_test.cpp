@@ -108,6 +108,7 @@ TEST_CASE("a remembered walk is used only for the very same stack, on any thread
   std::atomic<int> wrong = 0;
   {
     std::vector<std::jthread> threads;
+    threads.reserve(4);
     for (unsigned seed = 0; seed < 4; ++seed) {
       threads.emplace_back([&wrong, random = std::mt19937(seed)]() mutable {
         for (int i = 0; i < 5000; ++i) {

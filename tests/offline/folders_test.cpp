@@ -26,10 +26,12 @@ TEST_CASE("a directory is read through its subdirectories only if it holds no du
   for (const char* name : {"a/old", "b/deep"}) fs::create_directories(dir / name);
   for (const char* name : {"a/1.heap", "a/old/2.heap", "b/deep/unnamed"}) write_file(dir / name, any_dump());
   write_file(dir / "README", "words");
+  write_file(dir / "b/index", "\n\x7f not a profile");
   fs::create_directory_symlink(dir.path(), dir / "b/loop");
   CHECK(sources_in(dir) == Words{"a/1.heap", "b/deep/unnamed"});
   write_file(dir / "own", any_dump());
   CHECK(sources_in(dir) == Words{"own"});
+  CHECK_THAT(join(jeheap::load_subject({dir.path()}).warnings()), Catch::Contains(dir / "a" + " is not read"));
 }
 
 TEST_CASE("a copy and a link count once, and a core is not read") {

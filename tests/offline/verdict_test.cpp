@@ -180,7 +180,78 @@ TEST_CASE("short-lived processes are folded away, unless they pile up") {
   CHECK_THAT(jeheap::to_text(judged(passing)), Contains("25 were short-lived") && !Contains("pid 100"));
   CHECK(judged(staying).verdict == ServiceVerdict::growing);
   CHECK_THAT(jeheap::to_text(judged(staying)),
-             Catch::StartsWith("Memory is growing: the service went from 3 processes to 26"));
+             Catch::StartsWith("Memory is growing: all processes together") && Contains("26 in the end"));
+}
+
+TEST_CASE("workers that leak fast and die are not folded away, and what they gave back is not added up") {
+  const jeheap::Trend trend = judged(timeline(
+      24, [](Moment& now, int i) { now.pid = 100U + static_cast<unsigned>(i) / 3, now.heap += 70 * (i % 3); },
+      timeline(30)));
+  CHECK(trend.verdict < ServiceVerdict::unknown);
+  CHECK(trend.growth == Approx(140 * mib));
+  CHECK_THAT(jeheap::to_text(trend), Contains("gained 140.0 MiB") && Contains("has since ended"));
+}
+
+TEST_CASE("growth that no one process shows is found in their total") {
+  SECTION("each generation of workers is larger") {
+    const jeheap::Trend trend = judged(timeline(
+        30,
+        [](Moment& now, int i) {
+          const int generation = i / 6;
+          now.pid = 100U + static_cast<unsigned>(generation), now.heap += 40 * generation;
+        },
+        timeline(30)));
+    CHECK(trend.verdict < ServiceVerdict::unknown);
+    CHECK(trend.growth == Approx(160 * mib).epsilon(0.15));
+  }
+  SECTION("many workers each leak too little to count") {
+    Moments all;
+    for (std::uint64_t pid = 1; pid <= 24; ++pid)
+      all = timeline(20, [&](Moment& now, int i) { now.pid = pid, now.anonymous += 0.1 * i; }, all);
+    CHECK(judged(all).verdict == ServiceVerdict::growing);
+    CHECK(judged(all).growth == Approx(24 * 1.9 * mib).epsilon(0.25));
+  }
+  SECTION("but a few more workers of the usual size are no growth") {
+    CHECK(judged(timeline(
+                     15, [](Moment& now, int) { now.pid = 8, now.second += 150; }, timeline(30)))
+              .verdict == ServiceVerdict::steady);
+  }
+}
+
+TEST_CASE("after a reset, a cache that refills is no leak, and a leak still is") {
+  const double leak = GENERATE(0, 3);
+  jeheap::Series series;
+  for (int i = 0; i < 20; ++i) {
+    // Site 0 is constant, site 1 is a cache whose objects are replaced in six dumps, and site 2 leaks.
+    const int since = i - 9;
+    const auto site = [](int number, double size) { return Stack{number, {bytes_of(size * mib, mib)}}; };
+    Heap samples =
+        i < 10 ? Heap{site(0, 50), site(1, 24), site(2, 1 + leak * i)} : Heap{site(1, 4 * std::min(since, 6))};
+    if (i >= 10 && leak > 0) samples.push_back(site(2, leak * since));
+    const std::string notes =
+        fmt::format("\nJEHEAP_NOTES: 1\ntime_ns {1}000000000\nmemory {0:.0f} {0:.0f} {0:.0f} {0:.0f}\nend\n",
+                    (75 + leak * i) * mib, i + 1);
+    series.add(jeheap::parse(dump_text(samples, {.interval = 1}) + notes, "dump"));
+  }
+  const jeheap::Trend trend = series.trend();
+  CHECK(warns(trend, "reset_in_series"));
+  CHECK(trend.growth == Approx(19 * leak * mib).margin(mib));
+  CHECK_FALSE(row_named(trend.rows, "site1").rose());
+  CHECK(row_named(trend.rows, "site2").rose() == (leak > 0));
+  CHECK(row_named(trend.rows, "site0").values.back() == Approx(50 * mib).epsilon(0.01));
+}
+
+TEST_CASE("a little growth in a run's first seconds is start-up, and more or later growth is not") {
+  const auto stepping = [](double size, int at) {
+    return judged(timeline(20,
+                           [=](Moment& now, int i) {
+                             now.second = i, now.heap += i >= at ? size : 0, now.more_notes = "label run 1\n";
+                           }))
+        .verdict;
+  };
+  CHECK(stepping(10, 1) == ServiceVerdict::steady);
+  CHECK(stepping(30, 1) == ServiceVerdict::stepped);
+  CHECK(stepping(10, 5) == ServiceVerdict::stepped);
 }
 
 TEST_CASE("the latest dumps add up, without processes that had long ended") {

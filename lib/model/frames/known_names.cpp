@@ -86,7 +86,8 @@ bool is_wrapper_function(std::string_view name) {
   const Names redis = {"zmalloc", "zcalloc", "zrealloc", "zstrdup", "ztrymalloc", "ztrycalloc", "ztryrealloc"};
   const Names nginx = {"ngx_calloc", "ngx_memalign", "ngx_palloc", "ngx_pnalloc", "ngx_pcalloc", "ngx_pmemalign"};
   const Names postgres = {"MemoryContextAlloc", "MemoryContextStrdup", "AllocSetAlloc", "AllocSetRealloc"};
-  const Names python = {"PyMem_", "_PyMem_", "PyObject_Malloc", "PyObject_Calloc", "PyObject_Realloc"};
+  const Names python = {"PyMem_",           "_PyMem_",          "PyObject_Malloc",  "PyObject_Calloc",
+                        "PyObject_Realloc", "_PyObject_Malloc", "_PyObject_Calloc", "_PyObject_Realloc"};
   const Names glib = {"g_malloc", "g_try_malloc", "g_realloc", "g_slice_alloc", "g_strdup", "g_strndup", "g_memdup"};
   const Names others = {"CRYPTO_malloc", "CRYPTO_zalloc",    "CRYPTO_realloc",    "sqlite3_malloc", "sqlite3_realloc",
                         "sqlite3Malloc", "sqlite3MemMalloc", "sqlite3MemRealloc", "sqlite3Realloc", "sqlite3DbMalloc",
