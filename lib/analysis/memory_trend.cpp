@@ -80,7 +80,13 @@ MemoryTrend::MemoryTrend(const Steps& steps, std::span<const Measure> profiled, 
     return values;
   };
   const double unit = unit_for_least_change(least_memory_change);
-  const auto exact = [&](std::string_view name, auto figure) { return steps.row(name, column(figure), unit); };
+  const auto exact = [&](std::string_view name, auto figure) {
+    TrendRow row = steps.row(name, column(figure), unit);
+    // Taking the first few dumps itself makes a step of nearly the least change.
+    if (row.verdict == TrendVerdict::stepped && std::abs(row.change) < 2 * least_memory_change)
+      row.verdict = TrendVerdict::steady;
+    return row;
+  };
   // It shows the values as they were, and is judged with `addition` added to them.
   const auto corrected = [&](std::string_view name, auto figure, auto addition) {
     TrendRow row = exact(name, figure);

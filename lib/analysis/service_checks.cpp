@@ -119,8 +119,11 @@ ServiceTotal::ServiceTotal(const SeriesProcesses& processes, const Lifespans& sp
   const bool piling = judge_trend(counts, 1).verdict == TrendVerdict::growing;
   const double newcomers = piling ? 0 : std::max(0.0, counts.back().value - counts.front().value);
   const double size_of_one = sums.back().value / counts.back().value;
-  const bool rose = total.verdict == TrendVerdict::growing || total.verdict == TrendVerdict::stepped;
-  if (rose && total.change > least + 2 * newcomers * size_of_one) judgement = total;
+  // Workers warm up together, and the first dumps cost each of them up to 2 MiB, most of it at once.
+  const double each = total.verdict == TrendVerdict::growing ? least_memory_change / 2 : least_memory_change;
+  const double allowance = std::max(least, each * counts.back().value);
+  if (total.verdict != TrendVerdict::steady && total.change > allowance + 2 * newcomers * size_of_one)
+    judgement = total;
 }
 
 }  // namespace jeheap::detail

@@ -58,7 +58,8 @@ void bridge(const Steps& steps, std::size_t reset, std::size_t end, const Query&
     const HeapCounts& heap = steps.dumps[i]->heap;
     const bool counted = covers_live_heap(query) && !query.cumulative && allocated_then && heap.allocated;
     const double freed =
-        counted ? std::clamp(heap.profiled.value - (*heap.allocated - *allocated_then), 0.0, held) : replaceable;
+        counted ? std::clamp(heap.profiled.value - (heap.allocated.value_or(0) - allocated_then.value_or(0)), 0.0, held)
+                : replaceable;
     const double replaced_share = replaceable > 0 ? std::min(1.0, freed / replaceable) : 0;
     const double other_share = freed > replaceable ? (freed - replaceable) / (held - replaceable) : 0;
     for (const Carried& row : rows) {

@@ -138,6 +138,7 @@ class TrendBuilder {
   void judge(const SeriesProcess& process, const Steps& steps, const SiteTrends& sites, const MemoryTrend* memory,
              TrendProcess& result) {
     std::vector<const TrendRow*> risen;
+    risen.reserve(sites.rows.size() + 3);
     for (const TrendRow& row : sites.rows) risen.push_back(&row);
     std::ranges::sort(risen, {}, [](const TrendRow* row) { return likeliest_leak_first(*row); });
     if (!risen.empty() && risen[0]->rose() && trend_.rows_are_sites) result.growth.site = *risen[0];

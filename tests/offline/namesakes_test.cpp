@@ -49,7 +49,7 @@ std::string rows_of(const Profile& profile) {
   return text;
 }
 
-Profile saved(const Profile& profile) {
+Profile reloaded(const Profile& profile) {
   return jeheap::parse(jeheap::serialize(profile, jeheap::Format::pprof), "saved");
 }
 
@@ -70,13 +70,13 @@ TEST_CASE("two modules with one base name are two modules") {
   const std::string both = fmt::format("{}+0x1010 100; {}+0x1010 20; ", first_name, second_name);
   jeheap::Merger twice;
   twice.add(dump), twice.add(dump);
-  for (const Profile& profile : {dump, saved(dump), saved(twice.mean())}) {
+  for (const Profile& profile : {dump, reloaded(dump), reloaded(twice.mean())}) {
     CHECK(rows_of(profile) == both);
     CHECK(jeheap::diff(profile, profile).empty());
   }
   // Memory that moves from one to the other is a fall and a rise, and no sign of a rebuild.
-  const Profile moved = saved(jeheap::diff(dump_with({{first, 100, first_id}, {second, 0, second_id, pages}}),
-                                           dump_with({{first, 0, first_id}, {second, 20, second_id, pages}})));
+  const Profile moved = reloaded(jeheap::diff(dump_with({{first, 100, first_id}, {second, 0, second_id, pages}}),
+                                              dump_with({{first, 0, first_id}, {second, 20, second_id, pages}})));
   CHECK(rows_of(moved) == replaced(both, " 100", " -100"));
 }
 
