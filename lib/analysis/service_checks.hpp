@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/lifespans.hpp"
+#include "analysis/trend_verdict.hpp"
 
 // What no one process's dumps can show. Each check adds warnings for what it finds.
 namespace jeheap::detail {
