@@ -67,6 +67,8 @@ void DumpSelection::read(const InputList& inputs, Use use) {
                        .threads = options_.threads,
                        .on_progress = options_.on_progress,
                        .unpack = options_.unpack};
+  if (options_.skip_unreadable) reading.on_unreadable = [&](const Error& error) { batch.unreadable.add(error.what()); };
+  reading.on_other_file = [&](const std::filesystem::path& path) { batch.other_files.add(path.string()); };
   reading.on_warning = [&](const Warning& warning) { batch.warnings.add(warning); };
   std::vector<std::filesystem::path> paths;
   for (const std::string& input : inputs) {
