@@ -25,7 +25,7 @@ constexpr double falls_to_variance = 10;
 /// them.
 constexpr double least_fit = 0.35;
 /// The further share that luck gives one line, times the spare readings. Less takes a sawtooth in 12 dumps for a leak.
-constexpr double line_luck = 2.3;
+constexpr double line_luck = 2.1;
 /// The same for the best of all ramps, which has far more ways to be lucky.
 constexpr double ramp_luck = 14;
 /// A ramp that is over has one more free parameter than one that goes on, so it always fits a little better. It must

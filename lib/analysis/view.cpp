@@ -50,6 +50,10 @@ void View::drop_wrappers(std::vector<SiteId>& frames) const {
     else if (site.frame != nullptr && !site.standard)
       break;
   }
+  // A bare address in generated code says even less than the wrapper does.
+  if (const Site* caller = cut > 0 ? &sites_[frames[cut]] : nullptr;
+      caller != nullptr && caller->frame == nullptr && data_.locations[caller->location].module == ModuleId{})
+    --cut;
   frames.erase(frames.begin(), frames.begin() + static_cast<std::ptrdiff_t>(cut));
 }
 

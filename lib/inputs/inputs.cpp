@@ -155,6 +155,10 @@ Profile read_subject(const InputList& inputs, const InputOptions& options, Serie
   if (series != nullptr) SeriesAccess::data(*series).has_all_processes = options.program.empty();
   Programs subject(inputs, selection, options, series);
   const auto omissions = selection.finish();
+  // A large lone dump would otherwise be held a second time, for call paths that no trend will ask for.
+  if (series != nullptr && !series->has_trend()) {
+    for (auto& [key, process] : SeriesAccess::data(*series).processes) process.whole_dumps.clear();
+  }
   const std::vector<Profile> earlier = base ? base->finish(omissions.front()) : std::vector<Profile>();
   const std::vector<Profile> later = subject.finish(omissions.back());
   Profile after = named(one_of(later, earlier.size() == 1 ? program_of(earlier[0]) : ""), options);
