@@ -142,7 +142,8 @@ void keep_results(const fs::path& directory) {
   in_each_form(KEPT(annotate_calls(profile)));
   KEPT(to_html(profile)), KEPT(to_svg(profile)), KEPT(to_dot(profile)), KEPT(to_callgrind(profile));
   KEPT(to_trace(log, TraceFormat::fuchsia)), KEPT(filter(profile, {})), KEPT(profile.modules()),
-      KEPT(profile.program(), profile.name());
+      KEPT(profile.program());
+      KEPT(profile.name());
   KEPT(parse(serialize(profile, Format::pprof), "saved")), KEPT(dump_to_string()), KEPT(status()),
       KEPT(jeheap::status(file));
   KEPT(load_programs(inputs, {.threads = 2})), KEPT(load_subject(inputs)), KEPT(load_merged(inputs)),
