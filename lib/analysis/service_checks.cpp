@@ -78,12 +78,14 @@ bool find_unseen_processes(const SeriesProcesses& processes, const Lifespans& sp
 
 bool find_early_end(const SeriesProcesses& processes, const Lifespans& spans, double watched_until,
                     Warnings& warnings) {
-  const auto last = std::ranges::max_element(processes, {}, [&](const auto& one) { return spans[one.second].last; });
-  const Lifespans::Span& span = spans[last->second];
-  // Dumps on request have no pace to keep, and a process takes a moment to be cleared away.
-  const bool on_timer = trigger_of(last->second.in_order().back()->metadata) != "signal";
-  const double silence = watched_until - span.last;
-  if (span.exited || !on_timer || silence < Lifespans::silent_gaps * span.pace + 1) return false;
+  const double silence = watched_until - spans.end();
+  const auto fell_silent = [&](const auto& one) {
+    const Lifespans::Span& span = spans[one.second];
+    // Dumps on request have no pace to keep, and a process takes a moment to be cleared away.
+    const bool on_timer = trigger_of(one.second.in_order().back()->metadata) != "signal";
+    return !span.exited && !span.long_ended && on_timer && silence > Lifespans::silent_gaps * span.pace + 1;
+  };
+  if (std::ranges::none_of(processes, fell_silent)) return false;
   warnings.add(make_warning("dumps_ended_early", {{"seconds", silence}}), Warnings::no_limit);
   return true;
 }

@@ -9,7 +9,7 @@ namespace jeheap::detail {
 /// Whether a process is known to have run without dumping, since its parent's dumps list it.
 bool find_unseen_processes(const SeriesProcesses& processes, const Lifespans& spans, Warnings& warnings);
 
-/// Whether every process fell silent well before `watched_until`, the last of them without exiting.
+/// Whether every process fell silent well before `watched_until`, one of the last without exiting.
 bool find_early_end(const SeriesProcesses& processes, const Lifespans& spans, double watched_until, Warnings& warnings);
 
 /// The private memory of all running processes together. It can rise though no one process does: through many small

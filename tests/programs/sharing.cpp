@@ -143,7 +143,7 @@ void keep_results(const fs::path& directory) {
   KEPT(to_html(profile)), KEPT(to_svg(profile)), KEPT(to_dot(profile)), KEPT(to_callgrind(profile));
   KEPT(to_trace(log, TraceFormat::fuchsia)), KEPT(filter(profile, {})), KEPT(profile.modules()),
       KEPT(profile.program());
-      KEPT(profile.name());
+  KEPT(profile.name());
   KEPT(parse(serialize(profile, Format::pprof), "saved")), KEPT(dump_to_string()), KEPT(status()),
       KEPT(jeheap::status(file));
   KEPT(load_programs(inputs, {.threads = 2})), KEPT(load_subject(inputs)), KEPT(load_merged(inputs)),
