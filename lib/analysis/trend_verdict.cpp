@@ -106,7 +106,8 @@ std::optional<double> drift_beside(Readings readings, const Ramp& step, double u
     for (std::size_t i = step.from; i < rest.size(); ++i)
       rest[i].value -= readings[std::min(i, step.to)].value - readings[step.from].value;
   }
-  const Readings half = since(rest, 0.5, 3);
+  // A warm-up that lasts into the second half would dwarf the leak that follows it.
+  const Readings half = since(rest, std::max(0.5, is_jump(step) ? 0 : readings[step.to].time), 3);
   if (climbs(half, unit, deviations)) {
     if (end_to_end(since(readings, 0.75, 2)) / end_to_end(half) < last_quarter_share) return std::nullopt;
     return end_to_end(half);

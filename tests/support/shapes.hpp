@@ -31,6 +31,8 @@ inline std::vector<Shape> known_shapes() {
       {"a steady leak", [](double t, double) { return 40 * t; }, 0, growing, 0.95},
       {"a leak after a warm-up", [](double t, double) { return 60 * std::min(1.0, 10 * t) + 40 * t; }, 0, growing,
        0.95},
+      {"a leak after a long warm-up", [](double t, double) { return t < 0.6 ? 200 * t : 60 + 100 * t; }, 0, growing,
+       0.95},
       {"a leak that slows", [](double t, double) { return t < 0.5 ? 64 * t : 24 + 16 * t; }, 0, growing, 0.95},
       {"a leak under a cycle", [=](double t, double cycle) { return wave(cycle) + 40 * t; }, 0, growing, 0.95},
       {"a leak in the last fifth", [](double t, double) { return 5 + 200 * std::max(0.0, t - 0.8); }, 0, growing, 0.95,
