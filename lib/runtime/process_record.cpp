@@ -43,8 +43,8 @@ bool runs_scripts(std::string_view program) {
 
 // The script, module, class or jar among an interpreter's arguments, or nothing.
 std::string_view find_script(std::string_view arguments) {
-  constexpr auto take_a_value = std::to_array<std::string_view>({"-X", "-W", "-I", "-r", "-o", "--require", "--import",
-                                                                 "-cp", "-classpath", "--class-path", "--module-path",
+  constexpr auto take_a_value = std::to_array<std::string_view>({"-X", "-W", "-r", "-o", "--require", "--import", "-cp",
+                                                                 "-classpath", "--class-path", "--module-path",
                                                                  "--add-opens", "--add-exports", "--add-modules"});
   while (!arguments.empty()) {
     const std::string_view word = take_until(arguments, '\0');

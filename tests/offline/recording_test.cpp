@@ -54,6 +54,7 @@ TEST_CASE("a process gets the name that its user knows, and none of its other ar
       {"python3.12|-u|-X|dev|/srv/app.py|secret", "python3.12 app.py", ""},
       {"python3|-m|http.server", "python3 http.server", ""},
       {"python3|-c|secret", "python3", ""},
+      {"python3|-I|app.py|secret", "python3 app.py", ""},
       {"sh|-ec|secret", "sh", ""},
       {"java|-cp|a.jar:b.jar|-Xmx1g|shop.Main", "java shop.Main", ""},
       {"nodemon|app.js", "nodemon", ""},
