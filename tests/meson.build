@@ -90,9 +90,7 @@ endforeach
 threads_test = executable(
   'threads_test',
   'live/threads_test.cpp',
-  '../lib/preload/log_file.cpp',
-  '../lib/preload/perf_map_copy.cpp',
-  '../lib/preload/watcher.cpp',
+  watcher_sources,
   link_with: [support, catch2_main],
   dependencies: [catch2, parts_dep],
   build_by_default: false,

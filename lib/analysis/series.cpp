@@ -114,6 +114,13 @@ std::string SeriesData::name(RowId row) const {
   return module == module_names.end() || rest.empty() ? std::string(names[row]) : module->second + std::string(rest);
 }
 
+void SeriesData::note_missed(const DumpFacts& facts) {
+  missed_by_run.unprofiled.insert(facts.unprofiled.begin(), facts.unprofiled.end());
+  missed_by_run.dropped_processes = std::max(missed_by_run.dropped_processes, facts.dropped_processes);
+  missed_by_run.dropped_quiet_processes =
+      std::max(missed_by_run.dropped_quiet_processes, facts.dropped_quiet_processes);
+}
+
 void SeriesData::add(const Profile& dump) {
   const ProfileData& data = data_of(dump);
   if (data.is_diff())
@@ -121,6 +128,8 @@ void SeriesData::add(const Profile& dump) {
          data.metadata.source);
   if (rules_out_dump(query, data)) return;
   SeriesDump entry(data);
+  note_missed(entry.facts);
+  entry.facts.unprofiled.clear();
   // Early in a series, the thread or the label may not have appeared, and there may be no samples to show the metric.
   const bool absent = data.samples.size() == 0 || LabelSelection(data, query).unknown_name;
   if (!absent) {

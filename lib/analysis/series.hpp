@@ -60,6 +60,9 @@ struct SeriesData {
   /// what the module is called. This has the longest name that each such file has had.
   std::map<std::string, std::string, std::less<>> module_names;
 
+  DumpFacts missed_by_run;  ///< Only its unprofiled and dropped processes.
+
+  void note_missed(const DumpFacts& facts);
   void add(const Profile& dump);
   [[nodiscard]] Trend trend() const;
   [[nodiscard]] std::string name(RowId row) const;

@@ -51,7 +51,17 @@ std::vector<double> moments_of(const SeriesProcesses& processes, const Lifespans
 
 }  // namespace
 
-bool find_unseen_processes(const SeriesProcesses& processes, const Lifespans& spans, Warnings& warnings) {
+bool find_unseen_processes(const SeriesData& series, const Lifespans& spans, Warnings& warnings) {
+  const SeriesProcesses& processes = series.processes;
+  const DumpFacts& known_to_run = series.missed_by_run;
+  for (const auto& [pid, process] : known_to_run.unprofiled) {
+    warnings.add(make_warning("process_not_profiled", {{"name", process.name}, {"pid", pid}, {"cause", process.cause}}),
+                 Warnings::no_limit);
+  }
+  if (known_to_run.dropped_processes != 0) {
+    warnings.add(make_warning("dumps_dropped", {{"count", known_to_run.dropped_processes}}), Warnings::no_limit);
+    return true;
+  }
   std::map<std::pair<std::uint64_t, std::string>, Lifespans::Span> latest;  // By pid and host.
   for (const auto& [key, process] : processes) {
     Lifespans::Span& known = latest[{key.first, process.dumps.front().metadata.host}];
@@ -63,17 +73,18 @@ bool find_unseen_processes(const SeriesProcesses& processes, const Lifespans& sp
     for (const auto& [pid, child] : children_of(parent)) {
       const auto dumped = latest.find({pid, parent.dumps.front().metadata.host});
       const bool never = dumped == latest.end();
+      if (never && known_to_run.dropped_quiet_processes != 0) continue;
       // A child that starts just after one of its parent's dumps takes its own first just after the next.
       const bool silent = never ? child.last - child.first > 1.5 * spans[parent].pace
                                 : !dumped->second.exited &&
                                       child.last - dumped->second.last > Lifespans::silent_gaps * dumped->second.pace;
-      if (!silent || ++unseen > most_named) continue;
+      if (!silent || known_to_run.unprofiled.contains(pid) || ++unseen > most_named) continue;
       warnings.add(make_warning(never ? WarningCode("process_without_dumps") : WarningCode("process_stopped_dumping"),
                                 {{"name", child.name}, {"pid", pid}, {"series", parent.label()}}),
                    Warnings::no_limit);
     }
   }
-  return unseen != 0;
+  return unseen != 0 || !known_to_run.unprofiled.empty();
 }
 
 bool find_early_end(const SeriesProcesses& processes, const Lifespans& spans, double watched_until,

@@ -6,8 +6,8 @@
 // What no one process's dumps can show. Each check adds warnings for what it finds.
 namespace jeheap::detail {
 
-/// Whether a process is known to have run without dumping, since its parent's dumps list it.
-bool find_unseen_processes(const SeriesProcesses& processes, const Lifespans& spans, Warnings& warnings);
+/// Whether a process is known to have run without dumping: `run` says so, or its parent's dumps list it.
+bool find_unseen_processes(const SeriesData& series, const Lifespans& spans, Warnings& warnings);
 
 /// Whether every process fell silent well before `watched_until`, one of the last without exiting.
 bool find_early_end(const SeriesProcesses& processes, const Lifespans& spans, double watched_until, Warnings& warnings);

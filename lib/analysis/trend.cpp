@@ -185,7 +185,7 @@ class TrendBuilder {
   }
 
   void judge_as_a_whole() {
-    if (find_unseen_processes(series_.processes, spans_, warnings_)) no_better_than(ServiceVerdict::unknown);
+    if (find_unseen_processes(series_, spans_, warnings_)) no_better_than(ServiceVerdict::unknown);
     const auto is_unread = [](const Warning& warning) { return has_code(warning, "folder_not_read"); };
     if (std::ranges::any_of(series_.warnings.details(), is_unread)) no_better_than(ServiceVerdict::unknown);
     if (find_early_end(series_.processes, spans_, series_.watched_until, warnings_))

@@ -13,7 +13,16 @@
 namespace jeheap::detail {
 
 template <typename Value>
-using NumberMap = tsl::robin_map<std::uint64_t, Value, MixHash>;
+class NumberMap : public tsl::robin_map<std::uint64_t, Value, MixHash> {
+ public:
+  NumberMap() { static_cast<void>(prepared); }
+  NumberMap(std::initializer_list<std::pair<std::uint64_t, Value>> entries) : NumberMap() { this->insert(entries); }
+
+ private:
+  // The first map of each type calls atexit. A child that was forked while another thread was in dlclose would wait
+  // there for ever, so that map is made when the library is loaded.
+  static inline const bool prepared = tsl::robin_map<std::uint64_t, Value, MixHash>().empty();
+};
 
 template <typename High, typename Low>
 std::uint64_t pair_key(High high, Low low) {

@@ -10,6 +10,12 @@
 
 namespace jeheap::detail {
 
+/// As much of a process's perf map as it had written at some moment.
+struct MapPrefix {
+  std::uint64_t pid = 0;
+  std::uint64_t bytes = 0;
+};
+
 /// Runtimes write their maps to /tmp, whatever TMPDIR says.
 std::filesystem::path perf_map_path(std::uint64_t pid, const std::filesystem::path& directory = "/tmp");
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <thread>
 
+#include <semaphore>
 #include "base/fail.hpp"
 #include "base/scoped.hpp"
 #include "base/text.hpp"
@@ -53,6 +54,7 @@ struct Monitor::State {
   std::condition_variable wake;
   bool stopping = false;
   std::thread thread;
+  std::binary_semaphore started{0};
 
   // Only the thread uses these.
   Timer timer{options.every};
@@ -98,6 +100,7 @@ struct Monitor::State {
 
   void run() {
     const Unprofiled own_work;
+    started.release();
     pthread_setname_np(pthread_self(), "jeheap-monitor");
     // The constructor holds the lock until it has stored this thread, which a callback that destroys the monitor needs.
     std::unique_lock lock(mutex);
@@ -117,7 +120,11 @@ Monitor::Monitor(MonitorOptions options) {
   state_ = std::make_unique<State>(std::move(options));
   const BlockedSignals leave_signals_to_the_host;
   const std::lock_guard lock(state_->mutex);
+  if (!has_room_to_work())
+    fail(ErrorCode::io, "there is too little memory left for the monitor's thread. Raise ulimit -v.");
   state_->thread = std::thread([state = state_.get()] { state->run(); });
+  // The host may use up its address space next, and jemalloc would then crash in setting the thread up.
+  state_->started.acquire();
 }
 
 Monitor::~Monitor() {

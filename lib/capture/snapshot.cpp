@@ -1,8 +1,17 @@
 #include "formats/heap_reader.hpp"
+#include "runtime/backtrace_hook.hpp"
 #include "runtime/dump_text.hpp"
 #include "runtime/unprofiled.hpp"
 
 namespace jeheap::inline v1 {
+namespace {
+
+// A plugin may leak and be unloaded long before the first dump, and only the hook can know which one it was.
+[[gnu::constructor]] void watch_stacks_from_the_start() {
+  if (const detail::Jemalloc jemalloc = detail::find_jemalloc(); jemalloc.profiling) detail::watch_stacks(jemalloc);
+}
+
+}  // namespace
 
 Profile snapshot(const CaptureOptions& options) {
   const detail::MemoryFile file = detail::capture_dump(options);

@@ -43,6 +43,11 @@ void read_fact(std::string_view key, std::string_view rest, DumpFacts& facts) {
     const MappingUse use{number(), number()};
     facts.mappings[decode(take_word(rest))] = use;
   }
+  if (key == "dropped") facts.dropped_processes = number(), facts.dropped_quiet_processes = number();
+  if (key == "unprofiled") {
+    UnprofiledProcess& process = facts.unprofiled[number()];
+    process = {decode(take_word(rest)), decode(take_word(rest))};
+  }
   if (key == "child") {
     const std::uint64_t pid = number();
     facts.children[pid] = decode(take_word(rest));
@@ -111,6 +116,10 @@ std::string encode_facts(const DumpFacts& facts) {
   for (const auto& [name, use] : facts.mappings)
     text += fmt::format("mapping {} {} {}\n", use.size, use.used, encode(name));
   for (const auto& [pid, name] : facts.children) text += fmt::format("child {} {}\n", pid, encode(name));
+  for (const auto& [pid, process] : facts.unprofiled)
+    text += fmt::format("unprofiled {} {} {}\n", pid, encode(process.name), encode(process.cause));
+  if (facts.dropped_processes + facts.dropped_quiet_processes != 0)
+    text += fmt::format("dropped {} {}\n", facts.dropped_processes, facts.dropped_quiet_processes);
   if (facts.sampling_began_late) text += "sampling late\n";
   if (facts.sampling_was_reset) text += "sampling reset\n";
   return text;
@@ -145,8 +154,9 @@ std::string format_notes(const DumpNotes& notes) {
 
 bool is_note_key(std::string_view word) {
   constexpr auto keys = std::to_array<std::string_view>(
-      {notes_heading, "time_ns", "pid", "sequence", "host", "memory", "label", "build_id", "warning", "averaged",
-       "started", "name", "title", "kernel", "stacks", "mapping", "child", "sampling", "end"});
+      {notes_heading, "time_ns", "pid",      "sequence", "host",       "memory",  "label",
+       "build_id",    "warning", "averaged", "started",  "name",       "title",   "kernel",
+       "stacks",      "mapping", "child",    "sampling", "unprofiled", "dropped", "end"});
   return std::ranges::count(keys, word) != 0;
 }
 

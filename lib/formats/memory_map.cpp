@@ -23,6 +23,7 @@ bool is_library(std::string_view path) {
 
 MemoryMap::MemoryMap(std::string_view lines) {
   while (!lines.empty()) add_line(take_until(lines, '\n'));
+  adopt_moved_code();
 }
 
 bool MemoryMap::add_line(std::string_view line) {
@@ -75,6 +76,38 @@ bool MemoryMap::add_freebsd(Mapping mapping, std::string_view rest) {
   return true;
 }
 
+// To get huge pages, programs copy their code to anonymous memory or a hugetlbfs file, and put that in its place. It
+// then fills a gap among the mappings of their own file.
+void MemoryMap::adopt_moved_code() {
+  const auto may_be_moved = [](const Mapping& one) {
+    return one.executable && one.has_offset && one.path != "[vdso]" &&
+           (!is_file(one.path) || one.path.ends_with(" (deleted)"));
+  };
+  for (std::size_t i = 0; i + 1 < mappings_.size(); ++i) {
+    Mapping& moved = mappings_[i];
+    if (!may_be_moved(moved)) continue;
+    std::size_t next = i + 1;
+    while (next + 1 < mappings_.size() && mappings_[next].executable && mappings_[next].path == moved.path) ++next;
+    const Mapping& after = mappings_[next];
+    if (!is_file(after.path) || after.path == moved.path) continue;
+    const Mapping* const before = i > 0 && mappings_[i - 1].path == after.path ? &mappings_[i - 1] : nullptr;
+    const std::uint64_t distance = after.start - moved.start;
+    const bool inside = before != nullptr && before->offset < after.offset;
+    if (!inside && !(after.executable && after.offset == distance)) continue;
+    // Segments differ in how their addresses relate to their offsets, so a neighbour that is code is the better guide.
+    const bool by_after = after.executable && after.offset >= distance;
+    moved.offset =
+        by_after || before == nullptr ? after.offset - distance : before->offset + moved.start - before->start;
+    moved.path = after.path;
+    moved.inode = after.inode;
+  }
+}
+
+std::string_view MemoryMap::file_of_code_at(std::uint64_t start) const {
+  const auto found = std::ranges::find(mappings_, start, &Mapping::start);
+  return found != mappings_.end() && found->executable ? found->path : "";
+}
+
 void MemoryMap::add_modules(ProfileData& data) {
   std::map<std::pair<std::string_view, std::uint64_t>, ModuleId> known;
   std::map<std::string_view, std::uint64_t> image_starts;
@@ -109,6 +142,7 @@ void MemoryMap::add_modules(ProfileData& data) {
 
 void MemoryMap::resolve(ProfileData& data) {
   std::ranges::stable_sort(mappings_, {}, &Mapping::start);
+  adopt_moved_code();
   add_modules(data);
   for (Location& location : data.locations) {
     // A call that never returns may be a mapping's last instruction, so look for the byte before.

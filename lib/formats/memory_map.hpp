@@ -22,6 +22,9 @@ class MemoryMap {
   /// For each executable mapping of a file, its address and that of the file's first byte.
   [[nodiscard]] std::vector<std::pair<std::uint64_t, std::uint64_t>> images() const;
 
+  /// The file whose executable mapping starts at the address, or nothing.
+  [[nodiscard]] std::string_view file_of_code_at(std::uint64_t start) const;
+
   [[nodiscard]] bool empty() const { return mappings_.empty(); }
   /// Whether it reaches the stack, which comes after every library.
   [[nodiscard]] bool has_stack() const { return stack_end_ != 0; }
@@ -44,6 +47,7 @@ class MemoryMap {
 
   bool add_linux(Mapping mapping, std::string_view rest);
   bool add_freebsd(Mapping mapping, std::string_view rest);
+  void adopt_moved_code();
   void add_modules(ProfileData& data);
 
   std::vector<Mapping> mappings_;

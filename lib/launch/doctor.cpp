@@ -4,6 +4,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "launch/program_traits.hpp"
 #include "runtime/run_settings.hpp"
 #include "runtime/setup_problems.hpp"
 #include "symbolize/elf/debug_files.hpp"
@@ -18,15 +19,8 @@ using Level = Finding::Level;
 
 struct Allocator {
   ElfPtr file;
-  std::string_view prefix;
+  JemallocBuild build;
 };
-
-// A build that is not optimised keeps the profiler's text regardless, but only the profiler needs logarithms.
-bool has_profiler(const ElfFile& file) {
-  const ElfFile::Section* imports = file.section(".dynstr");
-  const bool needs_logarithm = imports == nullptr || contains(imports->bytes, std::string_view("log\0", 4));
-  return contains(file.read_only_data(), "heap_v2/%") && needs_logarithm;
-}
 
 class Doctor {
  public:
@@ -78,16 +72,15 @@ class Doctor {
 
   [[nodiscard]] Allocator find_allocator() const {
     std::vector<ElfPtr> candidates = files_;
-    if (const ElfPtr provider = malloc_provider()) candidates.insert(candidates.begin(), provider);
+    // A program that has its own keeps its data there, whatever serves its libraries' malloc.
+    if (const ElfPtr provider = malloc_provider()) candidates.insert(candidates.begin() + 1, provider);
     for (const ElfPtr& file : candidates) {
-      for (const std::string_view prefix : {"", "je_", "_rjem_"}) {
-        if (file->defines(std::string(prefix) + "mallctl")) return {file, prefix};
-      }
+      // Any large library would otherwise be searched for jemalloc's messages.
+      const auto has_control = [&](std::string_view prefix) { return file->defines(std::string(prefix) + "mallctl"); };
+      if (file != program_ && std::ranges::none_of(jemalloc_prefixes, has_control)) continue;
+      if (const std::optional<JemallocBuild> build = JemallocBuild::in(file)) return {file, *build};
     }
-    // A stripped program with a static jemalloc still has its messages.
-    const std::string_view data = program_->read_only_data();
-    if (!contains(data, "<jemalloc>: Error in")) return {};
-    return {program_, contains(data, "_RJEM_MALLOC_CONF") ? "_rjem_" : contains(data, "JE_MALLOC_CONF") ? "je_" : ""};
+    return {};
   }
 
   // jemalloc takes the last value that it reads: from the program's `malloc_conf`, the system's link, the environment.
@@ -108,34 +101,28 @@ class Doctor {
            variable(configuration_variable(prefix));
   }
 
-  static std::string setting(std::string_view configuration, std::string_view name, std::string_view otherwise = {}) {
-    while (!configuration.empty()) {
-      std::string_view pair = take_until(configuration, ',');
-      if (take_until(pair, ':') == name) otherwise = pair;
-    }
-    return std::string(otherwise);
-  }
-
   void check_profiling() {
-    const auto [file, prefix] = find_allocator();
-    if (!file && program_->needed.empty()) {
-      return say(
-          Level::problem,
-          "there is no jemalloc in the program, and it is static, so none can be preloaded. Link it with -ljemalloc.",
-          ErrorCode::no_jemalloc);
-    }
+    const auto [file, build] = find_allocator();
+    const std::string_view prefix = build.prefix;
+    // With jemalloc linked in, a program needs nothing preloaded.
+    if (const std::optional<Obstacle> obstacle = judge_program(program_, setup_.libraries, getuid()).obstacle;
+        obstacle && file != program_ && obstacle->code != ErrorCode::unsupported)
+      return say(Level::problem, "the program cannot be profiled: " + obstacle->cause, obstacle->code);
+    else if (obstacle && obstacle->code == ErrorCode::unsupported)
+      say(Level::note, "`jeheap run` cannot profile the program: " + obstacle->cause);
     if (!file) return report(ErrorCode::no_jemalloc, prefix);
     say(Level::good, file == program_ ? "jemalloc is linked into the program."
                                       : fmt::format("jemalloc is loaded from {}.", file->path.string()));
     if (!prefix.empty()) say(Level::note, explain_prefix(prefix));
     if (prefix.empty() && file != program_ && file != malloc_provider())
       return report(ErrorCode::not_serving_malloc, prefix);
-    if (!has_profiler(*file)) return report(ErrorCode::built_without_profiling, prefix);
+    if (!build.has_profiler) return report(ErrorCode::built_without_profiling, prefix);
     say(Level::good, "it was built with profiling.");
 
     const std::string options = configuration(prefix);
-    if (setting(options, "prof") != "true") return report(ErrorCode::profiling_off, prefix);
-    if (setting(options, "prof_active") == "false" || setting(options, "prof_thread_active_init") == "false") {
+    if (jemalloc_option(options, "prof") != "true") return report(ErrorCode::profiling_off, prefix);
+    if (jemalloc_option(options, "prof_active") == "false" ||
+        jemalloc_option(options, "prof_thread_active_init") == "false") {
       report(ErrorCode::sampling_inactive, prefix);
     } else {
       say(Level::good, "profiling is on from start-up.");
@@ -145,16 +132,18 @@ class Doctor {
 
   void check_dumps(const std::string& options, std::string_view prefix) {
     const std::string run_directory = RunSettings::decode(variable(RunSettings::variable)).directory;
-    const fs::path path = run_directory.empty() ? setup_.working_directory / setting(options, "prof_prefix", "jeprof")
-                                                : fs::path(run_directory) / "jeheap";
+    const fs::path path = run_directory.empty()
+                              ? setup_.working_directory / jemalloc_option(options, "prof_prefix", "jeprof")
+                              : fs::path(run_directory) / "jeheap";
     try {
       try_writing(path, 1U << 20U);
       say(Level::good, fmt::format("dumps can be written as {}.*.heap.", path.lexically_normal().string()));
     } catch (const Error& error) {
       say(Level::problem, error.what(), error.code());
     }
-    if (run_directory.empty() && setting(options, "prof_final") != "true" && setting(options, "prof_gdump") != "true" &&
-        setting(options, "lg_prof_interval", "-1") == "-1") {
+    if (run_directory.empty() && jemalloc_option(options, "prof_final") != "true" &&
+        jemalloc_option(options, "prof_gdump") != "true" &&
+        jemalloc_option(options, "lg_prof_interval", "-1") == "-1") {
       say(Level::note,
           fmt::format("nothing is dumped unless the program asks. For a dump at exit, add prof_final:true to {}.",
                       configuration_variable(prefix)));

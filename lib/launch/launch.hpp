@@ -1,9 +1,8 @@
 #pragma once
 
 #include <optional>
-
-#include "launch/subprocess.hpp"
-#include "runtime/run_settings.hpp"
+#include "launch/dump_store.hpp"
+#include "launch/profiling_variables.hpp"
 
 namespace jeheap::detail {
 
@@ -11,7 +10,8 @@ namespace jeheap::detail {
 enum class Runtime { none, python, node, java };
 
 struct LaunchOptions {
-  RunSettings settings;
+  std::uint64_t every_ms = RunSettings().every_ms;
+  DumpLimits limits;
   std::optional<int> signal;     ///< By default, one that the program's runtime does not use.
   std::optional<double> sample;  ///< The mean bytes between samples.
   std::filesystem::path jemalloc;
@@ -24,10 +24,16 @@ struct LaunchOptions {
 struct Launch {
   std::vector<std::string> command;
   Environment environment;
+  ProfilingVariables variables;
+  DumpLimits limits;
   std::vector<std::string> warnings;  ///< Above all, why the program cannot be profiled.
-  bool profiled = true;
-  bool asks_for_maps = false;
+  std::string cause;                  ///< Why the command itself cannot be profiled, or nothing.
+  Runtime runtime = Runtime::none;
 };
+
+/// Judges what a file would run, which for a script is its interpreter. The loader is asked for its libraries only with
+/// an `environment`, since that may run code of the program's choosing. A file that is no program has no traits.
+ProgramTraits judge_command(const std::filesystem::path& file, uid_t user, const Environment* environment);
 
 /// Throws `Error` if there is no jemalloc that can profile, or no preload library.
 Launch plan_launch(const std::filesystem::path& program, const std::filesystem::path& directory,

@@ -69,13 +69,6 @@ MachineCheck diagnose_machine() {
   return {std::move(environment), std::move(findings)};
 }
 
-bool is_dynamic(const fs::path& program) try {
-  filter_through({own_loader(), "--verify", fs::absolute(program)}, {});
-  return true;
-} catch (const Error&) {
-  return false;
-}
-
 ProgramSetup setup_of_process(std::uint64_t pid) {
   const fs::path process = fmt::format("/proc/{}", pid);
   const auto maps = read_if_present(process / "maps");

@@ -21,7 +21,4 @@ struct MachineCheck {
 /// Whether a program could be profiled here. This one stands in for any.
 MachineCheck diagnose_machine();
 
-/// Whether this machine's loader would start it, and so could preload a library.
-bool is_dynamic(const std::filesystem::path& program);
-
 }  // namespace jeheap::detail

@@ -21,13 +21,14 @@ void ProgramDumps::add(const Profile& dump) {
 }
 
 RunDumps collect_run_dumps(const std::vector<std::filesystem::path>& files, const InputOptions& options,
-                           const std::function<void(const Error&)>& on_unreadable) {
+                           const DumpFacts& missed, const std::function<void(const Error&)>& on_unreadable) {
   std::vector<std::filesystem::path> dumps = files;
   std::erase_if(dumps, [](const std::filesystem::path& file) { return file.extension() != ".heap"; });
   RunDumps run;
   Series series(options.query);
   SeriesAccess::data(series).watched_until =
       std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+  SeriesAccess::data(series).note_missed(missed);
   std::map<std::uint64_t, std::size_t> in_step;
   const auto add = [&](const Profile& dump) {
     // Another run may share the directory, and so may a monitor in the program.

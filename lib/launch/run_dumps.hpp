@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include "analysis/steps.hpp"
+#include "model/dump_facts.hpp"
 
 namespace jeheap::detail {
 
@@ -27,7 +28,8 @@ struct RunDumps {
 };
 
 /// Reads the files that this process's run wrote, with the query, the threads and the symbolizer of `options`.
+/// `missed` is from the run's end.
 RunDumps collect_run_dumps(const std::vector<std::filesystem::path>& files, const InputOptions& options,
-                           const std::function<void(const Error&)>& on_unreadable);
+                           const DumpFacts& missed, const std::function<void(const Error&)>& on_unreadable);
 
 }  // namespace jeheap::detail

@@ -9,6 +9,7 @@
 #include "base/option_names.hpp"
 #include "base/perf_map_files.hpp"
 #include "base/text.hpp"
+#include "runtime/stack_walk.hpp"
 
 namespace jeheap::detail {
 
@@ -65,34 +66,25 @@ Runtime runtime_of(std::string_view name) {
   return stem == "node" || stem == "nodejs" ? Runtime::node : stem == "java" ? Runtime::java : Runtime::none;
 }
 
-void ask_for_script_frames(Runtime runtime, bool direct, Launch& launch) {
+void ask_for_script_frames(bool direct, Launch& launch) {
+  const Runtime runtime = launch.runtime;
   if (runtime == Runtime::python) {
     launch.environment.emplace("PYTHONPERFSUPPORT", "1");
-    // Its own pools would hide small objects. A build without the global lock, such as python3.13t, needs them.
-    if (!launch.command[0].ends_with('t') || !direct) launch.environment.emplace("PYTHONMALLOC", "malloc");
-    // Our thread would make it warn of every fork.
-    prepend(launch.environment, "PYTHONWARNINGS", "ignore:This process (pid=:DeprecationWarning", ',');
+    // Its own pools would hide small objects. In a build that needs them, the guest takes this back.
+    launch.environment.emplace("PYTHONMALLOC", "malloc");
   }
   // Not as flags, which a worker that is given process.execArgv would refuse.
   if (runtime == Runtime::node)
     prepend(launch.environment, "NODE_OPTIONS", "--perf-basic-prof --interpreted-frames-native-stack", ' ');
   if (runtime == Runtime::java) {
-    // Interpreted and inlined methods have no name in the map, and freed code would lend its own to other code.
-    constexpr std::array flags = {"-XX:+IgnoreUnrecognizedVMOptions",
-                                  "-XX:+UnlockDiagnosticVMOptions",
-                                  "-XX:+DumpPerfMapAtExit",
-                                  "-XX:+PreserveFramePointer",
-                                  "-Xcomp",
-                                  "-XX:TieredStopAtLevel=1",
-                                  "-XX:-Inline",
-                                  "-XX:-MethodFlushing"};
+    std::vector<std::string> flags = {"-XX:+IgnoreUnrecognizedVMOptions", "-XX:+PreserveFramePointer"};
+    // Where the guest cannot name methods as it samples, the JVM's own map must do, and freed code would lend its name.
+    if (!has_stack_walk || !launch.variables.jemalloc.has_hook)
+      flags.insert(flags.end(), {"-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:-MethodFlushing"});
     if (direct)
       launch.command.insert(launch.command.begin() + 1, flags.begin(), flags.end());
     else
       prepend(launch.environment, "JAVA_TOOL_OPTIONS", fmt::format("{}", fmt::join(flags, " ")), ' ');
-    launch.warnings.emplace_back(
-        "to name every method, the JVM runs without its optimising compiler, and so more slowly. Its own flags "
-        "-Xmixed -XX:TieredStopAtLevel=4 -XX:+Inline undo that.");
   }
 }
 
@@ -106,16 +98,19 @@ std::string explain_missing_script_frames(const Profile& profile) {
   const NamePredicate is_script = [](std::string_view name) {
     return name.starts_with("py::") || name.starts_with("JS:") || name.starts_with("java::");
   };
-  if (top(profile, {.limit = 1, .keep_std = true, .focus = is_script}).total.value > 0) return {};
+  if (top(profile, {.limit = 1, .keep_std = true, .focus = is_script}).total.value > 0) {
+    return runtime == Runtime::java ? "a compiled method's row includes the methods that were inlined into it. The "
+                                      "JVM's flag -XX:-Inline parts them, at a cost in speed."
+                                    : "";
+  }
   if (profile.empty()) return {};
 
   std::string_view version = program;
   if (consume(version, "python3.") && to_number(take_until(version, '.')).value_or(99) < 12)
     return fmt::format("{} shows native frames only. Python functions can be named from Python 3.12 on.", program);
   return fmt::format(
-      "no sample of {} has a script's frame. If another program starts it, pass {}{}; if it holds little, lower {}.",
-      program, option("LaunchOptions::runtime"),
-      runtime == Runtime::java ? "; a JVM that is killed writes no perf map" : "", option("LaunchOptions::sample"));
+      "no sample of {} has a script's frame. If another program starts it, pass {}; if it holds little, lower {}.",
+      program, option("LaunchOptions::runtime"), option("LaunchOptions::sample"));
 }
 
 }  // namespace jeheap::detail

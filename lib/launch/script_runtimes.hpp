@@ -20,15 +20,15 @@ Interpreter interpreter_of(const std::filesystem::path& program);
 
 Runtime runtime_of(std::string_view name);
 
-/// Has the runtime write a perf map and keep frames that can be walked. `direct` says that the command is the
+/// Has the launch's runtime write a perf map and keep frames that can be walked. `direct` says that the command is the
 /// runtime itself, which takes flags; otherwise only the environment reaches it. The user's own settings win.
-void ask_for_script_frames(Runtime runtime, bool direct, Launch& launch);
+void ask_for_script_frames(bool direct, Launch& launch);
 
 /// Once a process is gone, removes what that made its runtime leave: the perf map that this is a copy of, and Node's
 /// logs among the files that are new in the working directory.
 void clear_up_after(const std::filesystem::path& map_copy, const std::set<std::filesystem::path>& new_files);
 
-/// Why a profile of a runtime has no frames of its scripts, and the remedy; empty for any other profile.
+/// Why a profile of a runtime lacks frames of its scripts, and the remedy; empty for any other profile.
 std::string explain_missing_script_frames(const Profile& profile);
 
 }  // namespace jeheap::detail

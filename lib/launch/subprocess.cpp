@@ -108,7 +108,8 @@ std::string filter_through(const std::vector<std::string>& command, const Enviro
 }
 
 int run_in_foreground(const std::filesystem::path& program, const std::vector<std::string>& arguments,
-                      const Environment& environment) {
+                      const Environment& environment,
+                      const std::function<bool(int signal, pid_t child)>& is_for_child) {
   sigset_t taken;
   sigset_t before;
   sigfillset(&taken);
@@ -126,10 +127,18 @@ int run_in_foreground(const std::filesystem::path& program, const std::vector<st
   posix_spawnattr_destroy(&attributes);
 
   int status = 0;
-  while (error == 0 && waitpid(child, &status, WNOHANG) == 0) {
+  const auto has_ended = [&] {
+    pid_t ended = 0;
+    while ((ended = waitpid(-1, &status, WNOHANG)) > 0 && ended != child) {
+    }
+    return ended != 0;
+  };
+  while (error == 0 && !has_ended()) {
     // What the terminal sends, the child has had already.
     siginfo_t sent = {};
-    if (sigwaitinfo(&taken, &sent) > 0 && sent.si_code <= 0 && sent.si_pid != child) kill(child, sent.si_signo);
+    if (sigwaitinfo(&taken, &sent) > 0 && sent.si_code <= 0 && sent.si_pid != child &&
+        is_for_child(sent.si_signo, child))
+      kill(child, sent.si_signo);
     if (sent.si_signo == SIGTSTP) stop_for_now();
   }
   // One that was meant for the child must not cost the summary.

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -28,8 +29,9 @@ std::string filter_through(const std::vector<std::string>& command, const Enviro
                            std::string_view input = {});
 
 /// Runs a program with our streams, passes on the signals that we are sent, and returns its status as `waitpid` gives
-/// it. Throws `Error` if it cannot start.
+/// it. Throws `Error` if it cannot start. `is_for_child` is asked about each signal first. Any other child that ends
+/// meanwhile is cleared away.
 int run_in_foreground(const std::filesystem::path& program, const std::vector<std::string>& arguments,
-                      const Environment& environment);
+                      const Environment& environment, const std::function<bool(int signal, pid_t child)>& is_for_child);
 
 }  // namespace jeheap::detail

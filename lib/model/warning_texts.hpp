@@ -36,6 +36,9 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "{file}: it asks readers to drop the frames that match \"{pattern}\". If any shows, use {=Query::hide}."},
     {"sampling_inactive", "{cause}"},
     {"prefixed_allocator", "{cause}"},
+    {"sizes_rounded_up",
+     "jemalloc 5.3.1 and later count an object of over 32 KiB as up to a quarter larger than it is, so such rows are "
+     "too high, even if they read exact. Add prof_unbias:false to MALLOC_CONF, as `jeheap run` does."},
 
     // Several inputs.
     {"unreadable_inputs", "skipped {count:unreadable input}, so the figures are for the other {used}. {examples}"},
@@ -149,6 +152,9 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
     {"process_without_dumps",
      "{name} (pid {pid}) is a child of {series} and left no dump. It may lack the right to write in the directory, or "
      "not use jemalloc."},
+    {"process_not_profiled", "{name} (pid {pid}) was not profiled: {cause}"},
+    {"dumps_dropped",
+     "the limits on files and bytes left no room for the dumps of {count:process}. Raise the limits of `jeheap run`."},
     {"process_stopped_dumping",
      "{name} (pid {pid}) went on running long after its last dump. It may have lost the right to write in the "
      "directory."},

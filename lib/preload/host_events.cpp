@@ -8,9 +8,10 @@
 #include <cstdlib>
 #include <cstring>
 
+#include <dlfcn.h>
 #include "base/scoped.hpp"
-#include "preload/log_file.hpp"
-#include "preload/python_exit.hpp"
+#include "preload/jvm_frames.hpp"
+#include "preload/python_host.hpp"
 #include "preload/watcher.hpp"
 #include "runtime/backtrace_hook.hpp"
 #include "runtime/setup_problems.hpp"
@@ -22,11 +23,17 @@ namespace {
 
 // None of this is ever destroyed, as the host may be running until its last instruction.
 struct Guest {
-  RunSettings settings;
-  std::vector<MapPrefix> inherited;
+  WatchedHost host;
+  std::string library_path = {};
   pthread_key_t main_thread = {};
   ino_t error_file = 0;
+  struct sigaction dump_action = {};
+  bool is_command = false;
+  std::atomic<bool> confined = false;
+  std::atomic<bool> changed_user = false;
+  std::atomic<bool> awaits_jvm = false;
 };
+constinit std::atomic<bool> host_has_threads = false;
 constinit Guest* guest = nullptr;
 constinit std::atomic<Watcher*> watcher = nullptr;
 
@@ -34,7 +41,8 @@ struct ThreadState {
   MapPrefix map_at_fork;
   const std::uint64_t* allocated = nullptr;  // jemalloc's counters for this thread
   const std::uint64_t* freed = nullptr;
-  std::int64_t checked_at = 0;  // their difference then
+  std::int64_t checked_at = 0;     // their difference then
+  std::int64_t held_at_start = 0;  // and when the process began
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadState thread;
 
@@ -52,21 +60,32 @@ std::int64_t held_by_thread() {
 // A child of vfork or of a raw clone has run no fork handler, and sees its parent's.
 Watcher* own_watcher() {
   Watcher* const found = watcher;
-  return found != nullptr && found->is_in_this_process() ? found : nullptr;
+  return found != nullptr && !guest->confined && found->is_in_this_process() ? found : nullptr;
 }
 
 void start_watcher() {
-  auto* const fresh = new Watcher(guest->settings, guest->inherited, watcher);
+  auto* const fresh = new Watcher(guest->host, watcher);
+  const bool had_threads = watcher == nullptr && host_has_threads;
   fresh->start(true);
+  host_has_threads = had_threads;
   watcher = fresh;
   pthread_setspecific(guest->main_thread, guest);
+  thread.held_at_start = held_by_thread();
+  // A brief process's small peaks are not worth waking the watcher for.
+  thread.checked_at =
+      thread.held_at_start +
+      std::max<std::int64_t>(0, static_cast<std::int64_t>(fresh->negligible_gain() - fresh->peak_step()));
 }
 
-void before_fork() { thread.map_at_fork = own_map_prefix(); }
+void before_fork() {
+  if (!guest->confined) thread.map_at_fork = own_map_prefix();
+}
 
 void in_forked_child() try {
+  guest->is_command = false;
+  if (guest->confined) return;
   const Unprofiled own_work;
-  guest->inherited.push_back(thread.map_at_fork);
+  guest->host.ancestors.push_back(thread.map_at_fork);
   start_watcher();
 } catch (const std::exception&) {
   watcher = nullptr;
@@ -89,36 +108,151 @@ void warn(const char* message) {
   if (syscall(SYS_write, STDERR_FILENO, message, std::strlen(message)) < 0) fatal.discard_pending();
 }
 
+// With one thread and one jemalloc, that thread's counters tell what the process gained, and cost nothing to read.
+bool gained_too_little(const Watcher& own) {
+  return !host_has_threads && guest->host.heaps.all.size() == 1 && guest->host.settings.log == 0 &&
+         own.negligible_gain() != 0 && thread.allocated != nullptr &&
+         held_by_thread() - thread.held_at_start < static_cast<std::int64_t>(own.negligible_gain());
+}
+
 void finish(unsigned requests) {
   Watcher* const own = own_watcher();
-  if (own == nullptr) return;
+  if (own == nullptr || gained_too_little(*own)) return;
   own->request_and_wait(requests);
   if (const char* const failure = own->take_failure()) warn(failure);
 }
 
+void tell(RunMessage::Notice notice) {
+  const int host_errno = errno;
+  if (Watcher* const own = own_watcher()) own->request_and_wait(Watcher::to_tell(notice));
+  errno = host_errno;
+}
+
+// Our own copy of the C++ library allocates as it starts, between this and `enter`.
+constinit bool was_sampling = false;
+[[gnu::constructor(102)]] void hide_own_start() {
+  was_sampling = find_jemalloc().profiling && find_jemalloc().exchange("thread.prof.active", false) == true;
+}
+
 [[gnu::constructor]] void enter(int argc, char** argv) try {
+  const AtScopeExit resume([first = find_jemalloc()] {
+    if (was_sampling) first.write("thread.prof.active", true);
+  });
   const char* const settings = secure_getenv(RunSettings::variable);
-  const Jemalloc jemalloc = find_jemalloc();
-  if (settings == nullptr || find_setup_problem(jemalloc)) return;
-  const Unprofiled own_work;
-  guest = new Guest{.settings = RunSettings::decode(settings), .inherited = {}};
+  if (settings == nullptr) return;
+  guest = new Guest{.host = {RunSettings::decode(settings), Heaps::find()}};
+  guest->is_command = static_cast<std::uint64_t>(syscall(SYS_getppid)) == guest->host.settings.runner;
+  if (Dl_info own = {}; dladdr(static_cast<void*>(&guest), &own) != 0) guest->library_path = own.dli_fname;
+  const std::vector<Jemalloc>& heaps = guest->host.heaps.all;
+  if (heaps.empty()) return;
   if (struct stat status = {}; fstat(STDERR_FILENO, &status) == 0) guest->error_file = status.st_ino;
-  if (has_stack_walk) install_backtrace_hook(jemalloc);
+  for (const Jemalloc& jemalloc : heaps) install_backtrace_hook(jemalloc);
+  // Before 5.3, which brought the hook, a sampled object starts at any cache line of its page.
+  constexpr std::uintptr_t cache_line = 64;
+  if (!shared_state().walks) sample_alignment_mask = cache_line - 1;
   shared_state().on_any_signal = wake_watcher;
-  if (guest->settings.log != 0) start_log(guest->settings);
+  guest->dump_action.sa_handler = shared_state().signal_handler;
+  guest->dump_action.sa_flags = SA_RESTART | SA_ONSTACK;
+  if (guest->host.settings.log != 0) start_log(heaps[0]);
   if (pthread_key_create(&guest->main_thread, after_main_thread) != 0) return;
   start_watcher();
   pthread_atfork(before_fork, nullptr, in_forked_child);
   std::atexit(finish_process);
   std::at_quick_exit(finish_process);
-  before_python_finalizes({argv, static_cast<std::size_t>(argc)}, [] { finish(Watcher::at_exit); });
+  join_python({argv, static_cast<std::size_t>(argc)},
+              {[] { finish(Watcher::at_exit); }, [] { tell(RunMessage::recursion_error); }});
 } catch (const std::exception&) {
   watcher = nullptr;
 }
 
+bool is_signal_for_dumps(int number) {
+  return watcher != nullptr && static_cast<std::uint64_t>(number) == guest->host.settings.signal;
+}
+
 }  // namespace
 
+constinit std::uintptr_t sample_alignment_mask = 4096 - 1;
+
 void finish_process() { finish(Watcher::at_exit | Watcher::write_log); }
+
+void before_confinement() {
+  if (guest == nullptr) return;
+  const int host_errno = errno;
+  if (Watcher* const own = own_watcher()) {
+    own->request_and_wait(Watcher::last_dump | Watcher::write_log | Watcher::to_tell(RunMessage::filters_calls));
+    own->stop();
+  }
+  guest->confined = true;
+  shared_state().walks = false;  // Our walker asks the kernel about memory.
+  errno = host_errno;
+}
+
+void after_change_of_user() {
+  if (guest != nullptr) guest->changed_user = true;
+}
+
+void before_loading(const char* path, int flags) {
+  if (guest == nullptr) return;
+  if ((flags & RTLD_DEEPBIND) != 0) tell(RunMessage::deep_binding);
+  if (path != nullptr && file_name(path) == "libjvm.so") guest->awaits_jvm = true;
+}
+
+const pthread_attr_t* before_new_thread(const pthread_attr_t* wanted, pthread_attr_t& roomier) {
+  host_has_threads = true;
+  if (watcher == nullptr || guest->confined) return wanted;
+  // A JVM starts a thread once it is loaded, and before it runs any Java.
+  if (guest->awaits_jvm.exchange(false)) shared_state().frame_namer = find_jvm_frame_namer();
+  const std::size_t least_for_python = before_python_thread();
+  void* bottom = nullptr;
+  std::size_t size = 0;
+  // glibc gives the bottom as the top less the size, and the top is null unless the host brings its own memory.
+  if (wanted == nullptr || pthread_attr_getstack(wanted, &bottom, &size) != 0 || size == 0 ||
+      reinterpret_cast<std::uintptr_t>(bottom) + size != 0)
+    return wanted;
+  // jemalloc's thread-local data comes out of the stack, and a sample needs some KiB more.
+  constexpr std::size_t small_stack = 128 * 1024;
+  constexpr std::size_t room_for_sampling = 32 * 1024;
+  roomier = *wanted;
+  pthread_attr_setstacksize(&roomier, std::max(least_for_python, size < small_stack ? size + room_for_sampling : size));
+  return &roomier;
+}
+
+const struct sigaction* stand_in_for(int number, const struct sigaction* action) {
+  if (action == nullptr || action->sa_handler != SIG_DFL || !is_signal_for_dumps(number) || guest->confined ||
+      !watcher.load()->watches_signal())
+    return action;
+  // A handler that restores the default does so in order to die of the signal, which is blocked while it runs.
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  return sigismember(&blocked, number) == 1 ? action : &guest->dump_action;
+}
+
+bool is_our_handler(int number, sighandler_t handler) {
+  return is_signal_for_dumps(number) && handler == guest->dump_action.sa_handler;
+}
+
+void after_new_action(int number) {
+  // The collector must know at once whether to pass the signal on to the command.
+  const int host_errno = errno;
+  if (is_signal_for_dumps(number) && guest->is_command) wake_watcher();
+  errno = host_errno;
+}
+
+pid_t apparent_parent(pid_t parent) {
+  const bool adopted =
+      guest != nullptr && !guest->is_command && static_cast<std::uint64_t>(parent) == guest->host.settings.runner;
+  return adopted ? 1 : parent;
+}
+
+ProgramStart before_program_start() {
+  if (guest == nullptr) return {};
+  if (guest->confined) return {&guest->host.settings, true};
+  // Another user, or a chroot, may not have our library.
+  const bool can_load = access(guest->library_path.c_str(), R_OK) == 0;
+  return {&guest->host.settings, false,
+          static_cast<std::uint8_t>((guest->changed_user ? RunMessage::changed_user : 0) |
+                                    (can_load ? 0 : RunMessage::cannot_load_guest))};
+}
 
 // A peak ends with a free, and may last far less than the watcher sleeps. So a thread that has grown waits for it.
 // Every free of a page-sized buffer comes here too, so the usual way out makes no call.
@@ -128,7 +262,7 @@ void before_sampled_free() {
   const std::int64_t held = held_by_thread();
   if (held - thread.checked_at < static_cast<std::int64_t>(found->peak_step())) return;
   const int host_errno = errno;
-  if (found->has_time_for_peaks()) {
+  if (!guest->confined && found->has_time_for_peaks()) {
     thread.checked_at = held;
     if (found->is_in_this_process()) found->request_and_wait(Watcher::check_peak);
   }

@@ -1,61 +1,24 @@
-// The functions that the host calls in place of the C library's or jemalloc's. exports.map lists them.
+// Functions that the host calls in place of the C library's. exports.map lists them, with those of frees.cpp and
+// program_starts.cpp.
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
-#include <atomic>
+#include <cstdarg>
 #include <cstdint>
 #include <cstdlib>
-#include <string_view>
 
+#include "preload/hidden_functions.hpp"
 #include "preload/host_events.hpp"
+#include "preload/system_call_filter.hpp"
 
 namespace jeheap::detail {
 namespace {
-
-constexpr std::array hidden_names = {"free",     "_ZdlPv",    "_ZdaPv",    "_ZdlPvm",   "_ZdaPvm",   "unshare",
-                                     "setns",    "setuid",    "setgid",    "seteuid",   "setegid",   "setreuid",
-                                     "setregid", "setresuid", "setresgid", "setgroups", "initgroups"};
-constinit std::array<std::atomic<void*>, hidden_names.size()> hidden_functions = {};
-
-struct Hidden {
-  std::size_t index;
-
-  consteval Hidden(const char* name)
-      : index(
-            static_cast<std::size_t>(std::ranges::find(hidden_names, std::string_view(name)) - hidden_names.begin())) {}
-};
-
-// As early as can be: dlsym takes the loader's lock, and clears the host's dlerror.
-[[gnu::constructor(101)]] void find_hidden_functions() {
-  static constinit std::atomic<pid_t> seeker = 0;
-  if (seeker.exchange(gettid()) == gettid()) return;  // dlsym frees its last error message
-  for (std::size_t i = 0; i < hidden_names.size(); ++i) hidden_functions[i] = dlsym(RTLD_NEXT, hidden_names[i]);
-}
-
-template <typename Result, typename... Arguments>
-[[gnu::always_inline]] inline Result call_hidden(Hidden hidden, Arguments... arguments) {
-  void* function = hidden_functions[hidden.index].load(std::memory_order_relaxed);
-  if (function == nullptr) [[unlikely]] {  // other libraries start before this one
-    find_hidden_functions();
-    function = hidden_functions[hidden.index];
-    if (function == nullptr) return Result();
-  }
-  return reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...);
-}
-
-template <typename... Size>
-[[gnu::always_inline]] inline void release(Hidden hidden, void* object, Size... size) {
-  // jemalloc aligns every sampled object to a page.
-  if (reinterpret_cast<std::uintptr_t>(object) % 4096 == 0 && object != nullptr) [[unlikely]]
-    before_sampled_free();
-  call_hidden<void>(hidden, object, size...);
-}
 
 template <typename... Arguments>
 int call_alone(Hidden hidden, Arguments... arguments) {
@@ -63,46 +26,133 @@ int call_alone(Hidden hidden, Arguments... arguments) {
   return call_hidden<int>(hidden, arguments...);
 }
 
+template <typename... Ids>
+int change_user(Hidden hidden, Ids... ids) {
+  const uid_t before = getuid();
+  const int result = call_alone(hidden, ids...);
+  if (getuid() != before) after_change_of_user();
+  return result;
+}
+
+using CallArguments = std::array<long, 6>;
+
+CallArguments take_arguments(std::va_list& list) {
+  CallArguments arguments;
+  for (long& argument : arguments) argument = va_arg(list, long);
+  return arguments;
+}
+
+// jemalloc makes system calls while it starts, when looking up the C library's function could call it back.
+long call_kernel(long number, const CallArguments& arguments) {
+  if (confines_guest(number, arguments)) before_confinement();
+#if defined(__x86_64__)
+  register long fourth asm("r10") = arguments[3];
+  register long fifth asm("r8") = arguments[4];
+  register long sixth asm("r9") = arguments[5];
+  long result = number;
+  asm volatile("syscall"
+               : "+a"(result)
+               : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(fourth), "r"(fifth), "r"(sixth)
+               : "rcx", "r11", "memory");
+  constexpr long last_errno = 4095;
+  if (result >= 0 || result < -last_errno) return result;
+  errno = static_cast<int>(-result);
+  return -1;
+#else
+  return syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+#endif
+}
+
 }  // namespace
 }  // namespace jeheap::detail
 
-using jeheap::detail::call_alone;
-using jeheap::detail::release;
+using namespace jeheap::detail;
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
 #pragma GCC visibility push(default)
 extern "C" {
 
-void free(void* object) noexcept { release("free", object); }
-
 // Shells and Python's worker processes end this way, which runs no handler.
 void _exit(int code) {
-  jeheap::detail::finish_process();
+  finish_process();
   for (;;) syscall(SYS_exit_group, code);
 }
 void _Exit(int code) noexcept { _exit(code); }
 
 int unshare(int flags) noexcept { return call_alone("unshare", flags); }
 int setns(int file, int kind) noexcept { return call_alone("setns", file, kind); }
-int setuid(uid_t id) noexcept { return call_alone("setuid", id); }
+int setuid(uid_t id) noexcept { return change_user("setuid", id); }
 int setgid(gid_t id) noexcept { return call_alone("setgid", id); }
 int seteuid(uid_t id) noexcept { return call_alone("seteuid", id); }
 int setegid(gid_t id) noexcept { return call_alone("setegid", id); }
-int setreuid(uid_t real, uid_t effective) noexcept { return call_alone("setreuid", real, effective); }
+int setreuid(uid_t real, uid_t effective) noexcept { return change_user("setreuid", real, effective); }
 int setregid(gid_t real, gid_t effective) noexcept { return call_alone("setregid", real, effective); }
 int setresuid(uid_t real, uid_t effective, uid_t saved) noexcept {
-  return call_alone("setresuid", real, effective, saved);
+  return change_user("setresuid", real, effective, saved);
 }
 int setresgid(gid_t real, gid_t effective, gid_t saved) noexcept {
   return call_alone("setresgid", real, effective, saved);
 }
 int setgroups(std::size_t count, const gid_t* groups) noexcept { return call_alone("setgroups", count, groups); }
 int initgroups(const char* user, gid_t group) { return call_alone("initgroups", user, group); }
+
+// The host sees the default action where our handler is, so it can save and restore that as ever.
+int sigaction(int number, const struct sigaction* action, struct sigaction* old) noexcept {
+  const int result = call_hidden<int>("sigaction", number, stand_in_for(number, action), old);
+  if (result == 0 && old != nullptr && is_our_handler(number, old->sa_handler)) *old = {};
+  if (action != nullptr) after_new_action(number);
+  return result;
+}
+
+sighandler_t signal(int number, sighandler_t handler) noexcept {
+  struct sigaction action = {};
+  struct sigaction old = {};
+  if (handler == SIG_DFL && stand_in_for(number, &action) != &action)
+    return sigaction(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+  old.sa_handler = call_hidden<sighandler_t>("signal", number, handler);
+  after_new_action(number);
+  return is_our_handler(number, old.sa_handler) ? SIG_DFL : old.sa_handler;
+}
+
+int pthread_create(pthread_t* thread, const pthread_attr_t* wanted, void* (*body)(void*), void* data) noexcept {
+  pthread_attr_t roomier;
+  return call_hidden<int>("pthread_create", thread, before_new_thread(wanted, roomier), body, data);
+}
+
+// The loader finds the caller's search path by the return address, so the last call here must be a jump. The library is
+// always optimised for that reason, and a test checks it.
+void* dlopen(const char* path, int flags) noexcept {
+  before_loading(path, flags);
+  return call_hidden<void*>("dlopen", path, flags);
+}
+
+int prctl(int option, ...) noexcept {
+  std::va_list list;
+  va_start(list, option);
+  const CallArguments rest = take_arguments(list);
+  va_end(list);
+  return static_cast<int>(call_kernel(SYS_prctl, {option, rest[0], rest[1], rest[2], rest[3]}));
+}
+
+#if defined(__x86_64__)
+long syscall(long number, ...) noexcept {
+  std::va_list list;
+  va_start(list, number);
+  const CallArguments arguments = take_arguments(list);
+  va_end(list);
+  return call_kernel(number, arguments);
+}
+#endif
+
+pid_t getppid() noexcept { return apparent_parent(static_cast<pid_t>(call_kernel(SYS_getppid, {}))); }
+
+// jemalloc opens its dumps and logs with this. A chroot has no /proc through which to name our file in memory.
+int create_file(const char* path, mode_t mode) asm("creat");
+int create_file(const char* path, mode_t mode) {
+  const int own_file = file_awaiting_jemalloc();
+  return own_file >= 0 ? dup(own_file) : open(path, O_WRONLY | O_CREAT | O_TRUNC, mode);
+}
+int creat64(const char* path, mode_t mode) { return create_file(path, mode); }
 }
 #pragma GCC visibility pop
 // NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
-
-void operator delete(void* object) noexcept { release("_ZdlPv", object); }
-void operator delete[](void* object) noexcept { release("_ZdaPv", object); }
-void operator delete(void* object, std::size_t size) noexcept { release("_ZdlPvm", object, size); }
-void operator delete[](void* object, std::size_t size) noexcept { release("_ZdaPvm", object, size); }

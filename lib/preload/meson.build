@@ -1,17 +1,38 @@
-# What `jeheap run` puts into a program. It takes its own copy of the runtime, and needs neither fmt nor zlib.
+# What `jeheap run` puts into a program. It takes its own copy of the runtime and of the C++ library, since the program
+# may come with an older one, and needs neither fmt nor zlib.
 
-preload_sources = files('host_events.cpp', 'interposed.cpp', 'log_file.cpp', 'perf_map_copy.cpp', 'python_exit.cpp', 'watcher.cpp') + runtime_sources + runtime_helpers + files('../base/error.cpp')
-preload_args = ['-DFMT_HEADER_ONLY', '-ffunction-sections']
+watcher_sources = files('collector_link.cpp', 'heaps.cpp', 'jvm_frames.cpp', 'watcher.cpp')
+preload_sources = files(
+  'hidden_functions.cpp',
+  'host_events.cpp',
+  'interposed.cpp',
+  'program_starts.cpp',
+  'python_host.cpp',
+  'system_call_filter.cpp',
+  '../base/error.cpp',
+)
+preload_options = library_options + {
+  'cpp_args': ['-DFMT_HEADER_ONLY', '-ffunction-sections', '-fno-sanitize=all'],
+  'dependencies': [fmt.partial_dependency(compile_args: true), threads, dl],
+  'override_options': ['unity=on', 'unity_size=100', 'b_sanitize=none', 'optimization=2'],
+}
+# It is built apart, since the linker's --wrap reaches only calls from other object files.
+preload_frees = static_library('jeheap-frees', 'frees.cpp', pic: true, kwargs: preload_options)
 preload_dir = get_option('libdir') / 'jeheap'
 preload_library = shared_library(
   'jeheap-preload',
-  preload_sources,
-  cpp_args: preload_args,
-  link_args: ['-Wl,--gc-sections,-z,now', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
+  preload_sources + watcher_sources + runtime_sources + runtime_helpers,
+  link_whole: preload_frees,
+  link_args: [
+    '-static-libstdc++',
+    '-static-libgcc',
+    '-fno-sanitize=all',
+    '-Wl,--gc-sections,-z,now',
+    '-Wl,--wrap=_ZdlPv,--wrap=_ZdaPv,--wrap=_ZdlPvm,--wrap=_ZdaPvm',
+    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  ],
   link_depends: 'exports.map',
-  dependencies: [fmt.partial_dependency(compile_args: true), threads, dl],
-  override_options: ['unity=on', 'unity_size=100', 'b_sanitize=none'],
   install: true,
   install_dir: preload_dir,
-  kwargs: library_options,
+  kwargs: preload_options,
 )

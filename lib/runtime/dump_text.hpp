@@ -14,8 +14,9 @@ enum class Survey : bool { no, yes };
 /// jemalloc's dump with our notes after it. Throws `Error`.
 MemoryFile capture_dump(const CaptureOptions& options, Survey survey = Survey::no);
 
-/// The live bytes that such a dump's samples stand for.
-double profiled_bytes(std::string_view dump);
+/// Mends the stacks of a fresh dump, and returns the notes that only this process can give. `sampling` is whether it
+/// was on, as `is_sampling` says. Throws `Error`.
+DumpNotes finish_dump(MemoryFile& dump, const Jemalloc& jemalloc, bool sampling);
 
 /// This process's memory map, pid and build ids, for stacks that come from no dump. It needs no jemalloc.
 ProcessDescription describe_own_process();

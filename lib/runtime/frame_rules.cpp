@@ -58,7 +58,7 @@ Register to_register(std::int64_t number) {
   return Register::other;
 }
 
-Place place_at(Register base, std::int64_t offset) { return {base, static_cast<std::int32_t>(offset)}; }
+FramePlace place_at(Register base, std::int64_t offset) { return {base, static_cast<std::int32_t>(offset)}; }
 
 /// Reads a loaded module's tables. It checks no bounds, since C++ exceptions trust the same bytes.
 struct Cursor {
@@ -160,7 +160,7 @@ class Interpreter {
 
  private:
   struct Expression {
-    Place place;
+    FramePlace place;
     bool indirect = false;
   };
 
@@ -171,12 +171,12 @@ class Interpreter {
     in.at += size;
     const Register base = to_register(std::int64_t{body.byte()} - op_breg0);
     if (base == Register::other) return {};
-    const Place place = place_at(base, body.leb128(true));
+    const FramePlace place = place_at(base, body.leb128(true));
     const bool indirect = body.at + 1 == in.at && *body.at == op_deref;
     return body.at == in.at || indirect ? Expression{place, indirect} : Expression{};
   }
 
-  void set(Register column, Place place, bool saved = true) {
+  void set(Register column, FramePlace place, bool saved = true) {
     if (column == Register::return_address) rules.return_address = place;
     if (column != Register::rbp) return;
     rules.rbp = place;
@@ -242,7 +242,7 @@ class Interpreter {
       case Opcode::expression:
       case Opcode::val_expression: {
         const auto [place, indirect] = read_expression(in);
-        set(column, opcode == Opcode::expression && !indirect ? place : Place{});
+        set(column, opcode == Opcode::expression && !indirect ? place : FramePlace{});
       } break;
       // The walk follows only values that are in memory, so these leave the register unknown.
       case Opcode::in_register:

@@ -24,16 +24,16 @@ enum class Register : std::uint8_t {
 };
 
 /// An address, as a register's value plus an offset.
-struct Place {
+struct FramePlace {
   Register base = Register::other;
   std::int32_t offset = 0;
 };
 
 /// How to get from the frame at one instruction to its caller's.
 struct FrameRules {
-  Place frame;                  ///< The frame address.
-  Place return_address;         ///< Where that is stored. Its base is `other` in a thread's outermost frame.
-  Place rbp;                    ///< Where the caller's rbp is stored, if `rbp_saved`.
+  FramePlace frame;             ///< The frame address.
+  FramePlace return_address;    ///< Where that is stored. Its base is `other` in a thread's outermost frame.
+  FramePlace rbp;               ///< Where the caller's rbp is stored, if `rbp_saved`.
   bool frame_indirect = false;  ///< `frame` is where the frame address is stored, and not its value.
   bool rbp_saved = false;
   bool signal = false;  ///< A signal interrupted the caller, so its address does not follow a call.

@@ -17,35 +17,41 @@ extern "C" {
 namespace jeheap::detail {
 namespace {
 
-constexpr std::array<std::string_view, 3> prefixes = {"", "je_", "_rjem_"};
-constexpr std::array<const char*, 3> symbols = {"mallctl", "je_mallctl", "_rjem_mallctl"};
+// No lock guards this, not even a static's: a child forked while another thread held it would hang.
+enum class Search : std::uint8_t { empty, writing, ready };
+constinit std::atomic<Search> search_state = Search::empty;
+constinit Jemalloc chosen_jemalloc;
 
-Jemalloc search() {
+Jemalloc with_prefix(std::size_t index) {
+  constexpr std::array symbols = {"mallctl", "je_mallctl", "_rjem_mallctl"};
   const std::array<Jemalloc::Mallctl, 3> linked = {mallctl, je_mallctl, _rjem_mallctl};
-  Jemalloc best;
-  for (std::size_t i = 0; i < linked.size() && !best.profiling; ++i) {
-    Jemalloc found{linked[i], prefixes[i]};
-    if (found.mallctl == nullptr) found.mallctl = reinterpret_cast<Jemalloc::Mallctl>(dlsym(RTLD_DEFAULT, symbols[i]));
-    found.profiling = found.read<bool>("opt.prof").value_or(false);
-    if (best.mallctl == nullptr || found.profiling) best = found;
+  Jemalloc found{linked[index], jemalloc_prefixes[index]};
+  if (found.mallctl == nullptr) {
+    found.mallctl = reinterpret_cast<Jemalloc::Mallctl>(dlsym(RTLD_DEFAULT, symbols[index]));
+    if (found.mallctl == nullptr) dlerror();  // The host would otherwise take the failure for its own.
   }
-  return best;
+  found.profiling = found.read<bool>("opt.prof").value_or(false);
+  return found;
 }
 
 }  // namespace
 
+std::array<Jemalloc, 3> find_every_jemalloc() { return {with_prefix(0), with_prefix(1), with_prefix(2)}; }
+
+void choose_jemalloc(const Jemalloc& jemalloc) {
+  chosen_jemalloc = jemalloc;
+  search_state.store(Search::ready, std::memory_order_release);
+}
+
 Jemalloc find_jemalloc() {
-  // No lock, not even a static's guard: a child forked while another thread held it would hang.
-  enum class State : std::uint8_t { empty, writing, ready };
-  static constinit std::atomic<State> state = State::empty;
-  static constinit Jemalloc known;
-  if (state.load(std::memory_order_acquire) == State::ready) return known;
-  const Jemalloc found = search();
-  if (State expected = State::empty;
-      found.mallctl != nullptr && state.compare_exchange_strong(expected, State::writing)) {
-    known = found;
-    state.store(State::ready, std::memory_order_release);
+  if (search_state.load(std::memory_order_acquire) == Search::ready) return chosen_jemalloc;
+  Jemalloc found;
+  for (std::size_t i = 0; i < jemalloc_prefixes.size() && !found.profiling; ++i) {
+    if (const Jemalloc next = with_prefix(i); found.mallctl == nullptr || next.profiling) found = next;
   }
+  Search expected = Search::empty;
+  if (found.mallctl != nullptr && search_state.compare_exchange_strong(expected, Search::writing))
+    choose_jemalloc(found);
   return found;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
@@ -7,6 +8,9 @@
 #include <string_view>
 
 namespace jeheap::detail {
+
+/// The prefixes that we know jemalloc's functions by. The last is that of Rust's crates.
+inline constexpr std::array<std::string_view, 3> jemalloc_prefixes = {"", "je_", "_rjem_"};
 
 /// The jemalloc in this process, found at run time.
 struct Jemalloc {
@@ -55,5 +59,11 @@ struct Jemalloc {
 
 /// Of several, the one that is profiling.
 Jemalloc find_jemalloc();
+
+/// Each that has a public name, whether or not it is profiling. Where there is none of a prefix, `mallctl` is null.
+std::array<Jemalloc, 3> find_every_jemalloc();
+
+/// Has `find_jemalloc` give this one. It must come before any other thread of ours starts.
+void choose_jemalloc(const Jemalloc& jemalloc);
 
 }  // namespace jeheap::detail

@@ -38,28 +38,38 @@ void MemoryFile::map(std::size_t size) {
   text_ = {static_cast<char*>(start), Unmap{size}};
 }
 
-std::string_view MemoryFile::dump(const Jemalloc& jemalloc) {
-  const SizeLimitGuard guard;
-  // Not /proc/self, which is empty once the main thread has exited.
-  const std::string path = fmt::format("/proc/thread-self/fd/{}", file_.get());
-  const int error = jemalloc.write("prof.dump", path.c_str());
+std::string own_maps() { return read_if_present("/proc/thread-self/maps").value_or(""); }
+
+std::string_view MemoryFile::reread() {
   if (struct stat status = {}; fstat(file_.get(), &status) == 0) map(static_cast<std::size_t>(status.st_size));
+  return text();
+}
+
+std::string_view MemoryFile::dump(const Jemalloc& jemalloc, const std::function<std::string()>& find_maps) {
+  const SizeLimitGuard guard;
+  const std::string path = fmt::format("{}{}", own_descriptors_folder, file_.get());
+  const int error = jemalloc.write("prof.dump", path.c_str());
+  reread();
 
   rlimit limit = {};
   const bool at_limit = getrlimit(RLIMIT_FSIZE, &limit) == 0 && text().size() >= limit.rlim_cur;
   if (at_limit || (!text().empty() && (error != 0 || !text().ends_with('\n')))) fail_cut(text().size());
-  if (text().rfind("\nMAPPED_LIBRARIES:\n") == std::string_view::npos) {
+  // jemalloc reads the main thread's map, which is empty once that has exited, and out of reach in a chroot.
+  const bool has_heading = text().rfind(maps_heading) != std::string_view::npos;
+  if (has_heading && !text().ends_with(maps_heading)) return text();
+  const std::string maps = error == 0 ? find_maps() : "";
+  if (maps.empty()) {
     fail(ErrorCode::io, "jemalloc could not open {}. Mount /proc, and leave three file descriptors free (ulimit -n).",
          error != 0 ? path : "the process's memory map");
   }
-  // jemalloc reads the main thread's, which is empty once that has exited.
-  if (text().ends_with("\nMAPPED_LIBRARIES:\n")) append(read_if_present("/proc/thread-self/maps").value_or(""));
+  append(std::string(has_heading ? "" : maps_heading) + maps);
   return text();
 }
 
 void MemoryFile::write_at(std::size_t size, std::string_view more) {
   const SizeLimitGuard guard;
   if (pwrite(file_.get(), more.data(), more.size(), static_cast<off_t>(size)) != std::ssize(more)) fail_cut(size);
+  if (ftruncate(file_.get(), static_cast<off_t>(size + more.size())) != 0) fail_cut(size);
   map(size + more.size());
 }
 

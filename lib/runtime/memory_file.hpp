@@ -7,10 +7,18 @@
 #include <span>
 #include <string_view>
 
+#include <functional>
 #include "base/files.hpp"
 #include "runtime/jemalloc.hpp"
 
 namespace jeheap::detail {
+
+constexpr std::string_view maps_heading = "\nMAPPED_LIBRARIES:\n";
+/// jemalloc is told to write to this and a descriptor's number. /proc/self is empty once the main thread has exited.
+constexpr std::string_view own_descriptors_folder = "/proc/thread-self/fd/";
+
+/// This process's memory map; empty without /proc.
+std::string own_maps();
 
 /// A file in memory, through which jemalloc's dump is taken. A pipe could deadlock, as jemalloc writes under its locks.
 class MemoryFile {
@@ -19,8 +27,11 @@ class MemoryFile {
   MemoryFile();
 
   /// Has jemalloc write its dump here, and returns `text()`. Throws `Error` unless it is whole: jemalloc itself reports
-  /// success after a short write.
-  std::string_view dump(const Jemalloc& jemalloc);
+  /// success after a short write. `find_maps` gives the memory map if jemalloc could not read it.
+  std::string_view dump(const Jemalloc& jemalloc, const std::function<std::string()>& find_maps = own_maps);
+  /// Takes in what has been written to `descriptor()`, and returns `text()`.
+  std::string_view reread();
+  [[nodiscard]] int descriptor() const { return file_.get(); }
   /// Throws `Error`.
   void append(std::string_view more) { write_at(text().size(), more); }
   void replace(std::string_view text) { write_at(0, text); }

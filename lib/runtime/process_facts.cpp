@@ -6,8 +6,10 @@
 #include <cstring>
 #include <vector>
 
+#include <sys/mman.h>
 #include "base/text.hpp"
 #include "formats/memory_map.hpp"
+#include "runtime/process_record.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -17,19 +19,6 @@ namespace fs = std::filesystem;
 template <typename Record>
 bool copy_records(const MemoryFile& scratch, std::uint64_t address, std::span<Record> records) {
   return scratch.copy_from(address, {reinterpret_cast<char*>(records.data()), records.size_bytes()});
-}
-
-std::string find_build_id(std::string_view notes, std::size_t alignment) {
-  const auto padded = [&](std::size_t size) { return (size + alignment - 1) / alignment * alignment; };
-  for (ElfW(Nhdr) note; notes.size() >= sizeof note;) {
-    std::memcpy(&note, notes.data(), sizeof note);
-    const std::size_t description = padded(sizeof note + note.n_namesz);
-    if (description + note.n_descsz > notes.size()) break;
-    if (note.n_type == NT_GNU_BUILD_ID && notes.substr(sizeof note).starts_with("GNU"))
-      return to_hex(notes.substr(description, note.n_descsz));
-    notes.remove_prefix(std::min(notes.size(), padded(description + note.n_descsz)));
-  }
-  return {};
 }
 
 std::string read_build_id(std::uint64_t image, const MemoryFile& scratch) {
@@ -43,7 +32,7 @@ std::string read_build_id(std::uint64_t image, const MemoryFile& scratch) {
     if (segment.p_type != PT_NOTE || first == segments.end()) continue;
     std::string notes(std::min<std::size_t>(segment.p_memsz, 4096), '\0');
     if (!scratch.copy_from(image + segment.p_vaddr - (first->p_vaddr - first->p_offset), notes)) continue;
-    if (std::string id = find_build_id(notes, segment.p_align == 8 ? 8 : 4); !id.empty()) return id;
+    if (const std::string_view id = find_build_id(notes, segment.p_align); !id.empty()) return to_hex(id);
   }
   return {};
 }
@@ -60,11 +49,25 @@ double read_number(const fs::path& path, std::string_view key = {}) {
 
 }  // namespace
 
-std::uint64_t resident_bytes() {
-  const std::string text = read_if_present("/proc/thread-self/statm").value_or("");
-  std::string_view fields = text;
-  take_word(fields);
-  return to_number(take_word(fields)).value_or(0) * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
+std::string_view find_build_id(std::string_view notes, std::size_t segment_alignment) {
+  const std::size_t alignment = segment_alignment == 8 ? 8 : 4;
+  const auto padded = [&](std::size_t size) { return (size + alignment - 1) / alignment * alignment; };
+  for (ElfW(Nhdr) note; notes.size() >= sizeof note;) {
+    std::memcpy(&note, notes.data(), sizeof note);
+    const std::size_t description = padded(sizeof note + note.n_namesz);
+    if (description + note.n_descsz > notes.size()) break;
+    if (note.n_type == NT_GNU_BUILD_ID && notes.substr(sizeof note).starts_with("GNU"))
+      return notes.substr(description, note.n_descsz);
+    notes.remove_prefix(std::min(notes.size(), padded(description + note.n_descsz)));
+  }
+  return {};
+}
+
+bool has_room_to_work() {
+  // A thread's first call has jemalloc map a new arena, and crashes in jemalloc if that fails. An arena takes 6 MiB.
+  constexpr std::size_t room = 12U << 20U;
+  void* const trial = mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return trial != MAP_FAILED && munmap(trial, room) == 0;
 }
 
 std::optional<MemoryUse> read_memory_use(const Jemalloc& jemalloc) {
@@ -73,12 +76,12 @@ std::optional<MemoryUse> read_memory_use(const Jemalloc& jemalloc) {
   const auto active = jemalloc.read<std::size_t>("stats.active");
   const auto resident = jemalloc.read<std::size_t>("stats.resident");
   if (!allocated || !active || !resident) return std::nullopt;
-  return MemoryUse{*allocated, *active, *resident, resident_bytes()};
+  return MemoryUse{*allocated, *active, *resident, ProcFolder().resident_bytes()};
 }
 
 std::uint64_t allocated_bytes() {
   const auto use = read_memory_use(find_jemalloc());
-  return use ? use->allocated : resident_bytes();
+  return use ? use->allocated : ProcFolder().resident_bytes();
 }
 
 std::map<std::uint64_t, std::string> read_build_ids(std::string_view maps, const MemoryFile& scratch) {
@@ -113,7 +116,8 @@ double memory_pressure(const fs::path& root) {
       if (!group.has_relative_path()) break;
     }
   }
-  return pressure >= 0 || machine == 0 ? std::max(pressure, 0.0) : static_cast<double>(resident_bytes()) / machine;
+  return pressure >= 0 || machine == 0 ? std::max(pressure, 0.0)
+                                       : static_cast<double>(ProcFolder().resident_bytes()) / machine;
 }
 
 }  // namespace jeheap::detail

@@ -8,7 +8,6 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "runtime/process_facts.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -17,8 +16,6 @@ constexpr std::size_t longest_process_name = 60;
 constexpr std::size_t most_mappings = 8;
 constexpr std::size_t most_children = 1000;
 constexpr std::uint64_t largest_surveyed = std::uint64_t{2} << 30U;
-
-std::string read_proc(const std::string& path) { return read_if_present("/proc/" + path).value_or(""); }
 
 // From a line such as `RssFile:   120 kB`.
 std::optional<std::uint64_t> bytes_after(std::string_view text, std::string_view key) {
@@ -54,21 +51,6 @@ std::string_view find_script(std::string_view arguments) {
     if (std::ranges::count(take_a_value, word) != 0) take_until(arguments, '\0');
   }
   return {};
-}
-
-void find_children(DumpFacts& facts) {
-  std::error_code error;
-  for (std::filesystem::directory_iterator task("/proc/self/task", error), end; !error && task != end;
-       task.increment(error)) {
-    const std::string children = read_if_present(task->path() / "children").value_or("");
-    for (std::string_view rest = children; facts.children.size() < most_children;) {
-      const std::optional<std::uint64_t> pid = to_number(take_word(rest));
-      if (!pid) break;
-      const std::string stat = read_proc(fmt::format("{}/stat", *pid));
-      const std::size_t name = stat.find('(') + 1;
-      if (name != 0 && stat_field(stat, 3) != "Z") facts.children[*pid] = stat.substr(name, stat.rfind(')') - name);
-    }
-  }
 }
 
 /// One entry of smaps.
@@ -141,27 +123,63 @@ void tally_mappings(std::string_view smaps, std::uint64_t largest_stack, DumpFac
   facts.mappings = {by_use.begin(), by_use.end()};
 }
 
-DumpFacts read_own_facts() {
+ProcFolder::ProcFolder(pid_t pid) : process_(fmt::format("/proc/{}", pid)), thread_(process_) {
+  std::error_code error;
+  if (resident_bytes() != 0) return;
+  for (std::filesystem::directory_iterator task(process_ / "task", error), end; !error && task != end;
+       task.increment(error)) {
+    thread_ = task->path();
+    if (resident_bytes() != 0) return;
+  }
+}
+
+std::string ProcFolder::read(std::string_view name) const { return read_if_present(path(name)).value_or(""); }
+
+std::uint64_t ProcFolder::resident_bytes() const {
+  const std::string text = read("statm");
+  std::string_view fields = text;
+  take_word(fields);
+  return to_number(take_word(fields)).value_or(0) * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
+}
+
+std::map<std::uint64_t, std::string> ProcFolder::children() const {
+  std::map<std::uint64_t, std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator task(process_ / "task", error), end; !error && task != end;
+       task.increment(error)) {
+    const std::string pids = read_if_present(task->path() / "children").value_or("");
+    for (std::string_view rest = pids; const std::optional<std::uint64_t> pid = to_number(take_word(rest));) {
+      const std::string stat = read_if_present(fmt::format("/proc/{}/stat", *pid)).value_or("");
+      const std::size_t name = stat.find('(') + 1;
+      // A process whose main thread has exited shows as a zombie while its other threads run.
+      constexpr int threads_field = 20;
+      if (name != 0 && (stat_field(stat, 3) != "Z" || stat_field(stat, threads_field) != "1"))
+        names[*pid] = stat.substr(name, stat.rfind(')') - name);
+    }
+  }
+  return names;
+}
+
+void ProcFolder::describe(DumpFacts& facts) const {
   constexpr int start_time_field = 22;
-  DumpFacts facts;
-  facts.started = to_number(stat_field(read_proc("self/stat"), start_time_field)).value_or(0);
-  name_process(read_proc("thread-self/cmdline"), facts);
-  const std::string status = read_proc("thread-self/status");
+  facts.started = to_number(stat_field(read_if_present(process_ / "stat").value_or(""), start_time_field)).value_or(0);
+  name_process(read("cmdline"), facts);
+  const std::string status = read("status");
   if (const auto file = bytes_after(status, "\nRssFile:")) {
     facts.kernel = {*file, bytes_after(status, "\nRssShmem:").value_or(0),
                     bytes_after(status, "\nVmSwap:").value_or(0)};
   }
-  return facts;
 }
 
-void survey_own_process(DumpFacts& facts) {
-  find_children(facts);
+void ProcFolder::survey(DumpFacts& facts) const {
+  facts.children = children();
+  while (facts.children.size() > most_children) facts.children.erase(std::prev(facts.children.end()));
   if (resident_bytes() > largest_surveyed) return;
   // Threads get stacks of this limit's size, unless they ask for another.
   constexpr std::uint64_t usual_stack = 8U << 20U;
   rlimit limit = {};
   const bool limited = getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
-  if (const std::string smaps = read_proc("thread-self/smaps"); !smaps.empty())
+  if (const std::string smaps = read("smaps"); !smaps.empty())
     tally_mappings(smaps, std::max<std::uint64_t>(usual_stack, limited ? limit.rlim_cur : 0), facts);
 }
 

@@ -3,17 +3,38 @@
 #include <string>
 #include <string_view>
 
+#include <sys/types.h>
+#include <filesystem>
 #include "model/dump_facts.hpp"
 
-// What /proc says about this process, for the notes of a dump.
+// What /proc says about a process, for the notes of a dump.
 namespace jeheap::detail {
 
-/// Its start, its name and the kernel's totals. This takes some tens of microseconds.
-DumpFacts read_own_facts();
+/// One process's files in /proc. Once it has gone, they read as empty.
+class ProcFolder {
+ public:
+  /// This process's.
+  ProcFolder() = default;
+  explicit ProcFolder(pid_t pid);
 
-/// Adds its children, and its stacks and mappings. For the last two the kernel walks the page tables, and meanwhile
-/// delays `mmap` in other threads, so a large process goes without them.
-void survey_own_process(DumpFacts& facts);
+  /// A file about its memory, such as `maps`, is read through a thread that still runs, as the main one may not.
+  [[nodiscard]] std::filesystem::path path(std::string_view name) const { return thread_ / name; }
+  [[nodiscard]] std::string read(std::string_view name) const;
+
+  [[nodiscard]] std::uint64_t resident_bytes() const;
+  /// The names of its running children, by pid.
+  [[nodiscard]] std::map<std::uint64_t, std::string> children() const;
+
+  /// Sets its start, its name and the kernel's totals. This takes some tens of microseconds.
+  void describe(DumpFacts& facts) const;
+  /// Adds its children, and its stacks and mappings. For the last two the kernel walks the page tables, and meanwhile
+  /// delays the process's `mmap`, so a large process goes without them.
+  void survey(DumpFacts& facts) const;
+
+ private:
+  std::filesystem::path process_ = "/proc/self";
+  std::filesystem::path thread_ = "/proc/thread-self";
+};
 
 /// Sets the name and the title from a command line, whose words end in NULs. Other arguments may be secret.
 void name_process(std::string_view command_line, DumpFacts& facts);

@@ -1,13 +1,11 @@
 #include "runtime/rule_cache.hpp"
 
-#include <link.h>
-#include <sys/auxv.h>
-
 #include <array>
 #include <atomic>
 #include <cstring>
 
 #include "base/hash.hpp"
+#include "runtime/loaded_modules.hpp"
 
 #ifdef JEHEAP_HAS_STACK_WALK
 
@@ -54,16 +52,6 @@ class alignas(64) RuleSlot {
 constexpr unsigned rule_slot_bits = 12;
 constinit std::array<RuleSlot, 1U << rule_slot_bits> rule_slots;
 
-/// The loader lists itself among the modules that the program started with, and `dlopen` adds to the list's end. So
-/// all that come before the loader are there for good, and that part of the list can be read without a lock.
-bool is_permanent(const void* module) {
-  dl_find_object loader;
-  if (_dl_find_object(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) != 0) return false;
-  const link_map* listed = loader.dlfo_link_map;
-  while (listed != nullptr && listed != module) listed = listed->l_prev;
-  return listed != nullptr;
-}
-
 }  // namespace
 
 InstructionRules rules_at(std::uintptr_t instruction) {
@@ -78,7 +66,7 @@ InstructionRules rules_at(std::uintptr_t instruction) {
   const std::uint64_t hash = hash_of(entry);
   if (known && cached.entry_hash == hash) return cached.found;
 
-  cached = {instruction, hash, {.rules = {}, .permanent = is_permanent(entry.module)}, entry.position};
+  cached = {instruction, hash, {.rules = {}, .permanent = is_permanent_module(entry.module)}, entry.position};
   cached.found.described = read_frame_rules(entry, cached.found.rules);
   slot.store(cached);
   return cached.found;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include "base/text.hpp"
 
 namespace jeheap::detail {
 
@@ -41,6 +42,14 @@ std::string configuration_variable(std::string_view prefix) {
   std::ranges::transform(name, name.begin(),
                          [](char c) { return c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c; });
   return name + "MALLOC_CONF";
+}
+
+std::string jemalloc_option(std::string_view configuration, std::string_view name, std::string_view otherwise) {
+  while (!configuration.empty()) {
+    std::string_view pair = take_until(configuration, ',');
+    if (take_until(pair, ':') == name) otherwise = pair;
+  }
+  return std::string(otherwise);
 }
 
 std::string explain_setup(ErrorCode problem, std::string_view prefix) {

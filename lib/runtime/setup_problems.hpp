@@ -27,6 +27,9 @@ constexpr const char* leak_check_configuration = "prof:true,prof_active:false,lg
 /// The environment variable that a jemalloc with this prefix reads.
 std::string configuration_variable(std::string_view prefix);
 
+/// The last value that a text such as `MALLOC_CONF`'s gives an option.
+std::string jemalloc_option(std::string_view configuration, std::string_view name, std::string_view otherwise = {});
+
 /// The cause and the remedy for a set-up that cannot be profiled. Statuses, errors and the doctor all use this text.
 std::string explain_setup(ErrorCode problem, std::string_view prefix);
 

@@ -3,13 +3,15 @@
 #include <dlfcn.h>
 
 #include "runtime/backtrace_hook.hpp"
+#include "runtime/module_history.hpp"
 #include "runtime/signal_watch.hpp"
 
 extern "C" [[gnu::visibility("default")]] void* jeheap_shared_state_1() { return &jeheap::detail::own_state; }
 
 namespace jeheap::detail {
 
-constinit SharedState own_state{.backtrace_hook = take_stack, .signal_handler = count_signal};
+constinit SharedState own_state{
+    .backtrace_hook = take_stack, .signal_handler = count_signal, .modules = &own_module_history};
 
 SharedState& shared_state() {
   // This is not a static with a guard, which a child forked while another thread held it could never take.

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstdint>
+#include "runtime/stack_walk.hpp"
 
 // A process has one backtrace hook and one handler for each signal, but it may hold several copies of this code: the
 // preload library, libjeheap and jeheap-testing each have one. So all copies work on the state of whichever the loader
@@ -23,6 +24,8 @@ struct StackMarker {
   StackEdit unmark;  ///< Gives back the true stack, for a dump. It leaves a stack that it did not mark as it is.
 };
 
+struct ModuleHistory;
+
 struct SharedSignal {
   std::atomic<std::uint32_t> arrivals = 0;
   unsigned watchers = 0;
@@ -30,12 +33,16 @@ struct SharedSignal {
 };
 
 struct SharedState {
-  // These two are the code of the copy that owns the state.
+  // These three belong to the copy that owns the state.
   StackEdit backtrace_hook = nullptr;
   void (*signal_handler)(int) = nullptr;
+  ModuleHistory* modules = nullptr;
 
   /// The hook that jemalloc had before ours; null until ours is installed.
   std::atomic<StackEdit> original_hook = nullptr;
+  /// Whether the hook walks stacks itself. Otherwise it calls the original.
+  std::atomic<bool> walks = false;
+  std::atomic<GeneratedFrameNamer> frame_namer = nullptr;
   std::array<std::atomic<const StackMarker*>, 4> markers = {};
 
   /// The pid of the process in which a thread is changing a signal's watchers, or 0.

@@ -10,6 +10,7 @@
 
 #ifdef JEHEAP_HAS_STACK_WALK
 
+#include <utility>
 #include "runtime/stack_memory.hpp"
 
 namespace jeheap::detail {
@@ -54,6 +55,8 @@ class Walk {
   }
 
   [[nodiscard]] Address pc() const { return pc_; }
+  [[nodiscard]] Address frame_pointer() const { return rbp_.value; }
+  [[nodiscard]] bool left_generated_code() const { return left_generated_code_; }
 
   /// Whether the same slots would always give the same frames.
   [[nodiscard]] bool is_repeatable() const { return memo_ != nullptr; }
@@ -61,6 +64,7 @@ class Walk {
   /// Moves to the caller, and returns its address, or 0 at the end.
   Address step() {
     auto [rules, described, permanent] = rules_at(pc_ - (interrupted_ ? 0 : 1));
+    left_generated_code_ = described == Described::no;
     if (described != Described::yes || !permanent) memo_ = nullptr;
     if (described == Described::unreadable || (described == Described::no && !guess(rules))) return 0;
     Address frame = address_of(rules.frame, 0);
@@ -86,7 +90,7 @@ class Walk {
   }
 
   /// Returns 0 if the place is unknown.
-  Address address_of(Place place, Address frame) {
+  Address address_of(FramePlace place, Address frame) {
     // Most functions use rbp for their own data, so a saved one matters only once a frame is found through it.
     const Address base = place.base == Register::rsp             ? rsp_
                          : place.base == Register::rbp           ? depend_on(rbp_)
@@ -149,16 +153,21 @@ class Walk {
   Address readable_page_ = ~Address{0};
   bool interrupted_ = false;
   bool guessed_ = false;
+  bool left_generated_code_ = false;
 };
 
-unsigned walk_afresh(Address start, std::span<void*> frames, Memo* memo) {
+unsigned walk_afresh(Address start, std::span<void*> frames, Memo* memo, GeneratedFrameNamer namer) {
   const int host_errno = errno;
   own_stack.extend_to(start);
   if (memo != nullptr) memo->start = memo->slot_count = 0;
   Walk walk(start, memo);
   unsigned count = 0;
-  for (Address address = walk.pc(); address != 0 && count < frames.size(); address = walk.step())
-    frames[count++] = reinterpret_cast<void*>(address);
+  for (Address address = walk.pc(); address != 0 && count < frames.size();) {
+    const Address frame_pointer = walk.frame_pointer();
+    const Address caller = walk.step();
+    if (namer != nullptr && walk.left_generated_code()) address = namer(address, frame_pointer);
+    frames[count++] = reinterpret_cast<void*>(std::exchange(address, caller));
+  }
   if (walk.is_repeatable() && count <= memo->frames.size()) {
     memo->start = start;
     memo->room = frames.size();
@@ -171,15 +180,15 @@ unsigned walk_afresh(Address start, std::span<void*> frames, Memo* memo) {
 
 }  // namespace
 
-unsigned walk_stack(const void* start, std::span<void*> frames) {
+unsigned walk_stack(const void* start, std::span<void*> frames, GeneratedFrameNamer namer) {
   const auto address = reinterpret_cast<Address>(start);
   Memo& memo = memos[hash_to_bits(address, memo_bits)];
-  if (memo.in_use.exchange(true, std::memory_order_acquire)) return walk_afresh(address, frames, nullptr);
+  if (memo.in_use.exchange(true, std::memory_order_acquire)) return walk_afresh(address, frames, nullptr, namer);
   unsigned count = memo.frame_count;
   if (memo.start == address && memo.room == frames.size() && memo.still_holds())
     std::copy_n(memo.frames.begin(), count, frames.begin());
   else
-    count = walk_afresh(address, frames, &memo);
+    count = walk_afresh(address, frames, &memo, namer);
   memo.in_use.store(false, std::memory_order_release);
   return count;
 }

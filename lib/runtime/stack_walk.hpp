@@ -12,12 +12,15 @@ constexpr bool has_stack_walk = true;
 constexpr bool has_stack_walk = false;
 #endif
 
+/// Gives the address to record for a frame of generated code, from its return address and its frame pointer.
+using GeneratedFrameNamer = std::uintptr_t (*)(std::uintptr_t address, std::uintptr_t frame_pointer);
+
 /// Fills `frames` with the return addresses on this thread's stack, innermost first, and returns how many there are.
 /// `start` is `__builtin_frame_address(0)` of a function that is still running, and the first address is its caller's.
 ///
 /// Unlike libgcc's unwinder and libunwind, it goes on through generated code, where it has to guess. It checks every
 /// read, takes no lock, allocates nothing and keeps no descriptor. So it cannot crash, hang or disturb its host, even
 /// in a forked child or inside a JIT compiler's exception.
-unsigned walk_stack(const void* start, std::span<void*> frames);
+unsigned walk_stack(const void* start, std::span<void*> frames, GeneratedFrameNamer namer = nullptr);
 
 }  // namespace jeheap::detail

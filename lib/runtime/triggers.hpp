@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include <array>
 #include "runtime/signal_watch.hpp"
 
 // What makes a monitor or the preload library take a dump. Each trigger has `fires`, which is true once for each dump
@@ -26,6 +27,8 @@ inline constexpr Trigger by_request{"request", 'm'};
 inline constexpr Trigger by_peak{"peak", 'u'};
 inline constexpr Trigger by_threshold{"threshold", 'u'};
 inline constexpr Trigger by_exit{"exit", 'f'};
+/// Those that `jeheap run` uses. They cover every kind.
+inline constexpr std::array run_triggers = {by_timer, by_signal, by_peak, by_exit};
 
 /// Fires at a steady pace. Ticks that are missed are dropped, not made up for.
 class Timer {

@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "runtime/dump_text.hpp"
+#include "runtime/module_history.hpp"
 #include "runtime/unprofiled.hpp"
 #include "testing/false_alarms.hpp"
 #include "testing/patterns.hpp"
@@ -61,7 +62,9 @@ struct LeakCheck::State {
     std::erase_if(all, [](const CountedStack& one) { return is_runtime_state(one.stack); });
     if (all.empty()) return profile_of_stacks({}, {});
     const Unprofiled own_work;
-    const ProcessDescription process = describe_own_process();
+    ProcessDescription process = describe_own_process();
+    const UnloadedModules unloaded(process);
+    for (CountedStack& one : all) unloaded.place(one.stack);
     drop_stacks(all, symbolizer(true).symbolize(profile_of_stacks(all, process)), is_framework_state);
 
     const Profile unnamed = profile_of_stacks(all, process);

@@ -46,15 +46,16 @@ void add_run(CLI::App& app, Arguments& to, std::optional<std::size_t>& limit) {
   run.value("--out", "DIR", "Where the dumps go; jeheap-NAME-PID by default",
             [&to](const std::string& path) { to.run_directory = path; });
   run.value("--every", "TIME", "How often to dump; 10s by default, and 0 is never",
-            [&how](const std::string& text) { how.settings.every_ms = parse_milliseconds(text); });
+            [&how](const std::string& text) { how.every_ms = parse_milliseconds(text); });
   run.value("--sample", "SIZE", "The mean bytes between samples, to the nearest power of two; 512K by default",
             [&how](const std::string& text) { how.sample = std::clamp(parse_size(text), 1.0, 0x1p40); });
   run.value("--signal", "NAME", "Dump on this signal; USR2 by default, and USR1 for Java",
             [&how](const std::string& text) { how.signal = parse_signal(text); });
-  run.value("--keep-files", "N", "Thin each process's dumps to N, and its peak; 100 by default, and 0 is all",
-            [&how](const std::string& text) { how.settings.keep_files = parse_count(text); });
-  run.value("--keep-bytes", "SIZE", "The same by size",
-            [&how](const std::string& text) { how.settings.keep_bytes = parse_bytes(text); });
+  run.value("--keep-files", "N",
+            "Thin the dumps to N, and the peak; by default 100 of a process and 2000 in all, and 0 is all",
+            [&how](const std::string& text) { how.limits.files = parse_count(text); });
+  run.value("--keep-bytes", "SIZE", "The same by size; 2G if neither is given",
+            [&how](const std::string& text) { how.limits.bytes = parse_bytes(text); });
   run.value("--jemalloc", "FILE", "The jemalloc to preload", [&how](const std::string& path) { how.jemalloc = path; });
   run.choice("--runtime", "Whose frames to name; by default, judged by the command", how.runtime,
              {{"python", Runtime::python}, {"node", Runtime::node}, {"java", Runtime::java}, {"none", Runtime::none}});

@@ -8,6 +8,7 @@
 #include "base/fail.hpp"
 #include "base/perf_map_files.hpp"
 #include "commands.hpp"
+#include "launch/collector.hpp"
 #include "launch/launch.hpp"
 #include "launch/script_runtimes.hpp"
 #include "output_guard.hpp"
@@ -69,25 +70,41 @@ int run_program(const Arguments& arguments) {
       arguments.query.metric == Metric::alloc_space || arguments.query.metric == Metric::alloc_objects;
   const Launch launch = plan_launch(program, fs::absolute(directory), arguments.inputs, options);
   prepare_directory(directory, arguments);
+  const bool asks_for_maps = launch.runtime != Runtime::none;
   const std::set<fs::path> earlier = files_in(directory);
-  const std::set<fs::path> earlier_here = launch.asks_for_maps ? files_in(".") : std::set<fs::path>();
+  const std::set<fs::path> earlier_here = asks_for_maps ? files_in(".") : std::set<fs::path>();
   print_warnings(launch.warnings);
+
+  Collector collector(launch, [](const std::string& warning) { print_warnings({warning}); });
+  const std::string ask_for_dump = dump_command(launch.variables.settings, collector.pid());
+  if (launch.cause.empty()) print_note("for a dump of every process at any time, run: " + ask_for_dump);
 
   int status = 0;
   try {
-    status = run_in_foreground(program, launch.command, launch.environment);
+    status = run_in_foreground(program, launch.command, launch.environment, [&](int signal, pid_t command) {
+      return static_cast<std::uint64_t>(signal) != launch.variables.settings.signal ||
+             collector.is_signal_for_command(command);
+    });
   } catch (const Error& error) {
     print_error(error.what());
     status = W_EXITCODE(exit_cannot_run, 0);
   }
-  // A summary that nobody reads must not cost the page or the exit code.
+  // A summary that nobody reads must not cost the page or the exit code, and nor must a late request for a dump.
   for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
+  if (launch.variables.settings.signal != SIGINT)
+    std::signal(static_cast<int>(launch.variables.settings.signal), SIG_IGN);
+  const RunEnd end = collector.finish();
   if (WIFSIGNALED(status))
     print_note(
         fmt::format("{} was ended by signal {} ({}).", name.string(), WTERMSIG(status), strsignal(WTERMSIG(status))));
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV && launch.runtime == Runtime::python) {
+    print_note(
+        "the trampolines that name Python's functions make each call take room on the stack, so deep recursion can "
+        "cause that. If it does not happen without jeheap, pass --runtime none.");
+  }
 
   const std::set<fs::path> written = files_in(directory, earlier);
-  if (launch.asks_for_maps) {
+  if (asks_for_maps) {
     const std::set<fs::path> new_here = files_in(".", earlier_here);
     for (const fs::path& file : written) {
       if (is_named_like_perf_map(file)) clear_up_after(file, new_here);
@@ -96,10 +113,17 @@ int run_program(const Arguments& arguments) {
   if (written.empty() && arguments.run_directory.empty()) rmdir(directory.c_str());
   int code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   try {
-    summarize_run({written.begin(), written.end()}, directory, launch, arguments);
+    summarize_run({written.begin(), written.end()}, directory, end, arguments);
   } catch (const Error& error) {
     print_error(error.what());
     if (code == 0 && !arguments.output.empty()) code = exit_bad_input;  // the page that was asked for is missing
+  }
+  if (const auto& running = end.facts.children; !running.empty()) {
+    print_note(fmt::format(
+        "{} (pid {}){} still running. Dumps go on coming; read them with `jeheap trend {}`, and for one now, run: {}",
+        running.begin()->second, running.begin()->first,
+        running.size() > 1 ? fmt::format(" and {} more are", running.size() - 1) : " is", directory.string(),
+        ask_for_dump));
   }
   if (std::ranges::any_of(earlier, [](const fs::path& file) { return file.extension() == ".heap"; }))
     print_warnings(

@@ -55,22 +55,21 @@ std::string heading(const ProgramDumps& program, const Profile& dump) {
 
 }  // namespace
 
-void summarize_run(const std::vector<fs::path>& files, const fs::path& directory, const Launch& launch,
+void summarize_run(const std::vector<fs::path>& files, const fs::path& directory, const RunEnd& end,
                    const Arguments& arguments) {
   Query all_rows = arguments.query;
   all_rows.limit = 0;
   const auto [programs, trend] = [&] {
     Reading reading(arguments);
     reading.options.query = all_rows;
-    return collect_run_dumps(files, reading.options, [](const Error& error) { print_warnings({error.what()}); });
+    return collect_run_dumps(files, reading.options, end.facts,
+                             [](const Error& error) { print_warnings({error.what()}); });
   }();
   if (programs.empty()) {
-    if (!launch.profiled && arguments.output.empty()) return;
-    fail(ErrorCode::io,
-         "the command left no dump. It may have been killed early, or have started a program that cannot be "
-         "profiled: one that is static or setuid, has its own allocator, or lost LD_PRELOAD. If it started a "
-         "daemon, that one's dumps will come in {}.",
-         directory.string());
+    // A warning has given the cause, or a note is about to say that the dumps are still to come.
+    if ((end.gave_cause || !end.facts.children.empty()) && arguments.output.empty()) return;
+    fail(ErrorCode::io, "the command left no dump{}.",
+         end.gave_cause ? "" : ", as it was ended before its first one. To have one sooner, lower --every");
   }
   print_verdict(trend, arguments.query);
   for (std::size_t i = 0; i < std::min(programs.size(), most_programs); ++i) {

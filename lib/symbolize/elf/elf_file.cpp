@@ -90,7 +90,7 @@ std::string ElfFile::read_headers() {
     if (shdr.sh_type == SHT_NOBITS && (shdr.sh_flags & SHF_EXECINSTR) != 0) has_code = false;
     const std::string_view stored = content(elf_ndxscn(scn));
     if (stored.empty()) continue;
-    sections_.push_back({string_at(names, shdr.sh_name), stored, (shdr.sh_flags & SHF_COMPRESSED) != 0});
+    sections_.push_back({string_at(names, shdr.sh_name), stored, (shdr.sh_flags & SHF_COMPRESSED) != 0, shdr.sh_addr});
     read_section(scn, shdr);
   }
   if (build_id.empty()) build_id = to_hex(read_supplement(section(".debug_sup"), true).check);
@@ -211,11 +211,13 @@ ElfFile::Extent ElfFile::function_around(std::uint64_t address) const {
   return extent;
 }
 
-bool ElfFile::defines(std::string_view name) const {
-  bool found = false;
+std::optional<std::uint64_t> ElfFile::address_of(std::string_view name) const {
+  std::optional<std::uint64_t> found;
   for_each_symbol([&](const GElf_Sym& symbol, std::string_view strings) {
-    found = found ||
-            ((GELF_ST_BIND(symbol.st_info) != STB_LOCAL || is_program) && string_at(strings, symbol.st_name) == name);
+    const std::string_view rest = strings.substr(std::min<std::size_t>(symbol.st_name, strings.size()));
+    if (rest.starts_with(name) && string_at(rest, 0) == name &&
+        (GELF_ST_BIND(symbol.st_info) != STB_LOCAL || is_program))
+      found = symbol.st_value;
   });
   return found;
 }

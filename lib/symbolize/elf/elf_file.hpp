@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include <optional>
 #include "base/files.hpp"
 #include "symbolize/elf/pages.hpp"
 
@@ -26,6 +27,7 @@ class ElfFile {
     std::string_view name;
     std::string_view bytes;  ///< As stored, so perhaps compressed.
     bool compressed = false;
+    std::uint64_t address = 0;
   };
   struct Link {
     std::string name;
@@ -61,7 +63,8 @@ class ElfFile {
   /// The symbol whose address the loader stores in this slot, or nothing.
   [[nodiscard]] std::string_view import_at(std::uint64_t slot) const;
   /// Whether it has a definition of the symbol, exported or not.
-  [[nodiscard]] bool defines(std::string_view name) const;
+  [[nodiscard]] bool defines(std::string_view name) const { return address_of(name).has_value(); }
+  [[nodiscard]] std::optional<std::uint64_t> address_of(std::string_view name) const;
   [[nodiscard]] std::string_view read_only_data() const {
     return section(".rodata") != nullptr ? section(".rodata")->bytes : "";
   }
