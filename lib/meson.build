@@ -119,6 +119,7 @@ core_sources = files(
   'capture/snapshot.cpp',
   'capture/status.cpp',
   'formats/completeness.cpp',
+  'formats/dropped_frames.cpp',
   'formats/folded_writer.cpp',
   'formats/folders.cpp',
   'formats/gzip.cpp',

@@ -127,21 +127,43 @@ class HeapReader {
     allocated_.add(total.allocated);
   }
 
+  // From what follows the header's `@`. 0 means that the counts are not samples.
+  [[nodiscard]] double interval_of(std::string_view kind, std::string_view period) const {
+    if (kind == "heapprofile" || kind.starts_with("growth") || kind.starts_with("fragmentation")) return 0;
+    const bool is_recent = kind == "heap_v2" || kind == "heapz_v2";
+    if (is_recent && period == "0") {
+      lines_.fail_here(ErrorCode::sampling_inactive,
+                       "sampling was off, so the profile is empty whatever the heap held. Start the program with "
+                       "TCMALLOC_SAMPLE_PARAMETER=524288.");
+    }
+    // The first tcmalloc gave no period, and its samples can be told only by their equal pairs of counts.
+    constexpr std::uint64_t first_period = 128 * 1024;
+    if (kind.empty() && !lines_.is_last()) return header_.live.bytes == header_.allocated.bytes ? first_period : 0;
+    const double interval = to_interval(to_number(period).value_or(0));
+    if (interval != 0 && is_recent) return interval;
+    if (interval != 0 && (kind == "heap" || kind == "heapz"))
+      return interval / 2;  // Go and early tcmalloc print twice it.
+    if ((is_recent || kind == "heap" || kind == "heapz") && period.empty() && !lines_.is_last()) return first_period;
+    lines_.fail_here(
+        lines_.is_last() ? ErrorCode::truncated : ErrorCode::unsupported,
+        "the header does not say how the heap was sampled. It should end in \"@ heap_v2/N\" or \"@ heapprofile\".");
+  }
+
   void read_single_line_records() {
     std::string_view rest = lines_.line().substr(std::string_view("heap profile:").size());
     const bool whole_header = accept(scan_counts(rest, header_));
     take_until(rest, '@');
     const std::string_view kind = trim(take_until(rest, '/'));
-    const double interval = to_interval(to_number(trim(rest)).value_or(0));
-    if (whole_header && kind != "heapprofile" && (interval == 0 || (kind != "heap_v2" && kind != "heap"))) {
-      lines_.fail_here(
-          lines_.is_last() ? ErrorCode::truncated : ErrorCode::unsupported,
-          "the header does not say how the heap was sampled. It should end in \"@ heap_v2/N\" or \"@ heapprofile\".");
-    }
-    start_records(kind == "heap" ? interval / 2 : interval);  // Go and early tcmalloc print twice the interval
+    start_records(whole_header ? interval_of(kind, trim(rest)) : 0);
+    // These two have the form of a live heap, but count what made the heap grow, or what keeps pages in use.
+    const bool is_live_heap = !kind.starts_with("growth") && !kind.starts_with("fragmentation");
+    if (!is_live_heap) data_.warnings.add("not_a_live_heap", {{"file", lines_.name()}, {"kind", kind}});
+    counts_allocations_only_ = !is_live_heap;
     while (next_record()) {
       rest = lines_.line();
       if (rest.starts_with("0x")) continue;  // the outer frames of a wrapped line, read below
+      // With HEAP_PROFILE_MMAP, unmapping a region in pieces takes more off its count than mapping it added.
+      if (rest.starts_with('-') && rest.size() > 1 && is_digit(rest[1])) rest.remove_prefix(1);
       if (!is_digit(rest[0]) || !to_number(trim(rest.substr(0, rest.find(':'))))) {
         skip_foreign_line();
         continue;
@@ -271,6 +293,12 @@ class HeapReader {
     // A symbolized copy of one of jemalloc's own dumps has its file's time in its notes, and no host.
     if (has_symbols_ && data_.metadata.host.empty()) data_.facts.timed = false;
     warn_of_gaps();
+    if (counts_allocations_only_) {
+      data_.metrics = {};
+      data_.metrics[index_of(Metric::alloc_space)] = data_.metrics[index_of(Metric::alloc_objects)] = true;
+      data_.now[Metric::alloc_space] = std::exchange(data_.now[Metric::inuse_space], {});
+      data_.now[Metric::alloc_objects] = std::exchange(data_.now[Metric::inuse_objects], {});
+    }
     return std::move(data_);
   }
 
@@ -295,6 +323,7 @@ class HeapReader {
   std::size_t stray_trailer_lines_ = 0;
   Lines first_foreign_ = lines_;
   bool has_symbols_ = false;
+  bool counts_allocations_only_ = false;
   bool has_maps_heading_ = false;
   bool was_cut_ = false;
 };

@@ -8,6 +8,7 @@
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "formats/dropped_frames.hpp"
 #include "formats/pprof.hpp"
 #include "formats/pprof_extension.hpp"
 #include "formats/protobuf.hpp"
@@ -42,6 +43,20 @@ class IdMap {
   NumberMap<Value> sparse_;
 };
 
+bool is_bytes(std::string_view unit) { return unit == "bytes" || unit == "byte" || unit == "B"; }
+
+std::optional<Metric> metric_of(std::string_view type, std::string_view unit, bool bare_types_are_live) {
+  const bool is_bare =
+      type == "space" || type == "objects" || ((type == "size" && is_bytes(unit)) || type == "allocations");
+  const bool live = is_bare ? bare_types_are_live : type.starts_with("inuse_");
+  if (!is_bare && !live && !type.starts_with("alloc_")) return std::nullopt;
+  const Metric space = live ? Metric::inuse_space : Metric::alloc_space;
+  if (type.ends_with("space") || (is_bytes(unit) && !type.ends_with("objects"))) return space;
+  return type.ends_with("objects") || type.ends_with("count") || type == "allocations"
+             ? std::optional(objects_of(space))
+             : std::nullopt;
+}
+
 class PprofReader {
  public:
   PprofReader(std::string_view bytes, const Metadata& origin, std::size_t max_bytes)
@@ -73,6 +88,10 @@ class PprofReader {
     infer_symbol_status(data_);
     if (extension.empty()) {
       describe_foreign_sides();
+      const std::string_view dropped = string(root_.number(proto::Profile::drop_frames));
+      if (!dropped.empty() && !drop_frames(builder_, dropped, string(root_.number(proto::Profile::keep_frames))))
+        data_.warnings.add("frames_not_dropped",
+                           {{"file", data_.metadata.source}, {"pattern", dropped.substr(0, 200)}});
     } else {
       read_pprof_extension(extension, data_);
     }
@@ -133,8 +152,10 @@ class PprofReader {
     const std::string_view system_name = string(in.number(Field::system_name));
     const std::string_view given = string(in.number(Field::name));
     const std::string_view name = given.empty() ? system_name : given;
-    const FunctionId id = full_name.empty() ? builder_.function(short_name(name), name, system_name)
-                                            : builder_.function(name, full_name, system_name);
+    const FunctionId id =
+        full_name.empty() ? builder_.function(has_native_form(name, system_name) ? short_name(name) : std::string(name),
+                                              name, system_name)
+                          : builder_.function(name, full_name, system_name);
     functions_.add(in.number(Field::id), {id, builder_.string(string(in.number(Field::filename)))});
   }
 
@@ -159,29 +180,30 @@ class PprofReader {
 
   void read_sample_types() {
     std::string seen;
+    const bool spans_time = root_.number(proto::Profile::duration_nanos) != 0;
+    // tcmalloc gives its profiles of allocations the types of its live ones, and marks them only in these ways.
+    const bool bare_types_are_live =
+        !spans_time && string(root_.number(proto::Profile::default_sample_type)) != "objects";
     root_.each(proto::Profile::sample_type, [&](std::string_view bytes) {
       const std::string_view type = string(Message(bytes).number(proto::ValueType::type));
-      for (const Metric metric : all_metrics) {
-        const bool unqualified = is_live(metric) && type == (counts_bytes(metric) ? "space" : "objects");
-        if (type != to_string(metric) && !unqualified) continue;
-        const std::string_view unit = string(Message(bytes).number(proto::ValueType::unit));
-        if (counts_bytes(metric) && unit != "bytes" && unit != "byte" && unit != "B") {
-          fail(ErrorCode::unsupported, "{}: {} is in \"{}\". Write the profile in bytes.", data_.metadata.source, type,
-               unit);
-        }
-        data_.metrics[index_of(metric)] = true;
-        value_index_[index_of(metric)] = value_count_;
+      const std::string_view unit = string(Message(bytes).number(proto::ValueType::unit));
+      const std::optional<Metric> metric = metric_of(type, unit, bare_types_are_live);
+      if (metric && counts_bytes(*metric) && !is_bytes(unit))
+        fail(ErrorCode::unsupported, "{}: {} is in \"{}\". Write the profile in bytes.", data_.metadata.source, type,
+             unit);
+      if (metric && (!data_.has(*metric) || type == to_string(*metric))) {
+        data_.metrics[index_of(*metric)] = true;
+        value_index_[index_of(*metric)] = value_count_;
       }
       seen += fmt::format("{}{}", value_count_++ == 0 ? "" : ", ", type);
     });
+    if (spans_time && data_.has(Metric::inuse_space))
+      data_.warnings.add("covers_a_period", {{"file", data_.metadata.source}});
     if (std::ranges::count(data_.metrics, true) == 0) {
       fail(ErrorCode::not_a_profile,
            "{}: a pprof file, but not of a heap: its sample types are \"{}\". Use a profile "
            "with inuse_space or alloc_space.",
            data_.metadata.source, seen);
-    }
-    if (const std::string_view dropped = string(root_.number(proto::Profile::drop_frames)); !dropped.empty()) {
-      data_.warnings.add("frames_not_dropped", {{"file", data_.metadata.source}, {"pattern", dropped.substr(0, 200)}});
     }
     const Message period_type(root_.bytes(proto::Profile::period_type));
     if (string(period_type.number(proto::ValueType::unit)) == "bytes") {

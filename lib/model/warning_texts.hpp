@@ -33,12 +33,20 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "there is only {count:sample}, too few to say what holds the memory. jemalloc takes one for every "
      "{interval:bytes} allocated, on average. Lower {=lg_prof_sample}."},
     {"frames_not_dropped",
-     "{file}: it asks readers to drop the frames that match \"{pattern}\". If any shows, use {=Query::hide}."},
+     "{file}: it asks readers to drop the frames that match \"{pattern}\", which could not be done for all. If any "
+     "shows, use {=Query::hide}."},
+    {"covers_a_period",
+     "{file}: it covers a period, so its live figures are what changed meanwhile, and not all that is live."},
+    {"not_a_live_heap", "{file}: it is tcmalloc's profile of {kind}, so its figures are not memory that is live."},
+    {"unloaded_library",
+     "the process has unloaded a library, and jemalloc before 5.3 cannot record which one a sample was in. Its memory "
+     "may be charged to a library that was loaded later. Use jemalloc 5.3 or later."},
     {"sampling_inactive", "{cause}"},
     {"prefixed_allocator", "{cause}"},
     {"sizes_rounded_up",
-     "jemalloc 5.3.1 and later count an object of over 32 KiB as up to a quarter larger than it is, so such rows are "
-     "too high, even if they read exact. Add prof_unbias:false to MALLOC_CONF, as `jeheap run` does."},
+     "unless MALLOC_CONF has prof_unbias:false, jemalloc 5.3.1 and later count an object of over 32 KiB as up to a "
+     "quarter larger than it is. Such rows are then too high, even if they read exact. Add that option, as `jeheap "
+     "run` does."},
 
     // Several inputs.
     {"unreadable_inputs", "skipped {count:unreadable input}, so the figures are for the other {used}. {examples}"},

@@ -11,11 +11,14 @@
 #include "runtime/process_record.hpp"
 #include "runtime/run_settings.hpp"
 #include "runtime/setup_problems.hpp"
+#include "runtime/shared_state.hpp"
 
 namespace jeheap::detail {
 namespace {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local int awaited_file = -1;
+
+constinit std::atomic<bool> has_unloaded = false;
 
 auto await_jemalloc(const MemoryFile& file) {
   awaited_file = file.descriptor();
@@ -91,6 +94,8 @@ std::optional<MemoryUse> memory_of(const std::vector<Jemalloc>& all) {
 
 }  // namespace
 
+void note_unloading() { has_unloaded = true; }
+
 int file_awaiting_jemalloc() { return awaited_file; }
 
 Heaps Heaps::find() {
@@ -123,6 +128,7 @@ MemoryFile Heaps::dump(const std::function<std::string()>& find_maps) const {
   for (const Jemalloc& other : std::span(all).subspan(1)) file.replace(join_dumps(file.text(), dump_of(other).text()));
   DumpNotes notes = finish_dump(file, all[0], std::ranges::all_of(all, is_sampling));
   notes.metadata.memory = memory;
+  if (has_unloaded && !shared_state().walks) notes.warnings.push_back(make_warning("unloaded_library"));
   file.append(format_notes(notes));
   return file;
 }

@@ -22,6 +22,9 @@ struct Heaps {
   std::vector<Jemalloc> all;
 };
 
+/// For a jemalloc with no hook, whose dumps can then only warn of it.
+void note_unloading();
+
 /// The file in memory that this thread is having jemalloc write, or -1.
 int file_awaiting_jemalloc();
 

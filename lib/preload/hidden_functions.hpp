@@ -8,11 +8,11 @@
 // The functions of the C library or of jemalloc that ours stand in front of.
 namespace jeheap::detail {
 
-inline constexpr std::array hidden_names = {"free",      "_ZdlPv",     "_ZdaPv",    "_ZdlPvm",     "_ZdaPvm",
-                                            "unshare",   "setns",      "setuid",    "setgid",      "seteuid",
-                                            "setegid",   "setreuid",   "setregid",  "setresuid",   "setresgid",
-                                            "setgroups", "initgroups", "sigaction", "signal",      "pthread_create",
-                                            "dlopen",    "execve",     "execvpe",   "posix_spawn", "posix_spawnp"};
+inline constexpr std::array hidden_names = {
+    "free",      "_ZdlPv",    "_ZdaPv",     "_ZdlPvm",     "_ZdaPvm",     "unshare",        "setns",
+    "setuid",    "setgid",    "seteuid",    "setegid",     "setreuid",    "setregid",       "setresuid",
+    "setresgid", "setgroups", "initgroups", "sigaction",   "signal",      "pthread_create", "dlopen",
+    "dlclose",   "execve",    "execvpe",    "posix_spawn", "posix_spawnp"};
 extern constinit std::array<std::atomic<void*>, hidden_names.size()> hidden_functions;
 
 void find_hidden_functions();

@@ -126,6 +126,11 @@ void* dlopen(const char* path, int flags) noexcept {
   return call_hidden<void*>("dlopen", path, flags);
 }
 
+int dlclose(void* library) noexcept {
+  note_unloading();
+  return call_hidden<int>("dlclose", library);
+}
+
 int prctl(int option, ...) noexcept {
   std::va_list list;
   va_start(list, option);

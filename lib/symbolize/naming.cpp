@@ -66,6 +66,20 @@ void record_failure(const Choice& choice, Module& module) {
   }
 }
 
+// jemalloc's own dumps do not give its version. Ours say so themselves if their sizes are rounded.
+bool may_have_rounded_sizes(const ProfileData& data, const Module& module, const ElfFile& file) {
+  constexpr double largest_unrounded = 32 * 1024;
+  if (!module.allocator || !data.metadata.host.empty() || data.now.inputs() != 1 || !data.has(Metric::inuse_space) ||
+      !data.has(Metric::inuse_objects) || !contains(file.read_only_data(), "disable_large_size_classes"))
+    return false;
+  const auto is_large = [&](SampleId id) {
+    return data.now[Metric::inuse_space][id].value > largest_unrounded * data.now[Metric::inuse_objects][id].value;
+  };
+  bool any = false;
+  for (const SampleId id : data.samples.ids()) any = any || is_large(id);
+  return any;
+}
+
 void warn_of_doubts(const ModuleJob& job, const Module& module, ProfileData& data) {
   const BuildCheck& check = job.choice.check;
   const std::string file = file_words(module, *check.file);
@@ -96,6 +110,7 @@ void apply_job(const ModuleJob& job, const std::vector<ReturnAddress>& returns, 
   if (job.choice.check.grade != BuildCheck::Grade::wrong) module.build_id = file.build_id;
   module.problem = job.source->has_symtab() ? make_warning("outside_symbols") : make_warning("stripped");
   warn_of_doubts(job, module, builder.data);
+  if (may_have_rounded_sizes(builder.data, module, file)) builder.data.warnings.add("sizes_rounded_up");
 }
 
 }  // namespace jeheap::detail

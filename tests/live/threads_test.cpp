@@ -83,16 +83,17 @@ TEST_CASE("snapshots, the monitor and the handler work side by side") {
 TEST_CASE("the guest's watcher serves every thread that asks") {
   using jeheap::detail::Watcher;
   const TempDir dir;
-  const jeheap::detail::RunSettings settings{
-      .every_ms = 3, .signal = SIGUSR1, .keep_files = 0, .directory = dir.path()};
-  Watcher watcher(settings, {});
+  // With no collector, each dump is taken and then lost.
+  const jeheap::detail::WatchedHost host{{.every_ms = 3, .signal = SIGUSR1, .directory = dir.path()},
+                                         jeheap::detail::Heaps::find()};
+  Watcher watcher(host);
   watcher.start(false);
-  const int good_runs = on_four_threads([&] {
+  const int told_of_loss = on_four_threads([&] {
     for (int i = 0; i < 10; ++i)
       hold(watcher.peak_step()), raise(SIGUSR1), watcher.request_and_wait(Watcher::check_peak);
-    return watcher.take_failure() == nullptr;
+    const char* const failure = watcher.take_failure();
+    return failure != nullptr && contains(failure, "its dumps are lost");
   });
-  CHECK(good_runs == 4);
+  CHECK(told_of_loss == 1);
   CHECK(watcher.stop());
-  CHECK(files_in(dir.path()).size() >= 10);
 }

@@ -31,6 +31,7 @@ struct Arguments {
 
   bool no_symbolize = false;
 
+  bool metric_given = false;
   Query query;
   std::optional<bool> hide_wrappers;  ///< If a flag said.
   bool json = false;

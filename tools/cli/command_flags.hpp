@@ -110,7 +110,8 @@ class CommandFlags {
       metrics.emplace_back(to_string(metric), metric);
     }
     for (CLI::Option* option :
-         {choice("--metric", "What to count; inuse_space by default", query.metric, metrics),
+         {choice("--metric", "What to count; inuse_space by default", query.metric, metrics)
+              ->each([&given = arguments_.metric_given](const std::string&) { given = true; }),
           pattern("--focus", "Keep only stacks with a matching function (a Perl pattern)", query.focus),
           pattern("--ignore", "Drop stacks with a matching function", query.ignore),
           pattern("--hide", "Drop matching frames, and charge their callers", query.hide),

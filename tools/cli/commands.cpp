@@ -73,6 +73,13 @@ std::string exported(const Profile& profile, const Arguments& arguments) {
   return serialize(filter(profile, query), Format::folded, {.metric = query.metric});
 }
 
+// A profile of allocations has no live memory to show, and each report's heading says which it is.
+Arguments fitted_to(const Profile& profile, Arguments arguments) {
+  if (!arguments.metric_given && !profile.has(Metric::inuse_space) && profile.has(Metric::alloc_space))
+    arguments.query.metric = Metric::alloc_space;
+  return arguments;
+}
+
 Profile subject_of(const Arguments& arguments, Series* series = nullptr) {
   return load_subject(arguments.inputs, Reading(arguments).options, series);
 }
@@ -115,7 +122,7 @@ std::optional<AllocationLog> log_if_any(const Arguments& arguments) {
 
 int run_top(const Arguments& arguments) {
   const std::vector<Profile> profiles = load_programs(arguments.inputs, Reading(arguments).options);
-  std::vector<Top> results = top_of_each(profiles, arguments.query);
+  std::vector<Top> results = top_of_each(profiles, fitted_to(profiles[0], arguments).query);
   if (results.size() == 1) {
     show(results[0], arguments);
   } else if (arguments.json) {

@@ -17,7 +17,10 @@ std::string_view python_file(std::string_view name) {
 
 // `JS:~name /app/main.js:2:14`, where the sign tells the compiler's tier, and the name may be empty or have blanks.
 ScriptFunction read_javascript(std::string_view rest) {
-  if (rest.find_first_of("~^+*") == 0) rest.remove_prefix(1);
+  // Later versions put `o` before the sign for code that took over a running loop, and `'` after it for specialised
+  // code.
+  if (rest.starts_with("o*") || rest.starts_with("o+")) rest.remove_prefix(1);
+  rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of("~^+*'")));
   const std::size_t blank = std::min({rest.find(" /"), rest.find(" file:"), rest.rfind(' ')});
   std::string_view file = blank == std::string_view::npos ? "" : rest.substr(blank + 1);
   for (int numbers = 0; numbers < 2; ++numbers) file = file.substr(0, file.rfind(':'));

@@ -210,6 +210,18 @@ std::string short_name(std::string_view demangled) {
   return foreign && !contains(name, "[abi:") ? std::string(name) : Shortener(name).run();
 }
 
+bool has_native_form(std::string_view name, std::string_view symbol) {
+  if (symbol.starts_with("_Z") || symbol.starts_with("_R") || is_script_function(name)) return true;
+  if (contains(name, anonymous) || contains(name, "operator")) return true;
+  // Other languages put files and lines in their names, and use brackets for much besides arguments.
+  const std::string_view head = name.substr(0, name.find_first_of("(<[{"));
+  const auto is_native = [](char c) { return is_word(c) || contains(" :~*&", {&c, 1}); };
+  const bool has_place = name.find_first_of("/.") != npos && !contains(name, "::") && !contains(name, "...");
+  return head.empty() ? name.starts_with('<') && contains(name, ">::")
+                      : std::ranges::all_of(head, is_native) && !has_place && !head.ends_with(' ') &&
+                            (contains(head, "::") || !contains(head, ":"));
+}
+
 bool is_rust_symbol(std::string_view symbol) {
   if (symbol.starts_with("_R")) return true;
   symbol = symbol.substr(0, symbol.find(".llvm."));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/frames/script_names.hpp"
 #include "symbolize/match/call_check.hpp"
 #include "symbolize/name_source.hpp"
 
@@ -41,6 +42,8 @@ std::uint64_t page_size_for(const Module& module, const ElfFile& file) {
 // an address in the process, which is the link-time one only for a program that cannot be moved.
 std::uint64_t to_address(const Module& module, const ElfFile& file, std::uint64_t page, std::uint64_t offset) {
   if (module.path.empty()) return file.header.e_type == ET_EXEC ? offset : 0;
+  // rust-jemalloc-pprof writes link-time addresses, under a mapping that covers all addresses.
+  if (module.code_offset == 0 && module.code_size >> 63U != 0) return offset;
   if (module.image_relative) return file.image_start + offset;
   if (!file.has_code) {
     return file.code_segments.empty() ? 0
@@ -70,12 +73,16 @@ bool is_from_signal(const ReturnAddress& frame, const ElfFile& file, std::uint64
          is_signal_return(file, address);
 }
 
-void grade_by_build_id(const Module& module, BuildCheck& check) {
+// The right file can still be given wrong addresses: by a producer that maps them in its own way, or by a dump that was
+// taken after another library had been at this one's place.
+void grade_by_build_id(const Module& module, CallTally tally, BuildCheck& check) {
   const std::string& found = check.file->build_id;
-  if (found == module.build_id)
-    check.grade = BuildCheck::Grade::verified;
-  else
+  if (found != module.build_id) {
     check.evidence = fmt::format("its build id is {}, not {}", found.empty() ? "absent" : found, module.build_id);
+    return;
+  }
+  if (tally.failed > 0) check.evidence = no_call_evidence(tally.failed, tally.passed + tally.failed);
+  if (tally.failed <= tally.passed) check.grade = BuildCheck::Grade::verified;
 }
 
 // An empty tally leaves only the layout to go by.
@@ -98,23 +105,31 @@ BuildCheck check_build(const Module& module, const std::vector<ReturnAddress>& r
   BuildCheck check{.file = file, .evidence = {}, .addresses = {}};
   const std::uint64_t page = page_size_for(module, *file);
   const bool has_no_map = module.path.empty();
-  const bool check_calls = module.build_id.empty() && can_check_calls(*file);
+  const bool has_id = !module.build_id.empty();
+  // A runtime makes up return addresses in its own code, so there a build id is better evidence than the calls.
+  const bool check_calls =
+      can_check_calls(*file) && (!has_id || (file->build_id == module.build_id && !is_interpreter_module(module)));
   CallTally tally;
   for (const ReturnAddress& frame : returns) {
-    const std::uint64_t address = to_address(module, *file, page == 0 ? usual_page_size : page, frame.offset);
+    std::uint64_t address = to_address(module, *file, page == 0 ? usual_page_size : page, frame.offset);
+    // Some producers of pprof files do not step back from the return address, as the format asks.
+    if (has_id && check_calls && !follows_call(*file, address) && follows_call(*file, address - 1) &&
+        !is_signal_return(*file, address))
+      --address;
     const bool from_signal = is_from_signal(frame, *file, address);
     const bool in_other_module = has_no_map && file->code_before(address).empty();
     const bool checked = check_calls && !from_signal && !in_other_module;
     const bool passes = !checked || follows_call(*file, address);
     if (checked && (passes || !frame.outermost)) ++(passes ? tally.passed : tally.failed);
-    const bool may_name = address != 0 && !in_other_module && (passes || trust);
+    const bool may_name = address != 0 && !in_other_module && (passes || trust || (has_id && frame.outermost));
     check.addresses.push_back(!may_name ? 0 : from_signal ? address : address - 1);
   }
   // With no memory map there is no size to compare, so two addresses that follow calls stand in for it.
-  if (module.build_id.empty())
-    grade_by_calls(tally, page != 0 || (has_no_map && tally.passed > 1), check);
+  const bool has_no_size = has_no_map || module.code_size >> 63U != 0;
+  if (!has_id)
+    grade_by_calls(tally, page != 0 || (has_no_size && tally.passed > 1), check);
   else
-    grade_by_build_id(module, check);
+    grade_by_build_id(module, tally, check);
   return check;
 }
 
