@@ -29,6 +29,7 @@ test_programs = [
   # As Ray's are built: with symbols, but no debug information or build id.
   executable('ray_process', 'programs/ray_process.cpp', pie: true, link_args: '-Wl,--build-id=none', build_by_default: false),
   executable('guest_host', 'programs/guest_host.cpp', dependencies: [threads, dl], kwargs: program_options),
+  executable('fussy_host', 'programs/fussy_host.cpp', dependencies: [threads, dl], kwargs: program_options),
   executable('growth', 'programs/growth.cpp', dependencies: [threads, dl], kwargs: program_options),
   executable('sharing', 'programs/sharing.cpp', dependencies: [jeheap_symbolize_dep, threads], kwargs: program_options),
   executable('together', 'programs/together.cpp', dependencies: jeheap_testing_dep, kwargs: program_options),
@@ -69,6 +70,7 @@ offline_tests = {
   'offline/agreement': [],
   'offline/analysis': [],
   'offline/folders': [],
+  'offline/foreign': [],
   'offline/fuzz': fuzz_targets,
   'offline/labels': [],
   'offline/log': [],
@@ -113,6 +115,7 @@ foreach path : [
   'live/capture',
   'live/leak_check',
   'live/run',
+  'live/hosts',
   'live/service',
   'live/runtimes',
   'live/sharing',

@@ -51,9 +51,9 @@ TEST_CASE("the libraries export these symbols and no others") {
   check_frozen(symbols, "symbols");
 }
 
-TEST_CASE("the core needs only fmt and zlib, and the preload library not even those") {
+TEST_CASE("the core needs only fmt and zlib, and the preload library only the C library") {
   CHECK(needed_by("lib/libjeheap.so") == Words{"libc", "libfmt", "libgcc_s", "libm", "libstdc++", "libz"});
-  CHECK(needed_by("lib/preload/libjeheap-preload.so") == Words{"libc", "libgcc_s", "libm", "libstdc++"});
+  CHECK(needed_by("lib/preload/libjeheap-preload.so") == Words{"libc", "libm"});
 }
 
 TEST_CASE("the commands take these flags, and the manuals and completions know each") {

@@ -20,7 +20,7 @@ Launch under(const std::string& allocator, const std::string& options = "prof:tr
 void with_each(const std::string& mode,
                const std::function<void(const std::string& out, const std::string& path)>& check,
                const std::string& options = "prof:true") {
-  for (const std::string& allocator : allocators()) {
+  for (const std::string& allocator : every_jemalloc()) {
     CAPTURE(allocator);
     const TempDir dir;
     check(must_run({service(), mode, dir / "out"}, under(allocator, options)), dir / "out");

@@ -6,8 +6,10 @@
 #include <catch2/catch.hpp>
 #include <random>
 #include <thread>
+#include <fmt/core.h>
 
 #include "support/builds.hpp"
+#include "support/pprof_file.hpp"
 
 using namespace test;
 using jeheap::Profile;
@@ -251,4 +253,27 @@ TEST_CASE("the cache gives the same answers, and no fault in it matters") {
   CHECK(report(write_file(holder.dir / "not a directory", "x")) == expected);
   CHECK(report(holder.dir / "tiny", 10) == expected);
   CHECK(files_in(holder.dir / "tiny").empty());
+}
+
+TEST_CASE("link-time addresses under an endless mapping are named, as rust-jemalloc-pprof writes them") {
+  const TempDir dir;
+  const std::string source = write_file(dir / "leak.c", R"(
+    #include <stdlib.h>
+    void* volatile kept;
+    void the_leak(void) { kept = malloc(1); }
+    void bystander(void) { __asm__(".fill 20000, 1, 0x90"); }
+    int main(void) { the_leak(); })");
+  const std::string build_id = "0123456789abcdef";
+  must_run(Words{"clang-19", "-g", "-Wl,--build-id=0x" + build_id, source, "-o", dir / "leak"} +
+           GENERATE(Words{"-fuse-ld=lld"}, Words{"-no-pie"}, Words{"-fuse-ld=lld", "-no-pie"}));
+  const std::string code = must_run({"objdump", "--disassemble=the_leak", dir / "leak"});
+  const std::uint64_t after_call = std::stoull(code.substr(code.find('\n', code.find("\tcall"))), nullptr, 16);
+  const auto leader = [&](std::uint64_t address) {
+    const PprofFile file{.samples = {{{fmt::format("{:x}", address), fmt::format("{:x}", address)}, 1}},
+                         .program = dir / "leak", .build_id = build_id};
+    return jeheap::top(named(write_file(dir / "leak.pb", file.bytes())))[0].name;
+  };
+  CHECK(leader(after_call - 1) == "the_leak");
+  // The build id is right, but no call is there.
+  CHECK_THAT(leader(after_call + 4096), Catch::StartsWith("leak+0x"));
 }

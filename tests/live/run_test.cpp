@@ -2,9 +2,8 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <set>
-#include <thread>
 
-#include "support/builds.hpp"
+#include "support/runs.hpp"
 
 using namespace test;
 using Catch::Contains;
@@ -13,24 +12,10 @@ namespace {
 
 std::string host() { return built_file("tests/guest_host"); }
 
-Words run_command(const TempDir& dir, const Words& rest) {
-  return Words{built_file("tools/jeheap"), "run", "--out", dir / "dumps"} + rest;
-}
-
-std::vector<fs::path> dumps(const TempDir& dir, std::string_view suffix = ".heap") {
-  return files_in(dir / "dumps", suffix);
-}
-
 std::multiset<std::string> triggers(const TempDir& dir) {
   std::multiset<std::string> found;
   for (const fs::path& file : dumps(dir)) found.insert(jeheap::load(file).metadata().labels.at("trigger"));
   return found;
-}
-
-template <typename Condition>
-void await(Condition condition) {
-  for (int i = 0; i < 3000 && !condition(); ++i) std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  REQUIRE(condition());
 }
 
 }  // namespace
@@ -45,7 +30,7 @@ TEST_CASE("arguments, streams, the environment and the exit code pass through") 
             {.env = {{"LD_PRELOAD", "libz.so.1"}, {"MALLOC_CONF", "narenas:2"}}, .input = "in"});
     CHECK(outcome.code == 42);
     CHECK(outcome.out == "in<><a b><[x,y]><--help><--><$(id)><libz.so.1><prof:true,narenas:2,lg_prof_sample:12>");
-    CHECK_THAT(outcome.err, Catch::StartsWith("oops\n"));
+    CHECK_THAT(outcome.err, Catch::Matches("jeheap: for a dump .* kill -USR2 [0-9]+\noops\n[^]*"));
   }
   CHECK(run(run_command(dir, {"no-such-program"})).code == 127);
   CHECK(run(run_command(dir, {write_file(dir / "text", "words")})).code == 126);
@@ -61,7 +46,7 @@ TEST_CASE("arguments, streams, the environment and the exit code pass through") 
 }
 
 TEST_CASE("run says what holds the memory and what kept growing, within the limit on files") {
-  for (const std::string& allocator : allocators()) {
+  for (const std::string& allocator : every_jemalloc()) {
     const TempDir dir;
     const Outcome outcome = run(run_command(dir, {"--jemalloc", allocator, "--every", "50ms", "--keep-files", "12",
                                                   "--report", dir / "page.html", "--", host(), "grow"}));
@@ -69,7 +54,7 @@ TEST_CASE("run says what holds the memory and what kept growing, within the limi
     CHECK(outcome.out.empty());
     CHECK_THAT(outcome.err,
                Catch::Matches(
-                   R"(\nMemory is growing: guest_host [^]*\ngrowing .* leak  [^]* MiB  leak [^]*64.0 MiB  hold [^]*)"));
+                   R"(.*\n\nMemory is growing: guest_host [^]*\ngrowing .* leak  [^]* MiB  leak [^]*64.0 MiB  hold [^]*)"));
     CHECK(triggers(dir).count("timer") == 11);
     CHECK(triggers(dir).count("peak") == 1);
     CHECK(self_of(named(dumps(dir, ".f.heap").at(0)), "leak") == Approx(240 * mib));
@@ -81,7 +66,9 @@ TEST_CASE("run says what holds the memory and what kept growing, within the limi
 
 TEST_CASE("a peak is caught however brief it is, even as a child's first act") {
   const TempDir dir;
-  CHECK_THAT(run(run_command(dir, {host(), GENERATE("spike", "fork-spike")})).err,
+  const std::string allocator = GENERATE(from_range(every_jemalloc()));
+  CAPTURE(allocator);
+  CHECK_THAT(run(run_command(dir, {"--jemalloc", allocator, host(), GENERATE("spike", "fork-spike")})).err,
              Contains("64.0 MiB  spike") && Contains("was live at exit"));
   CHECK_THAT(jeheap_tool({dir / "dumps"}).err, Contains("is of no one moment"));
   CHECK_THAT(run(run_command(dir, {"--metric", "alloc_space", host(), "spike"})).err,
@@ -204,7 +191,7 @@ TEST_CASE("our stacks are libgcc's, through signals, realigned frames, threads a
 }
 
 TEST_CASE("the guest never crashes, hangs or disturbs its host") {
-  for (const std::string& allocator : allocators()) {
+  for (const std::string& allocator : every_jemalloc()) {
     CAPTURE(allocator);
     const TempDir dir;
     const auto as_guest = [&](const std::string& mode) {

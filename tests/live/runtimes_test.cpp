@@ -3,6 +3,7 @@
 
 #include <catch2/catch.hpp>
 #include <iostream>
+#include <csignal>
 
 #include "support/builds.hpp"
 
@@ -57,7 +58,7 @@ TEST_CASE("Python's functions are charged, with every caller, in forked workers 
   for (const std::string& allocator : allocators()) {
     CAPTURE(version, allocator);
     const Profiled app(allocator, {python, script("app.py"), "fork"});
-    CHECK_THAT(app.outcome.err, Catch::Matches("\nIt is unknown whether .*\n\njeheap: python3.1. app.py, [^]*") &&
+    CHECK_THAT(app.outcome.err, Catch::Matches(".*\n\nIt is unknown whether .*\n\njeheap: python3.1. app.py, [^]*") &&
                                     !Contains("_PyEval") && !Contains("jeheap: warning"));
     CHECK(app.leader().name == function("load_records"));
     CHECK(app.leader().self.value == Approx(48 * mib).epsilon(0.01));
@@ -95,6 +96,39 @@ TEST_CASE("a script's first line, or a flag, tells the runtime") {
   CHECK_THAT(Profiled(allocators()[0], {"env", dir / "app"}).outcome.err, Contains("pass --runtime"));
 }
 
+TEST_CASE("a Python script behaves as it does alone") {
+  const std::string python = conda_file(GENERATE("python3.12.1/bin/python", "python3.13/bin/python"));
+  SKIP_UNLESS(!python.empty(), needs_conda);
+  const std::string code = GENERATE(
+      "import copy\nx = None\nfor i in range(200): x = {'next': x}\nprint(len(copy.deepcopy(x)))",
+      "import threading\nthreading.stack_size(1 << 17)\ndef f(n): return n and 1 + f(n - 1)\n"
+      "threading.Thread(target=lambda: print(f(900))).start()",
+      "import signal as s\nold = s.signal(s.SIGUSR2, print)\ns.signal(s.SIGUSR2, old)\nprint(old)",
+      "import sys, unittest\nsys.stderr = sys.stdout\nclass T(unittest.TestCase):\n  def test(self): open('/dev/null')\n"
+      "unittest.main(testRunner=unittest.TextTestRunner(open('/dev/null', 'w'), warnings=None if sys.warnoptions else "
+      "'default'))",
+      "import os, sys, warnings\nwarnings.simplefilter('error')\nsys.stderr = sys.stdout\nprint(os.fork() and os.wait()[1])");
+  CAPTURE(python, code);
+  const TempDir dir;
+  const Outcome ours = jeheap_tool({"run", "--out", dir.path(), python, "-c", code});
+  CHECK(ours.code == 0);
+  CHECK(ours.out == must_run({python, "-c", code}));
+  CHECK_THAT(ours.err, !Contains("Warning"));
+}
+
+TEST_CASE("Python without the global lock starts in a venv, and recursion that trampolines cannot carry is explained") {
+  const std::string free_threaded = conda_file("python3.13t/bin/python");
+  SKIP_UNLESS(!free_threaded.empty(), needs_conda);
+  const TempDir dir;
+  must_run({free_threaded, "-m", "venv", "--without-pip", dir / "venv"});
+  CHECK(jeheap_tool({"run", "--out", dir.path(), dir / "venv/bin/python", "-c", "print(1)"}).out == "1\n");
+
+  const Words deep = {conda_file("python3.12.1/bin/python"), "-c",
+                      "import sys\nsys.setrecursionlimit(10**6)\ndef f(n): return n and f(n - 1)\nf(10**5)"};
+  CHECK_THAT(jeheap_tool(Words{"run", "--out", dir.path()} + deep).err, Contains("trampolines") && Contains("--runtime"));
+  CHECK(jeheap_tool(Words{"run", "--out", dir.path(), "--runtime", "none"} + deep).code == 0);
+}
+
 TEST_CASE("an older Python gets native frames and a note") {
   const Profiled app(allocators()[0], {"/usr/bin/python3", script("app.py")});
   CHECK_THAT(app.outcome.err, Contains("PyByteArray_Resize") && Contains("from Python 3.12 on"));
@@ -125,7 +159,7 @@ TEST_CASE("Node's workers start, and only a log that was asked for is left") {
   CHECK(files_in(here.path(), "-v8.log").size() == 1);
 }
 
-TEST_CASE("Java's methods are charged, and interpreted ones are never blamed on another") {
+TEST_CASE("Java's methods are charged, whether compiled or interpreted, and without a clean exit") {
   const TempDir classes;
   must_run({"javac", "-d", classes.path(), script("App.java")});
   for (const std::string& allocator : allocators()) {
@@ -134,10 +168,23 @@ TEST_CASE("Java's methods are charged, and interpreted ones are never blamed on 
     CHECK(app.leader().self.value == Approx(96 * mib).epsilon(0.01));
     CHECK(app.leader().callers == Words{"java::App.start", "java::App.main"});
     CHECK_THAT(app.outcome.err, !Contains("cannot be profiled"));
-    CHECK(Profiled(allocator, {"java", "-Xint", "-cp", classes.path(), "App"}).leader().name ==
-          "java::(interpreted method)");
+    CHECK(Profiled(allocator, {"java", "-Xint", "-cp", classes.path(), "App"}).leader().name == "java::App.loadRecords");
     CHECK(!Profiled(allocator, {"java", "-XX:-PreserveFramePointer", "-cp", classes.path(), "App"}).dumps.empty());
   }
+  const std::string killed = write_file(classes / "Killed.java", R"java(
+    public class Killed {
+      static Object keep() { return java.nio.ByteBuffer.allocateDirect(64 << 20); }
+      public static void main(String[] arguments) throws Exception {
+        Object kept = keep();
+        Thread.sleep(1000);
+        new ProcessBuilder("sh", "-c", "kill -KILL " + ProcessHandle.current().pid()).start().waitFor();
+      }
+    })java");
+  must_run({"javac", "-d", classes.path(), killed});
+  const Outcome outcome = jeheap_tool({"run", "--out", classes / "dumps", "java", "-cp", classes.path(), "Killed"});
+  CHECK(outcome.code == 128 + SIGKILL);
+  CHECK_THAT(outcome.err, Contains("64.0 MiB  java::Killed.keep"));
+
 }
 
 TEST_CASE("a perf map names the call, keeps blanks, and owns up to addresses that were reused") {
@@ -152,6 +199,14 @@ TEST_CASE("a perf map names the call, keeps blanks, and owns up to addresses tha
   CHECK(jeheap::top(profile, {.by = jeheap::GroupBy::file})[0].name == "/my app/a.js");
   CHECK_THAT(warnings_of(profile), Contains("skipped 1 line") && Contains("SymbolizerOptions::perf_maps"));
   CHECK_THAT(warnings_of(named(dump, {.perf_maps = {dump}})), Contains("not a perf map"));
+}
+
+TEST_CASE("a JavaScript function is one row, whichever of V8's compilers made its code") {
+  const TempDir dir;
+  const std::string mark = GENERATE("~", "^", "+", "*", "*'", "+'", "o*", "o+", "o*'");
+  const std::string map = write_file(
+      dir / "map", fmt::format("1000 20 JS:{}open /a.js:1:2\n2000 10 JS:~open /a.js:1:2\n3000 10 JS:open /a.js:1:2\n", mark));
+  CHECK(names_in(named(dump_with_pid(dir, "4194302"), {.perf_maps = {map}})) == "JS:open /a.js:1:2");
 }
 
 TEST_CASE("an installed package's functions are named without its directory, and are not the standard library's") {

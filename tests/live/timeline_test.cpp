@@ -87,7 +87,7 @@ TEST_CASE("names stay text in a trace") {
 }
 
 TEST_CASE("run records a log, which is named from the dump beside it") {
-  for (const std::string& allocator : allocators()) {
+  for (const std::string& allocator : every_jemalloc()) {
     const TempDir dir;
     must_run({built_file("tools/jeheap"), "run", "--jemalloc", allocator, "--log", "--sample", "1", "--out", dir.path(),
               built_file("tests/guest_host"), "lifetimes"});

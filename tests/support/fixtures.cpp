@@ -23,7 +23,15 @@ const Words& allocators() {
 }
 
 std::string jemalloc_variant(const std::string& name) {
-  return allocators().size() < 2 ? "" : REFERENCE_JEMALLOC "-" + name + "/lib/libjemalloc.so.2";
+  const std::string library = REFERENCE_JEMALLOC "-" + name + "/lib/libjemalloc.so.2";
+  return allocators().size() > 1 && fs::exists(library) ? library : "";
+}
+
+Words every_jemalloc() {
+  const Words others = {jemalloc_variant("5.2.1"), jemalloc_variant("5.3.1")};
+  if (!others[0].empty() && !others[1].empty()) return allocators() + others;
+  skip(needs_other_versions);
+  return allocators();
 }
 
 std::string take_dump(const TempDir& directory, const Words& command, const std::string& allocator,

@@ -18,8 +18,13 @@ inline std::string program_source(const fs::path& name) { return source_file("te
 /// The shared jemallocs to run live tests against: the system's, which unwinds with libgcc, and the reference build.
 const Words& allocators();
 
-/// A jemalloc that is `prefixed` with `je_`, or `plain`, without profiling. Empty if there is no reference build.
+/// A jemalloc that is `prefixed` with `je_`, `plain`, without profiling, or of version `5.2.1` or `5.3.1`. Empty if it
+/// has not been built.
 std::string jemalloc_variant(const std::string& name);
+constexpr std::string_view needs_other_versions = "it needs jemalloc 5.2.1 and 5.3.1, which tools/dev builds from JEHEAP_SOURCES";
+
+/// `allocators()`, and the other versions.
+Words every_jemalloc();
 
 /// Runs a program with jemalloc preloaded, unless `allocator` is empty, and returns the dump that it leaves at exit.
 std::string take_dump(const TempDir& directory, const Words& command, const std::string& allocator,

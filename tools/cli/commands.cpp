@@ -174,8 +174,9 @@ int run_merge(const Arguments& arguments) {
   return 0;
 }
 
-int run_export(const Arguments& arguments) {
-  const Profile profile = subject_of(arguments);
+int run_export(const Arguments& given) {
+  const Profile profile = subject_of(given);
+  const Arguments arguments = fitted_to(profile, given);
   print_remarks(profile, arguments);
   write_output(exported(profile, arguments), arguments);
   if (profile.inputs() > 1 && !arguments.reading.latest)
@@ -184,11 +185,13 @@ int run_export(const Arguments& arguments) {
   return 0;
 }
 
-int run_report(const Arguments& arguments) {
-  PageOptions options{.query = arguments.query, .title = arguments.title};
+int run_report(const Arguments& given) {
+  PageOptions options{.query = given.query, .title = given.title};
   options.query.limit = 0;
   Series series(options.query);
-  const Profile profile = subject_of(arguments, &series);
+  const Profile profile = subject_of(given, &series);
+  const Arguments arguments = fitted_to(profile, given);
+  options.query.metric = arguments.query.metric;
   if (series.has_trend()) options.trend = series.trend();
   print_remarks(profile, arguments);
   write_output(to_html(profile, options), arguments);
