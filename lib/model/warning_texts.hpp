@@ -167,9 +167,7 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "{name} (pid {pid}) went on running long after its last dump. It may have lost the right to write in the "
      "directory."},
     {"dumps_ended_early",
-     "the command ran on for {seconds} s after the last dump. It may have started a program that cannot be profiled, "
-     "or "
-     "lost the right to write in the directory."},
+     "the command ran on for {seconds} s after the last dump. It may have started a program that cannot be profiled."},
     {"service_total_grew",
      "all processes together gained {bytes:bytes}, more than any one accounts for. There were {before} at first, and "
      "{after} in the end."},
