@@ -91,6 +91,7 @@ std::string ProfilingVariables::apply(const ProgramTraits& program, Environment&
                             : "it is given a sanitizer, which has its own allocator. Take that out of LD_PRELOAD.";
   }
   std::vector<std::string> libraries = preloaded;
+  if (program.has_namesake) libraries.pop_back();
   std::ranges::move(entries_but(environment["LD_PRELOAD"], preloaded), std::back_inserter(libraries));
   environment["LD_PRELOAD"] = fmt::format("{}", fmt::join(libraries, ":"));
   for (const std::string& folder : library_folders) {

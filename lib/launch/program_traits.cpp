@@ -116,7 +116,9 @@ std::optional<Obstacle> find_obstacle(const ElfFile& program, const ProgramTrait
   if (!jemalloc_is_malloc && program.defines("malloc")) {
     return Obstacle{
         ErrorCode::not_serving_malloc,
-        "it has its own allocator, whose malloc cannot be replaced. Build it with the system's, or with jemalloc."};
+        "it has its own allocator, whose malloc cannot be replaced. Build it with the system's, or with jemalloc.",
+        // jemalloc would otherwise supply the calls that it lacks, and be handed the other's objects.
+        !program.defines("realloc") || !program.defines("calloc")};
   }
   return std::nullopt;
 }
@@ -126,7 +128,9 @@ std::optional<Obstacle> find_obstacle(const ElfFile& program, const ProgramTrait
 std::optional<JemallocBuild> JemallocBuild::in(const ElfPtr& file) {
   const std::string_view data = file->read_only_data();
   // Programs that only call jemalloc, or have a stand-in for its mallctl, lack its messages.
-  if (!contains(data, "<jemalloc>: Error in")) return std::nullopt;
+  // The message's first character is tested apart, or jeheap itself would seem to have them.
+  const std::size_t message = data.find("jemalloc>: Error in");
+  if (message == std::string_view::npos || message == 0 || data[message - 1] != '<') return std::nullopt;
   JemallocBuild build{.prefix = {},
                       .has_profiler = holds_profiler(*file),
                       .has_hook = contains(data, "prof_backtrace"),
@@ -160,8 +164,10 @@ ProgramTraits judge_program(const ElfPtr& program, const std::vector<std::filesy
   for (const std::filesystem::path& path : libraries) {
     if (traits.own_jemalloc || !contains(path.filename().native(), "jemalloc")) continue;
     const ElfPtr library = ElfFile::open(path).file;
-    if (const auto build = library ? JemallocBuild::in(library) : std::nullopt; build && !build->prefix.empty())
+    if (const auto build = library ? JemallocBuild::in(library) : std::nullopt; build && !build->prefix.empty()) {
       traits.own_jemalloc = build;
+      traits.has_namesake = library->soname == "libjemalloc.so.2";
+    }
   }
   traits.obstacle = find_obstacle(*program, traits, user);
   return traits;

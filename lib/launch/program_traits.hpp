@@ -37,6 +37,8 @@ struct ProgramTraits {
   bool is_static = false;
   /// One in the program, or else one with a prefix in a library. A library's without a prefix is simply replaced.
   std::optional<JemallocBuild> own_jemalloc;
+  /// That library has the usual soname, so the loader would take a preloaded jemalloc for it.
+  bool has_namesake = false;
   std::uint64_t inode = 0;
 };
 

@@ -30,7 +30,7 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "may have none, nor one already freed at exit. Dump earlier, check that prof_active is true and that jemalloc "
      "serves malloc, or lower {=lg_prof_sample}."},
     {"few_samples",
-     "there is only {count:sample}, too few to say what holds the memory. jemalloc takes one for every "
+     "it has only {count:sample}, too few to say what holds the memory. jemalloc takes one for every "
      "{interval:bytes} allocated, on average. Lower {=lg_prof_sample}."},
     {"frames_not_dropped",
      "{file}: it asks readers to drop the frames that match \"{pattern}\", which could not be done for all. If any "

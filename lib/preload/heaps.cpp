@@ -150,18 +150,23 @@ double Heaps::profiled_bytes(std::string_view dump) const {
 // jemalloc writes to this name at exit if the log is still open, and `finish_log` puts a file in its place.
 void start_log(const Jemalloc& jemalloc) { jemalloc.write("prof.log_start", static_cast<const char*>("/dev/null")); }
 
-std::int64_t log_time(const Jemalloc& jemalloc) {
+std::int64_t next_log_time(const Jemalloc& jemalloc) {
   const bool is_fine = std::string_view(jemalloc.read<const char*>("opt.prof_time_resolution").value_or("")) == "high";
-  timespec now = {};
-  clock_gettime(is_fine ? CLOCK_REALTIME : CLOCK_MONOTONIC_COARSE, &now);
-  return std::int64_t{now.tv_sec} * 1'000'000'000 + now.tv_nsec;
+  const auto read_clock = [is_fine] {
+    timespec now = {};
+    clock_gettime(is_fine ? CLOCK_REALTIME : CLOCK_MONOTONIC_COARSE, &now);
+    return std::int64_t{now.tv_sec} * 1'000'000'000 + now.tv_nsec;
+  };
+  for (const std::int64_t start = read_clock(); !is_fine && read_clock() == start;) usleep(200);
+  return read_clock();
 }
 
 MemoryFile finish_log(const Jemalloc& jemalloc, std::optional<std::int64_t> forked_at) {
   MemoryFile log;
   const SizeLimitGuard guard;
   const auto awaiting = await_jemalloc(log);
-  if (jemalloc.mallctl("prof.log_stop", nullptr, nullptr, nullptr, 0) != 0 || !log.reread().ends_with('}'))
+  if (jemalloc.mallctl("prof.log_stop", nullptr, nullptr, nullptr, 0) != 0 ||
+      !(log.reread().ends_with('}') || log.text().ends_with("}\n")))
     fail(ErrorCode::io, "jemalloc could not write the allocation log. Raise ulimit -f, or free some memory.");
   if (forked_at) log.replace(fmt::format(R"({{"jeheap_forked_at":{},{})", *forked_at, log.text().substr(1)));
   return log;

@@ -30,8 +30,8 @@ int file_awaiting_jemalloc();
 
 /// Has jemalloc log each sampled object that is freed.
 void start_log(const Jemalloc& jemalloc);
-/// The time by the clock of that log, in nanoseconds.
-std::int64_t log_time(const Jemalloc& jemalloc);
+/// A time by the clock of that log, in nanoseconds, that is later than any in it. That may take a tick of the clock.
+std::int64_t next_log_time(const Jemalloc& jemalloc);
 /// Ends the log. A forked child's also has its parent's earlier objects, so it says when the fork was. Throws `Error`.
 MemoryFile finish_log(const Jemalloc& jemalloc, std::optional<std::int64_t> forked_at);
 

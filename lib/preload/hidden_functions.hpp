@@ -34,7 +34,8 @@ template <typename Result, typename... Arguments>
     function = hidden_functions[hidden.index];
     if (function == nullptr) return Result();
   }
-  return reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...);
+  // The callers are noexcept, and the compiler would otherwise keep their frames, and not jump.
+  return reinterpret_cast<Result (*)(Arguments...) noexcept>(function)(arguments...);
 }
 
 }  // namespace jeheap::detail

@@ -128,13 +128,21 @@ void tell(RunMessage::Notice notice) {
   errno = host_errno;
 }
 
-// Our own copy of the C++ library allocates as it starts, between this and `enter`.
+// Our own copy of the C++ library allocates as it starts, between this and `enter_host`.
 constinit bool was_sampling = false;
 [[gnu::constructor(102)]] void hide_own_start() {
   was_sampling = find_jemalloc().profiling && find_jemalloc().exchange("thread.prof.active", false) == true;
 }
 
-[[gnu::constructor]] void enter(int argc, char** argv) try {
+bool is_signal_for_dumps(int number) {
+  return watcher != nullptr && static_cast<std::uint64_t>(number) == guest->host.settings.signal;
+}
+
+}  // namespace
+
+constinit std::uintptr_t sample_alignment_mask = 4096 - 1;
+
+void enter_host(int argc, char** argv) try {
   const AtScopeExit resume([first = find_jemalloc()] {
     if (was_sampling) first.write("thread.prof.active", true);
   });
@@ -164,14 +172,6 @@ constinit bool was_sampling = false;
 } catch (const std::exception&) {
   watcher = nullptr;
 }
-
-bool is_signal_for_dumps(int number) {
-  return watcher != nullptr && static_cast<std::uint64_t>(number) == guest->host.settings.signal;
-}
-
-}  // namespace
-
-constinit std::uintptr_t sample_alignment_mask = 4096 - 1;
 
 void finish_process() { finish(Watcher::at_exit | Watcher::write_log); }
 

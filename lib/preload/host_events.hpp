@@ -11,6 +11,9 @@
 // What the functions that we put in front of the host's have the guest do. None changes errno.
 namespace jeheap::detail {
 
+/// Called once, when the library has been loaded.
+void enter_host(int argc, char** argv);
+
 /// Before the process ends. It is safe in a signal handler.
 void finish_process();
 

@@ -16,14 +16,14 @@ preload_options = library_options + {
   'dependencies': [fmt.partial_dependency(compile_args: true), threads, dl],
   'override_options': ['unity=on', 'unity_size=100', 'b_sanitize=none', 'optimization=2'],
 }
-# It is built apart, since the linker's --wrap reaches only calls from other object files.
-preload_frees = static_library('jeheap-frees', 'frees.cpp', pic: true, kwargs: preload_options)
+# These are linked last. The linker's --wrap reaches only calls from other object files, and start.cpp says why it must be.
+preload_ends = static_library('jeheap-preload-ends', 'frees.cpp', 'start.cpp', pic: true, kwargs: preload_options)
 preload_dir = get_option('libdir') / 'jeheap'
 preload_library = shared_library(
   'jeheap-preload',
   preload_sources + watcher_sources + runtime_sources + runtime_helpers,
-  link_whole: preload_frees,
   link_args: [
+    '-Wl,-l:libstdc++.a,--whole-archive,@0@,--no-whole-archive'.format(preload_ends.full_path()),
     '-static-libstdc++',
     '-static-libgcc',
     '-fno-sanitize=all',
@@ -31,7 +31,7 @@ preload_library = shared_library(
     '-Wl,--wrap=_ZdlPv,--wrap=_ZdaPv,--wrap=_ZdlPvm,--wrap=_ZdaPvm',
     '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   ],
-  link_depends: 'exports.map',
+  link_depends: ['exports.map', preload_ends],
   install: true,
   install_dir: preload_dir,
   kwargs: preload_options,

@@ -80,7 +80,7 @@ Watcher::Watcher(const WatchedHost& host, const Watcher* parent)
     : host_(host),
       is_command_(parent == nullptr && static_cast<std::uint64_t>(syscall(SYS_getppid)) == host.settings.runner),
       watches_signal_(SignalWatch::is_unclaimed(static_cast<int>(host.settings.signal))),
-      forked_at_(parent != nullptr && host.settings.log != 0 ? std::optional(log_time(host.heaps.all[0]))
+      forked_at_(parent != nullptr && host.settings.log != 0 ? std::optional(next_log_time(host.heaps.all[0]))
                                                              : std::nullopt),
       inherited_(parent != nullptr ? parent->last_seen_.load() : 0),
       brief_gain_(is_command_ ? 0
@@ -293,7 +293,7 @@ void Watcher::send(RunMessage::Kind kind, std::uint8_t detail, int file, std::st
 void Watcher::save_log() {
   const MemoryFile log = finish_log(host_.heaps.all[0], forked_at_);
   // A script's small programs free nothing that was sampled.
-  if (!is_command_ && log.text().ends_with("[]}")) return;
+  if (!is_command_ && !contains(log.text(), "alloc_thread")) return;
   send(RunMessage::Kind::log, 0, log.descriptor());
   has_dumped_ = true;  // There must be a dump to name the log's addresses by.
 }

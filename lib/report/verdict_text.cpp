@@ -164,6 +164,8 @@ void explain_quiet(const Trend& trend, std::vector<std::string>& lines) {
     lines.push_back(
         fmt::format("{} was steady {}. The rest of memory was not judged.", subject_of(trend), describe_span(longest)));
   }
+  // With so few dumps, no leak is too large to escape.
+  if (noisiest.dumps.size() < 3) return;
   lines.push_back(fmt::format("A leak of under {}{} in {} would have escaped.",
                               format_value(noisiest.least_visible_leak, trend.metric),
                               describe_rate(noisiest.least_visible_leak, noisiest, trend.metric),

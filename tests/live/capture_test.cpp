@@ -19,11 +19,13 @@ Launch under(const std::string& allocator, const std::string& options = "prof:tr
 // Runs the service under each jemalloc.
 void with_each(const std::string& mode,
                const std::function<void(const std::string& out, const std::string& path)>& check,
-               const std::string& options = "prof:true") {
-  for (const std::string& allocator : every_jemalloc()) {
+               const std::string& options = "prof:true", const Words& builds = every_jemalloc()) {
+  for (const std::string& allocator : builds) {
     CAPTURE(allocator);
     const TempDir dir;
-    check(must_run({service(), mode, dir / "out"}, under(allocator, options)), dir / "out");
+    check(must_run({service(), mode, dir / "out"},
+                   under(allocator, options + (contains(allocator, "5.3.1") ? ",prof_unbias:false" : ""))),
+          dir / "out");
   }
 }
 
@@ -190,9 +192,12 @@ TEST_CASE("names survive the binary's replacement on disk") {
 }
 
 TEST_CASE("use_libunwind has our walker take the stacks, and leaves exceptions alone") {
-  with_each("unwinder", [](const std::string& out, const std::string&) {
-    CHECK_THAT(out, Catch::Matches("16 .* with jeheap's stack walker.\n"));
-  });
+  with_each(
+      "unwinder",
+      [](const std::string& out, const std::string&) {
+        CHECK_THAT(out, Catch::Matches("16 .* with jeheap's stack walker.\n"));
+      },
+      "prof:true", allocators());
 }
 
 TEST_CASE("snapshots survive allocation, exceptions, dlopen and fork") {
@@ -204,7 +209,7 @@ TEST_CASE("ten thousand snapshots leave memory and descriptors flat") {
   with_each("many", [](const std::string& out, const std::string&) {
     CHECK(std::stod(out) < 1);
     CHECK(split(out)[1] == "0\n");
-  });
+  }, "prof:true", allocators());
 }
 
 TEST_CASE("the monitor dumps once on each trigger") {

@@ -3,10 +3,10 @@
 #include <httplib.h>
 #include <sys/stat.h>
 
+#include <fmt/core.h>
 #include <catch2/catch.hpp>
 #include <random>
 #include <thread>
-#include <fmt/core.h>
 
 #include "support/builds.hpp"
 #include "support/pprof_file.hpp"
@@ -270,7 +270,8 @@ TEST_CASE("link-time addresses under an endless mapping are named, as rust-jemal
   const std::uint64_t after_call = std::stoull(code.substr(code.find('\n', code.find("\tcall"))), nullptr, 16);
   const auto leader = [&](std::uint64_t address) {
     const PprofFile file{.samples = {{{fmt::format("{:x}", address), fmt::format("{:x}", address)}, 1}},
-                         .program = dir / "leak", .build_id = build_id};
+                         .program = dir / "leak",
+                         .build_id = build_id};
     return jeheap::top(named(write_file(dir / "leak.pb", file.bytes())))[0].name;
   };
   CHECK(leader(after_call - 1) == "the_leak");

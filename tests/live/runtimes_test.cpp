@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include <catch2/catch.hpp>
-#include <iostream>
 #include <csignal>
+#include <iostream>
 
 #include "support/builds.hpp"
 
@@ -104,10 +104,12 @@ TEST_CASE("a Python script behaves as it does alone") {
       "import threading\nthreading.stack_size(1 << 17)\ndef f(n): return n and 1 + f(n - 1)\n"
       "threading.Thread(target=lambda: print(f(900))).start()",
       "import signal as s\nold = s.signal(s.SIGUSR2, print)\ns.signal(s.SIGUSR2, old)\nprint(old)",
-      "import sys, unittest\nsys.stderr = sys.stdout\nclass T(unittest.TestCase):\n  def test(self): open('/dev/null')\n"
+      "import sys, unittest\nsys.stderr = sys.stdout\nclass T(unittest.TestCase):\n  def test(self): "
+      "open('/dev/null')\n"
       "unittest.main(testRunner=unittest.TextTestRunner(open('/dev/null', 'w'), warnings=None if sys.warnoptions else "
       "'default'))",
-      "import os, sys, warnings\nwarnings.simplefilter('error')\nsys.stderr = sys.stdout\nprint(os.fork() and os.wait()[1])");
+      "import os, sys, warnings\nwarnings.simplefilter('error')\nsys.stderr = sys.stdout\nprint(os.fork() and "
+      "os.wait()[1])");
   CAPTURE(python, code);
   const TempDir dir;
   const Outcome ours = jeheap_tool({"run", "--out", dir.path(), python, "-c", code});
@@ -125,7 +127,8 @@ TEST_CASE("Python without the global lock starts in a venv, and recursion that t
 
   const Words deep = {conda_file("python3.12.1/bin/python"), "-c",
                       "import sys\nsys.setrecursionlimit(10**6)\ndef f(n): return n and f(n - 1)\nf(10**5)"};
-  CHECK_THAT(jeheap_tool(Words{"run", "--out", dir.path()} + deep).err, Contains("trampolines") && Contains("--runtime"));
+  CHECK_THAT(jeheap_tool(Words{"run", "--out", dir.path()} + deep).err,
+             Contains("trampolines") && Contains("--runtime"));
   CHECK(jeheap_tool(Words{"run", "--out", dir.path(), "--runtime", "none"} + deep).code == 0);
 }
 
@@ -168,7 +171,8 @@ TEST_CASE("Java's methods are charged, whether compiled or interpreted, and with
     CHECK(app.leader().self.value == Approx(96 * mib).epsilon(0.01));
     CHECK(app.leader().callers == Words{"java::App.start", "java::App.main"});
     CHECK_THAT(app.outcome.err, !Contains("cannot be profiled"));
-    CHECK(Profiled(allocator, {"java", "-Xint", "-cp", classes.path(), "App"}).leader().name == "java::App.loadRecords");
+    CHECK(Profiled(allocator, {"java", "-Xint", "-cp", classes.path(), "App"}).leader().name ==
+          "java::App.loadRecords");
     CHECK(!Profiled(allocator, {"java", "-XX:-PreserveFramePointer", "-cp", classes.path(), "App"}).dumps.empty());
   }
   const std::string killed = write_file(classes / "Killed.java", R"java(
@@ -184,7 +188,6 @@ TEST_CASE("Java's methods are charged, whether compiled or interpreted, and with
   const Outcome outcome = jeheap_tool({"run", "--out", classes / "dumps", "java", "-cp", classes.path(), "Killed"});
   CHECK(outcome.code == 128 + SIGKILL);
   CHECK_THAT(outcome.err, Contains("64.0 MiB  java::Killed.keep"));
-
 }
 
 TEST_CASE("a perf map names the call, keeps blanks, and owns up to addresses that were reused") {
@@ -205,7 +208,8 @@ TEST_CASE("a JavaScript function is one row, whichever of V8's compilers made it
   const TempDir dir;
   const std::string mark = GENERATE("~", "^", "+", "*", "*'", "+'", "o*", "o+", "o*'");
   const std::string map = write_file(
-      dir / "map", fmt::format("1000 20 JS:{}open /a.js:1:2\n2000 10 JS:~open /a.js:1:2\n3000 10 JS:open /a.js:1:2\n", mark));
+      dir / "map",
+      fmt::format("1000 20 JS:{}open /a.js:1:2\n2000 10 JS:~open /a.js:1:2\n3000 10 JS:open /a.js:1:2\n", mark));
   CHECK(names_in(named(dump_with_pid(dir, "4194302"), {.perf_maps = {map}})) == "JS:open /a.js:1:2");
 }
 

@@ -21,7 +21,9 @@ struct Grown {
   [[nodiscard]] json ask(const std::string& command, const Words& flags = {}) const {
     return json::parse(jeheap_tool(Words{command, dumps, "--json"} + flags).out);
   }
-  [[nodiscard]] std::string headline() const { return split(outcome.err, '\n').at(2); }
+  [[nodiscard]] std::string headline() const {
+    return split(outcome.err.substr(outcome.err.find("\n\n") + 2), '\n').at(0);
+  }
 
   TempDir dir;
   std::string dumps = dir / "dumps";
@@ -51,7 +53,7 @@ TEST_CASE("growth outside the heap is found, measured and placed") {
 TEST_CASE("a program that does not grow is called steady, and one that has stopped is not") {
   const Grown quiet("nothing");
   CHECK_THAT(quiet.headline(), Catch::StartsWith("Memory was steady"));
-CHECK_THAT(quiet.outcome.err, Contains("would have escaped"));
+  CHECK_THAT(quiet.outcome.err, Contains("would have escaped"));
   // Its only sample is jemalloc's first, which stands for itself.
   CHECK_THAT(quiet.outcome.err, Contains("Live heap: 80.0 KiB") && Contains("only 1 sample") && Contains("--sample"));
   CHECK_THAT(Grown("idle").headline(), Contains("grew, then levelled off"));

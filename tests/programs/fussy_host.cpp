@@ -80,8 +80,9 @@ void install_filter(const std::vector<std::uint32_t>& listed, std::uint32_t for_
   rules.push_back(BPF_STMT(BPF_RET | BPF_K, for_others));
   const sock_fprog filter = {static_cast<unsigned short>(rules.size()), rules.data()};
   require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "prctl");
-  require(arguments.at(0) == "prctl" ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0
-                                     : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter) == 0,
+  require(arguments.at(0) == "prctl"
+              ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0
+              : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter) == 0,
           "seccomp");
 }
 

@@ -21,7 +21,8 @@ const Words& allocators();
 /// A jemalloc that is `prefixed` with `je_`, `plain`, without profiling, or of version `5.2.1` or `5.3.1`. Empty if it
 /// has not been built.
 std::string jemalloc_variant(const std::string& name);
-constexpr std::string_view needs_other_versions = "it needs jemalloc 5.2.1 and 5.3.1, which tools/dev builds from JEHEAP_SOURCES";
+constexpr std::string_view needs_other_versions =
+    "it needs jemalloc 5.2.1 and 5.3.1, which tools/dev builds from JEHEAP_SOURCES";
 
 /// `allocators()`, and the other versions.
 Words every_jemalloc();

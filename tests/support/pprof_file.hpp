@@ -34,7 +34,8 @@ struct PprofFile {
     std::string file = message({{7, string(drop_frames)}, {8, string(keep_frames)}, {10, seconds * 1'000'000'000ULL}});
     protozero::pbf_writer profile(file);
     profile.add_message(1, message({{1, string(type)}, {2, string("bytes")}}));
-    if (!program.empty()) profile.add_message(3, message({{1, 1}, {3, ~0ULL}, {5, string(program)}, {6, string(build_id)}}));
+    if (!program.empty())
+      profile.add_message(3, message({{1, 1}, {3, ~0ULL}, {5, string(program)}, {6, string(build_id)}}));
     std::uint64_t id = 0;
     for (const Sample& sample : samples) {
       std::string fields = message({{2, sample.bytes}});

@@ -41,6 +41,14 @@ void prepare_directory(const fs::path& directory, const Arguments& arguments) {
   if (!arguments.output.empty()) try_writing(arguments.output, 0);
 }
 
+// The command must be started even if nobody reads this.
+void print_opening(const Launch& launch, const std::string& ask_for_dump) {
+  const BlockedSignals fatal({SIGPIPE, SIGXFSZ});
+  print_warnings(launch.warnings);
+  if (launch.cause.empty()) print_note("for a dump of every process at any time, run: " + ask_for_dump);
+  fatal.discard_pending();
+}
+
 // A shell goes on with its loop unless the command itself died of the interrupt.
 void end_by_interrupt() {
   std::signal(SIGINT, SIG_DFL);
@@ -73,11 +81,10 @@ int run_program(const Arguments& arguments) {
   const bool asks_for_maps = launch.runtime != Runtime::none;
   const std::set<fs::path> earlier = files_in(directory);
   const std::set<fs::path> earlier_here = asks_for_maps ? files_in(".") : std::set<fs::path>();
-  print_warnings(launch.warnings);
 
   Collector collector(launch, [](const std::string& warning) { print_warnings({warning}); });
   const std::string ask_for_dump = dump_command(launch.variables.settings, collector.pid());
-  if (launch.cause.empty()) print_note("for a dump of every process at any time, run: " + ask_for_dump);
+  print_opening(launch, ask_for_dump);
 
   int status = 0;
   try {
