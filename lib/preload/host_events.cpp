@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include <dlfcn.h>
+#include <sys/mman.h>
 #include "base/scoped.hpp"
 #include "preload/jvm_frames.hpp"
 #include "preload/python_host.hpp"
@@ -32,6 +33,8 @@ struct Guest {
   std::atomic<bool> confined = false;
   std::atomic<bool> changed_user = false;
   std::atomic<bool> awaits_jvm = false;
+  SettledStarts own_starts = {};
+  std::atomic<SettledStarts*> settled_starts = &own_starts;
 };
 constinit std::atomic<bool> host_has_threads = false;
 constinit Guest* guest = nullptr;
@@ -78,7 +81,12 @@ void start_watcher() {
 }
 
 void before_fork() {
-  if (!guest->confined) thread.map_at_fork = own_map_prefix();
+  if (guest->confined) return;
+  thread.map_at_fork = own_map_prefix();
+  // A shell starts its programs from forked children, and must learn what they were told.
+  if (guest->settled_starts != &guest->own_starts) return;
+  void* const shared = mmap(nullptr, sizeof(SettledStarts), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared != MAP_FAILED) guest->settled_starts = static_cast<SettledStarts*>(shared);
 }
 
 void in_forked_child() try {
@@ -251,7 +259,7 @@ ProgramStart before_program_start() {
   const bool can_load = access(guest->library_path.c_str(), R_OK) == 0;
   return {&guest->host.settings, false,
           static_cast<std::uint8_t>((guest->changed_user ? RunMessage::changed_user : 0) |
-                                    (can_load ? 0 : RunMessage::cannot_load_guest))};
+                                    (can_load ? 0 : RunMessage::cannot_load_guest)), guest->settled_starts};
 }
 
 // A peak ends with a free, and may last far less than the watcher sleeps. So a thread that has grown waits for it.

@@ -3,6 +3,8 @@
 
 #include <csignal>
 #include <cstdint>
+#include <array>
+#include <atomic>
 
 #include "base/scoped.hpp"
 #include "preload/heaps.hpp"
@@ -39,10 +41,14 @@ void after_new_action(int number);
 /// `run` adopts orphans, so as to keep them in sight. They are told that init has, as they would be without it.
 pid_t apparent_parent(pid_t parent);
 
+/// Fingerprints of the starts of programs to which the collector made no change, so that it is not asked again.
+using SettledStarts = std::array<std::atomic<std::uint64_t>, 256>;
+
 struct ProgramStart {
   const RunSettings* settings = nullptr;  ///< Null if this process is not under `run`.
   bool confined = false;
   std::uint8_t circumstances = 0;  ///< See `RunMessage`.
+  SettledStarts* settled = nullptr;
 };
 ProgramStart before_program_start();
 

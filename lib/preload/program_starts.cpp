@@ -8,10 +8,12 @@
 #include <climits>
 #include <cstdarg>
 #include <cstring>
+#include <sys/stat.h>
 
 #include "preload/collector_link.hpp"
 #include "preload/hidden_functions.hpp"
 #include "preload/host_events.hpp"
+#include "base/hash.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -36,6 +38,18 @@ Descriptor open_program(const char* name, Lookup lookup, std::span<char> room) {
   return {};
 }
 
+/// Stands for all that the collector's answer depends on. It is never 0.
+std::uint64_t fingerprint(const Descriptor& program, std::uint8_t circumstances, std::span<const std::string_view> words) {
+  struct stat file = {};
+  fstat(program.get(), &file);
+  std::uint64_t hash = circumstances;
+  for (const std::uint64_t number : {file.st_dev, file.st_ino, static_cast<std::uint64_t>(file.st_ctim.tv_sec),
+                                     static_cast<std::uint64_t>(file.st_ctim.tv_nsec)})
+    hash = MixHash{}(hash ^ number);
+  for (const std::string_view word : words) hash = MixHash{}(hash ^ std::hash<std::string_view>{}(word));
+  return hash | 1U;
+}
+
 /// Returns the variables to set and the names of those to remove, each with its NUL.
 std::string_view ask_for_changes(const char* name, Lookup lookup, Words environment, std::span<char> room) {
   const ProgramStart start = before_program_start();
@@ -49,9 +63,13 @@ std::string_view ask_for_changes(const char* name, Lookup lookup, Words environm
   for (Words entry = environment; entry != nullptr && *entry != nullptr && count < words.size(); ++entry) {
     if (std::ranges::count(watched_variables, name_of_variable(*entry)) != 0) words[count++] = *entry;
   }
-  return CollectorLink(*start.settings)
-      .ask(RunMessage::Kind::program, start.circumstances, program.get(), std::span(words).first(count), room)
-      .value_or("");
+  const std::uint64_t question = fingerprint(program, start.circumstances, std::span(words).first(count));
+  std::atomic<std::uint64_t>& slot = (*start.settled)[(question >> 1U) % start.settled->size()];
+  if (slot == question) return {};
+  const std::optional<std::string_view> answer = CollectorLink(*start.settings)
+      .ask(RunMessage::Kind::program, start.circumstances, program.get(), std::span(words).first(count), room);
+  if (answer && answer->empty()) slot = question;
+  return answer.value_or("");
 }
 
 template <typename Start>
