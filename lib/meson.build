@@ -52,6 +52,7 @@ internals = static_library(
   'analysis/rollup.cpp',
   'analysis/combined_stacks.cpp',
   'analysis/view.cpp',
+  'formats/heap_records.cpp',
   'formats/stack_profile.cpp',
   'model/profile_builder.cpp',
   'model/data.cpp',
@@ -73,6 +74,24 @@ internals = static_library(
 
 # The core library and jeheap-testing each have a copy of this. runtime/shared_state.hpp says how they act as one.
 runtime = static_library('jeheap-runtime', runtime_sources, dependencies: [fmt, threads, dl], pic: true, kwargs: library_options)
+
+# The part of lib/process that needs no libelf. The core library reads its own ages with it.
+heap_readers = static_library(
+  'jeheap-heap-readers',
+  'process/controls.cpp',
+  'process/extents.cpp',
+  'process/pause.cpp',
+  'process/profiler_tables.cpp',
+  'process/running_target.cpp',
+  'process/sample_ages.cpp',
+  'process/target.cpp',
+  'process/target_heap.cpp',
+  'process/target_module.cpp',
+  'process/thread_caches.cpp',
+  dependencies: [fmt, threads],
+  pic: true,
+  kwargs: library_options,
+)
 
 fs = import('fs')
 page_script = ''
@@ -100,6 +119,7 @@ core_sources = files(
   'analysis/lifetimes.cpp',
   'analysis/memory_trend.cpp',
   'analysis/merge.cpp',
+  'analysis/row_ages.cpp',
   'analysis/rss_breakdown.cpp',
   'analysis/series.cpp',
   'analysis/service_checks.cpp',
@@ -124,7 +144,6 @@ core_sources = files(
   'formats/folders.cpp',
   'formats/gzip.cpp',
   'formats/heap_reader.cpp',
-  'formats/heap_records.cpp',
   'formats/json_stream.cpp',
   'formats/load.cpp',
   'formats/load_each.cpp',
@@ -157,7 +176,7 @@ core_sources = files(
 
 # The tool and the tests link these parts directly, so that the installed libraries export only what is public.
 core_deps = [fmt, zlib, threads, dl]
-core_parts = static_library('jeheap-parts', core_sources, link_with: [runtime, internals], dependencies: core_deps, pic: true, kwargs: library_options)
+core_parts = static_library('jeheap-parts', core_sources, link_with: [heap_readers, runtime, internals], dependencies: core_deps, pic: true, kwargs: library_options)
 
 # A feature release may add to an options struct, and so needs a new soname.
 version_parts = meson.project_version().split('.')
@@ -172,7 +191,7 @@ only_public = '-Wl,--version-script=' + meson.current_source_dir() / 'exports.ma
 core_library = library(
   'jeheap',
   objects: core_parts.extract_all_objects(recursive: false),
-  link_with: [runtime, internals],
+  link_with: [heap_readers, runtime, internals],
   dependencies: core_deps,
   link_args: [only_public, '-Wl,-z,nodelete'],  # jemalloc may hold a pointer to its backtrace hook
   link_language: 'cpp',
@@ -228,17 +247,29 @@ if have_symbolize
   )
   symbolize_deps += [fmt, threads, dl]
   symbolize_parts = static_library('jeheap-symbolize-parts', symbolize_sources, dependencies: symbolize_deps, pic: true, kwargs: library_options)
+  process_parts = static_library(
+    'jeheap-process-parts',
+    'api/process.cpp',
+    'process/core_target.cpp',
+    'process/heap_reading.cpp',
+    'process/live_settings.cpp',
+    'process/opened_process.cpp',
+    'process/process_dump.cpp',
+    dependencies: symbolize_deps,
+    pic: true,
+    kwargs: library_options,
+  )
   parts_dep = declare_dependency(
-    link_with: [symbolize_parts, core_parts, runtime, internals],
+    link_with: [symbolize_parts, process_parts, core_parts, heap_readers, runtime, internals],
     include_directories: [public_headers, private_headers],
     dependencies: [fmt, threads, dl],
   )
   symbolize_library = library(
     'jeheap-symbolize',
-    objects: symbolize_parts.extract_all_objects(recursive: false),
-    link_with: [core_library, internals],
+    objects: [symbolize_parts.extract_all_objects(recursive: false), process_parts.extract_all_objects(recursive: false)],
+    link_with: [core_library, heap_readers, runtime, internals],
     dependencies: symbolize_deps,
-    link_args: only_public,
+    link_args: [only_public, '-Wl,--exclude-libs,ALL'],  # it never owns the runtime's shared state
     link_language: 'cpp',
     install_rpath: '$ORIGIN',
     kwargs: installed_options,
@@ -282,6 +313,7 @@ want_tool = want_tool.require(have_symbolize, error_message: 'the tool needs the
 tool_deps = [
   dependency('CLI11', required: want_tool),
   dependency('libedit', required: want_tool),
+  dependency('ncursesw', required: want_tool),
   dependency('libpcre2-8', required: want_tool),
   # Only their headers: these two are loaded when an input is an archive or a URL.
   dependency('libarchive', required: want_tool).partial_dependency(compile_args: true),
@@ -291,7 +323,7 @@ have_tool = true
 foreach dep : tool_deps
   have_tool = have_tool and dep.found()
 endforeach
-# The rest of lib/launch has no public interface yet, so only the tool is built with it.
+# lib/watch and the rest of lib/launch have no public interface yet, so only the tool is built with them.
 launch_sources = files(
   'launch/collector.cpp',
   'launch/collector_process.cpp',
@@ -305,6 +337,9 @@ launch_sources = files(
   'launch/run_dumps.cpp',
   'launch/script_runtimes.cpp',
   'launch/subprocess.cpp',
+  'watch/dump_feed.cpp',
+  'watch/watch_view.cpp',
+  'watch/watched_service.cpp',
 )
 if have_tool
   subdir('preload')

@@ -18,6 +18,8 @@ jeheap_tool = executable(
   'cli/run_summary.cpp',
   'cli/terminal.cpp',
   'cli/units.cpp',
+  'cli/watch.cpp',
+  'cli/watch_screen.cpp',
   'jeprof/addresses.cpp',
   'jeprof/flags.cpp',
   'jeprof/open_session.cpp',

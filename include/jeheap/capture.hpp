@@ -16,6 +16,9 @@ namespace jeheap::inline v1 {
 struct CaptureOptions {
   /// Stored with the dump, and read back in `Profile::metadata`.
   std::map<std::string, std::string> labels = {};
+  /// Also record when the live samples were allocated, for `TopRow::ages`. That takes the calling thread some tens of
+  /// milliseconds for each GiB of heap, and stops no other. Where it cannot be done, a warning says why.
+  bool ages = false;
 };
 
 /// The heap as it is now, with the time, pid, host, build ids and the allocator's own figures. It needs /proc, but no

@@ -26,6 +26,10 @@ enum class ErrorCode {
   sampling_inactive = 14,
   short_write = 15,  ///< The disk is full, or a limit on file size was reached.
   blind = 16,        ///< A leak check could have missed leaks, for a reason not listed above.
+
+  // Why another process cannot be read. One that would be stopped for too long is `too_large`.
+  no_process = 17,     ///< There is no such process, or it ended meanwhile.
+  not_permitted = 18,  ///< We may not trace it, or something else already does.
 };
 
 /// The one exception type that jeheap throws. `what()` names the file, the line, the cause and the remedy, where each

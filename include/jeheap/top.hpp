@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <jeheap/query.hpp>
 #include <optional>
@@ -7,6 +8,15 @@
 #include <vector>
 
 namespace jeheap::inline v1 {
+
+/// What the ages of a row's live bytes suggest.
+enum class AgeShape {
+  unknown,  ///< There are no ages, or too few samples or too little time to judge them.
+  old,      ///< Nearly all are from the first fifth of the time, as data that is loaded at start-up is.
+  young,    ///< Nearly all are from the last three tenths: churn, a bounded cache, or a leak that has just begun.
+  even,     ///< They are spread over the whole time: it is accumulating, or is a cache that is still filling.
+  mixed,
+};
 
 struct TopRow {
   std::string name;
@@ -20,6 +30,10 @@ struct TopRow {
   unsigned line = 0;  ///< The line in `file`.
   /// Where its callers differ, the two to four main ones, largest first.
   std::vector<CallerBranch> branches = {};
+  /// If the profile has ages and the metric is `inuse_space`: the shares of `self` that were allocated in each tenth of
+  /// the process's life, oldest first.
+  std::optional<std::array<double, 10>> ages = {};
+  AgeShape age_shape = AgeShape::unknown;
 };
 
 /// Why a profile's total differs from the process's resident set. The five parts add up to `rss`.

@@ -2,6 +2,7 @@
 
 #include "analysis/analysis.hpp"
 #include "analysis/combined_stacks.hpp"
+#include "analysis/row_ages.hpp"
 #include "analysis/view.hpp"
 
 namespace jeheap::detail {
@@ -58,6 +59,7 @@ Profile filter_profile(const Profile& profile, const Query& query) {
   to.metadata = from.metadata;
   to.dump_keys = from.dump_keys;
   to.facts = from.facts;
+  to.view = from.view;
   const bool partial = query.focus || query.ignore || filters_by_label(query);
   // The allocator's counts describe the whole heap.
   if (partial) to.metadata.memory.reset();
@@ -76,6 +78,10 @@ Profile filter_profile(const Profile& profile, const Query& query) {
     const Sample& sample = from.samples[id];
     if (!view.keeps(sample.labels) || !view.frames(sample.stack, sites)) continue;
     const SampleId kept = builder.sample(restacker.stack(sites), labels[sample.labels]);
+    if (from.ages.size() != 0) {
+      to.ages.resize(to.samples.size());
+      add_ages(from, id, to.ages[kept]);
+    }
     for (const Metric metric : all_metrics) {
       if (!from.has(metric)) continue;
       add_measure(to.now, metric, kept, from.now[metric][id]);

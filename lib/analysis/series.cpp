@@ -121,6 +121,22 @@ void SeriesData::note_missed(const DumpFacts& facts) {
       std::max(missed_by_run.dropped_quiet_processes, facts.dropped_quiet_processes);
 }
 
+void SeriesData::thin_out(std::size_t most) {
+  for (auto& [key, process] : processes) {
+    if (process.dumps.size() <= most) continue;
+    SeriesProcess thinned{process.program, {}, {}};
+    for (std::size_t i = 0; i < process.dumps.size(); ++i) {
+      const auto whole = process.whole_dumps.find(&process.dumps[i]);
+      if (i % 2 == 1 && i < most / 2 && whole == process.whole_dumps.end()) continue;
+      SeriesDump& kept = thinned.dumps.emplace_back(std::move(process.dumps[i]));
+      kept.added = thinned.dumps.size() - 1;
+      if (whole != process.whole_dumps.end()) thinned.whole_dumps.emplace(&kept, whole->second);
+    }
+    process.dumps.swap(thinned.dumps);
+    process.whole_dumps.swap(thinned.whole_dumps);
+  }
+}
+
 void SeriesData::add(const Profile& dump) {
   const ProfileData& data = data_of(dump);
   if (data.is_diff())

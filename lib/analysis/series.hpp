@@ -64,6 +64,8 @@ struct SeriesData {
 
   void note_missed(const DumpFacts& facts);
   void add(const Profile& dump);
+  /// Leaves out every other dump in the older half of a process that has more than this. They must have come in order.
+  void thin_out(std::size_t most);
   [[nodiscard]] Trend trend() const;
   [[nodiscard]] std::string name(RowId row) const;
 };

@@ -5,6 +5,7 @@
 
 #include "analysis/analysis.hpp"
 #include "analysis/rollup.hpp"
+#include "analysis/row_ages.hpp"
 #include "analysis/rss_breakdown.hpp"
 #include "model/sampling.hpp"
 
@@ -50,6 +51,7 @@ Top find_top(const Profile& profile, const Query& query) {
     row.self = estimator.net(rollup.rows[id].self);
     row.cumulative = estimator.net(rollup.rows[id].cumulative);
   }
+  add_row_ages(view, rollup, ids, result.rows);
   add_call_paths(view, rollup, std::move(ids), Top::rows_with_callers, result.rows);
   for (const ModuleSums& module : rollup.modules) result.unnamed += module.unnamed.net();
   Warnings warnings = warnings_for(view, rollup);

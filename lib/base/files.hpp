@@ -51,6 +51,12 @@ inline std::string input_name(const std::filesystem::path& path) {
 std::optional<std::string> read_start(const std::filesystem::path& path, std::size_t bytes);
 
 constexpr std::string_view elf_magic = "\177ELF";
+/// Whether a file that starts so is the core of a little-endian process.
+constexpr bool starts_like_core(std::string_view start) {
+  constexpr std::size_t type_at = 16;
+  constexpr char core_type = 4;
+  return start.starts_with(elf_magic) && start.size() > type_at && start[type_at] == core_type;
+}
 bool is_elf_file(const std::filesystem::path& path);
 
 /// When a regular file was last written.

@@ -10,6 +10,7 @@
 #include "base/fail.hpp"
 #include "base/scoped.hpp"
 #include "base/text.hpp"
+#include "process/sample_ages.hpp"
 #include "runtime/dump_folder.hpp"
 #include "runtime/process_facts.hpp"
 #include "runtime/setup_problems.hpp"
@@ -47,7 +48,7 @@ struct Monitor::State {
   const MonitorOptions options;
   const pid_t owner = getpid();
   DumpFolder folder{{options.directory, options.prefix, options.capture, options.keep_files, options.keep_bytes,
-                     options.thin_history}};
+                     options.thin_history, read_own_ages}};
   std::optional<SignalWatch> signal{options.signal};
 
   std::mutex mutex;

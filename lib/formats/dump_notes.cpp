@@ -43,6 +43,10 @@ void read_fact(std::string_view key, std::string_view rest, DumpFacts& facts) {
     const MappingUse use{number(), number()};
     facts.mappings[decode(take_word(rest))] = use;
   }
+  if (key == "age_span") {
+    constexpr std::uint64_t last_kind = index_of(AgeSpan::Kind::between_samples);
+    facts.age_span = AgeSpan{number(), static_cast<AgeSpan::Kind>(std::min(number(), last_kind))};
+  }
   if (key == "dropped") facts.dropped_processes = number(), facts.dropped_quiet_processes = number();
   if (key == "unprofiled") {
     UnprofiledProcess& process = facts.unprofiled[number()];
@@ -58,6 +62,10 @@ void read_note(std::string_view key, std::string_view rest, DumpNotes& notes) {
   if (key == "warning") return notes.warnings.push_back(decode_warning(rest));
   read_fact(key, rest, notes.facts);
   const std::string_view first = take_word(rest);
+  if (key == "ages") {
+    for (float& tenth : notes.ages[to_number(first, 16).value_or(0)])
+      tenth = static_cast<float>(to_number(take_word(rest)).value_or(0));
+  }
   const std::string_view second = take_word(rest);
   const auto number = to_number(first);
   Metadata& metadata = notes.metadata;
@@ -78,6 +86,15 @@ void read_note(std::string_view key, std::string_view rest, DumpNotes& notes) {
 }
 
 }  // namespace
+
+void note_ages(const MeasuredAges& ages, DumpNotes& notes) {
+  notes.facts.age_span = ages.span;
+  if (ages.problem) notes.warnings.push_back(*ages.problem);
+  for (const MeasuredAges::Site& site : ages.sites) {
+    AgeTenths& sum = notes.ages[age_key(site.stack, site.thread)];
+    std::ranges::transform(sum, site.tenths, sum.begin(), std::plus());
+  }
+}
 
 std::string encode_warning(const Warning& warning) {
   std::string line = encode(warning.message) + ' ' + encode(warning.code);
@@ -120,6 +137,8 @@ std::string encode_facts(const DumpFacts& facts) {
     text += fmt::format("unprofiled {} {} {}\n", pid, encode(process.name), encode(process.cause));
   if (facts.dropped_processes + facts.dropped_quiet_processes != 0)
     text += fmt::format("dropped {} {}\n", facts.dropped_processes, facts.dropped_quiet_processes);
+  if (const auto& span = facts.age_span)
+    text += fmt::format("age_span {} {}\n", span->milliseconds, index_of(span->kind));
   if (facts.sampling_began_late) text += "sampling late\n";
   if (facts.sampling_was_reset) text += "sampling reset\n";
   return text;
@@ -147,6 +166,11 @@ std::string format_notes(const DumpNotes& notes) {
   text += encode_facts(notes.facts);
   for (const auto& [key, value] : metadata.labels) text += fmt::format("label {} {}\n", encode(key), encode(value));
   for (const auto& [address, id] : notes.build_ids) text += fmt::format("build_id {:#x} {}\n", address, id);
+  for (const auto& [key, tenths] : notes.ages) {
+    text += fmt::format("ages {:x}", key);
+    for (const float bytes : tenths) text += fmt::format(" {}", static_cast<std::uint64_t>(bytes));
+    text += '\n';
+  }
   for (const Warning& warning : notes.warnings) text += fmt::format("warning {}\n", encode_warning(warning));
   if (notes.averaged) text += "averaged\n";
   return text + "end\n";
@@ -154,9 +178,9 @@ std::string format_notes(const DumpNotes& notes) {
 
 bool is_note_key(std::string_view word) {
   constexpr auto keys = std::to_array<std::string_view>(
-      {notes_heading, "time_ns", "pid",      "sequence", "host",       "memory",  "label",
-       "build_id",    "warning", "averaged", "started",  "name",       "title",   "kernel",
-       "stacks",      "mapping", "child",    "sampling", "unprofiled", "dropped", "end"});
+      {notes_heading, "time_ns",  "pid",        "sequence", "host",     "memory", "label",  "build_id",
+       "warning",     "averaged", "started",    "name",     "title",    "kernel", "stacks", "mapping",
+       "child",       "sampling", "unprofiled", "dropped",  "age_span", "ages",   "end"});
   return std::ranges::count(keys, word) != 0;
 }
 

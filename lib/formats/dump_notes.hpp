@@ -18,9 +18,13 @@ struct DumpNotes {
   Metadata metadata;
   DumpFacts facts;
   std::map<std::uint64_t, std::string> build_ids;  ///< By an address in the module's code.
+  std::map<std::uint64_t, AgeTenths> ages;         ///< By `age_key`.
   bool averaged = false;                           ///< The counts are not samples, and their error is not recorded.
   std::vector<Warning> warnings;
 };
+
+/// The stacks must be as the dump has them.
+void note_ages(const MeasuredAges& ages, DumpNotes& notes);
 
 /// A warning as one line of words: its message, its code, and the name and value of each field. The pprof extension
 /// stores the same line. With a message alone, as release 1.0 wrote it, the code is `other`.

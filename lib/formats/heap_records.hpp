@@ -29,6 +29,10 @@ class StackRecorder {
   void set_interval(double interval) { interval_ = interval; }
   /// Appends blank-separated hexadecimal addresses to the current stack. The text must outlive the recorder.
   Scan add_addresses(std::string_view text);
+  /// Sets the current stack, for a source that has no text.
+  void set_addresses(std::span<const std::uint64_t> addresses) {
+    addresses_.assign(addresses.begin(), addresses.end());
+  }
   void add_thread(LabelSetId thread, const Counts& counts) { threads_.push_back({thread, counts}); }
   /// Records the current stack with these totals, and starts another.
   void finish(const Counts& total);

@@ -19,6 +19,10 @@ namespace {
 namespace fs = std::filesystem;
 
 ProfileData read_unpacked(std::string_view bytes, const Metadata& origin, const LoadOptions& options) {
+  if (starts_like_core(bytes)) {
+    fail(ErrorCode::not_a_profile, "{}: this is a core. Unpack it to a file of its own, and read that with {}.",
+         origin.source, option("load_process"));
+  }
   if (bytes.starts_with(elf_magic)) {
     fail(ErrorCode::not_a_profile,
          "{}: this is a program, not a heap dump. A dump names its own programs; to use a copy, "

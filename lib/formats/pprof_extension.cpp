@@ -34,6 +34,7 @@ enum class Extension : Tag {
   dropped_dump_key = 14,
   facts = 15,
   timed = 16,
+  ages = 17,
 };
 enum class SideField : Tag { divisor = 1, interval = 2, families = 3, column = 4 };
 enum class Column : Tag { metric = 1, measures = 2, indices = 3 };
@@ -166,6 +167,13 @@ std::string write_pprof_extension(const ProfileData& data, const std::vector<Mod
   out.add_string(Extension::host, data.metadata.host);
   out.add_string(Extension::facts, encode_facts(data.facts));
   out.add_bool(Extension::timed, data.facts.timed);
+  if (data.ages.size() != 0 && !samples.empty()) {
+    protozero::packed_field_uint64 ages(out, static_cast<Tag>(Extension::ages));
+    for (const SampleId sample : samples) {
+      for (const float tenth : data.ages[sample])
+        ages.add_element(static_cast<std::uint64_t>(std::min(tenth, 0x1p62F)));
+    }
+  }
   if (const auto& use = data.metadata.memory) {
     const std::array figures = {use->allocated, use->active, use->resident, use->rss};
     out.add_packed_uint64(Extension::memory, figures.begin(), figures.end());
@@ -200,6 +208,13 @@ void read_pprof_extension(std::string_view bytes, ProfileData& data) {
   });
   root.each(Extension::kept_dump_key, [&](std::string_view key) { data.dump_keys.emplace(key, true); });
   root.each(Extension::dropped_dump_key, [&](std::string_view key) { data.dump_keys.emplace(key, false); });
+  AgeTenths tenths = {};
+  std::size_t count = 0;
+  root.each_number(Extension::ages, [&](std::uint64_t amount) {
+    tenths[count++ % tenths.size()] = static_cast<float>(amount);
+    if (count % tenths.size() == 0) data.ages.add(tenths);
+  });
+  require(count == 0 || count == data.samples.size() * tenths.size());
   std::vector<std::uint64_t> figures;
   root.each_number(Extension::memory, [&](std::uint64_t figure) { figures.push_back(figure); });
   if (figures.size() >= 4) data.metadata.memory = MemoryUse{figures[0], figures[1], figures[2], figures[3]};

@@ -36,7 +36,8 @@ Profile ready_to_merge(const Profile& profile, const InputOptions& options) {
   std::error_code absent;
   const bool has_map = dump.pid && (fs::exists(perf_map_path(*dump.pid), absent) ||
                                     fs::exists(perf_map_path(*dump.pid, fs::path(dump.source).parent_path()), absent));
-  return has_map ? named(profile, options) : profile;
+  // The same goes for the paths of a process that has a root of its own.
+  return has_map || data_of(profile).view ? named(profile, options) : profile;
 }
 
 /// Dumps on their way to their mean, or to the sum of the latest. The options must outlive it.

@@ -1,10 +1,13 @@
 #include "launch/doctor.hpp"
 
+#include <fmt/format.h>
 #include <algorithm>
+#include <cmath>
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "launch/program_traits.hpp"
+#include "process/live_settings.hpp"
 #include "runtime/run_settings.hpp"
 #include "runtime/setup_problems.hpp"
 #include "symbolize/elf/debug_files.hpp"
@@ -24,7 +27,9 @@ struct Allocator {
 
 class Doctor {
  public:
-  explicit Doctor(const ProgramSetup& setup) : setup_(setup) {
+  /// For a running process, `live` is its configuration, and is empty if that could not be read.
+  explicit Doctor(const ProgramSetup& setup, std::optional<std::string> live = {})
+      : setup_(setup), live_(std::move(live)) {
     const ElfFile::Opened opened = ElfFile::open(setup.program);
     if (!opened.file) {
       fail(ErrorCode::invalid_argument, "{} {}. Name the program itself; for a script, its interpreter.",
@@ -85,6 +90,7 @@ class Doctor {
 
   // jemalloc takes the last value that it reads: from the program's `malloc_conf`, the system's link, the environment.
   [[nodiscard]] std::string configuration(std::string_view prefix) const {
+    if (live_) return *live_;
     std::string text;
     if (const std::string_view data = program_->read_only_data();
         program_->defines(std::string(prefix) + "malloc_conf")) {
@@ -114,24 +120,33 @@ class Doctor {
     say(Level::good, file == program_ ? "jemalloc is linked into the program."
                                       : fmt::format("jemalloc is loaded from {}.", file->path.string()));
     if (!prefix.empty()) say(Level::note, explain_prefix(prefix));
-    if (prefix.empty() && file != program_ && file != malloc_provider())
+    const bool is_unreadable = live_ && live_->empty();
+    if (prefix.empty() && file != program_ && file != malloc_provider() && !is_unreadable)
       return report(ErrorCode::not_serving_malloc, prefix);
     if (!build.has_profiler) return report(ErrorCode::built_without_profiling, prefix);
     say(Level::good, "it was built with profiling.");
 
+    if (is_unreadable) return;
     const std::string options = configuration(prefix);
     if (jemalloc_option(options, "prof") != "true") return report(ErrorCode::profiling_off, prefix);
     if (jemalloc_option(options, "prof_active") == "false" ||
         jemalloc_option(options, "prof_thread_active_init") == "false") {
       report(ErrorCode::sampling_inactive, prefix);
     } else {
-      say(Level::good, "profiling is on from start-up.");
+      const std::uint64_t bits = to_number(jemalloc_option(options, "lg_prof_sample")).value_or(64);
+      say(Level::good, live_ && bits < 64
+                           ? fmt::format("it is taking one sample per {}, which `jeheap top pid:N` reads.",
+                                         format_bytes(std::exp2(bits)))
+                           : "profiling is on from start-up.");
     }
     check_dumps(options, prefix);
   }
 
   void check_dumps(const std::string& options, std::string_view prefix) {
     const std::string run_directory = RunSettings::decode(variable(RunSettings::variable)).directory;
+    const auto is_guest = [](const ElfPtr& file) { return file->path.filename() == "libjeheap-preload.so"; };
+    if (live_ && run_directory.empty() && std::ranges::any_of(files_, is_guest))
+      return say(Level::good, "it is under `jeheap run`, which writes its dumps.");
     const fs::path path = run_directory.empty()
                               ? setup_.working_directory / jemalloc_option(options, "prof_prefix", "jeprof")
                               : fs::path(run_directory) / "jeheap";
@@ -170,6 +185,7 @@ class Doctor {
   }
 
   const ProgramSetup& setup_;
+  std::optional<std::string> live_;
 
   ElfPtr program_;
   std::vector<ElfPtr> files_;
@@ -179,6 +195,19 @@ class Doctor {
 }  // namespace
 
 std::vector<Finding> diagnose_profiling(const ProgramSetup& setup) { return Doctor(setup).run(nullptr); }
+
+std::vector<Finding> diagnose_process(ProgramSetup setup, pid_t pid, const SymbolizerOptions& symbols) {
+  try {
+    const LiveSettings live = read_live_settings(pid);
+    setup.environment["LD_PRELOAD"] = fmt::format("{}", fmt::join(live.libraries, ":"));
+    return Doctor(setup, live.configuration).run(&symbols);
+  } catch (const Error& error) {
+    std::vector<Finding> findings = Doctor(setup, "").run(&symbols);
+    if (error.code() != ErrorCode::no_jemalloc)
+      findings.push_back({Level::problem, error.code(), fmt::format("its settings are unknown. {}", error.what())});
+    return findings;
+  }
+}
 
 std::vector<Finding> diagnose_program(const ProgramSetup& setup, const SymbolizerOptions& symbols) {
   return Doctor(setup).run(&symbols);

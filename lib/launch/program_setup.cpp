@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "launch/doctor.hpp"
+#include "process/pause.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -73,8 +74,7 @@ ProgramSetup setup_of_process(std::uint64_t pid) {
   const fs::path process = fmt::format("/proc/{}", pid);
   const auto maps = read_if_present(process / "maps");
   const auto environment = read_if_present(process / "environ");
-  if (!maps || !environment)
-    fail(ErrorCode::io, "cannot read process {}. Check that it is running, and run this as its user.", pid);
+  if (!maps || !environment) fail_to_reach(static_cast<pid_t>(pid), fmt::format("pid {}", pid), EACCES);
   // Through its root, so that a process in a container is judged by its own files.
   std::error_code unknown;
   const bool shares_root = fs::equivalent(process / "root", "/", unknown);

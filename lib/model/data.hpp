@@ -108,6 +108,13 @@ struct Amount {
   [[nodiscard]] bool is_zero() const { return now.value == 0 && base.value == 0; }
 };
 
+/// How to reach the files of a process that was read while it ran. It is not saved.
+struct ProcessView {
+  std::string root;           ///< Empty if it is ours.
+  std::uint64_t own_pid = 0;  ///< As it knows itself.
+  std::uint32_t user = 0;
+};
+
 /// What a `Profile` holds. Two rows of a table may be equal: reports group by name, not by row.
 struct ProfileData {
   Sequences<StringId, char> strings;
@@ -118,6 +125,7 @@ struct ProfileData {
   Sequences<StackId, LocationId> stacks;          ///< Innermost first, with the allocator's frames.
   Sequences<LabelSetId, SampleLabel> label_sets;  ///< Each is sorted by key. model/labels.hpp says more.
   Table<SampleId, Sample> samples;
+  Table<SampleId, AgeTenths> ages;  ///< Empty, or of each sample's live bytes. Merges and diffs have none.
 
   std::array<bool, 4> metrics = {};
   Side now;
@@ -125,6 +133,7 @@ struct ProfileData {
   std::uint64_t layout = 0;  ///< A fingerprint of one dump's address space.
   Metadata metadata;
   DumpFacts facts;  ///< A merge keeps only the name, if all of its dumps have the same.
+  std::optional<ProcessView> view;
   std::optional<LatestTotal> latest;
   /// In a merge or a diff, the keys of the labels that its whole dumps had, and whether its samples have kept each.
   std::map<std::string, bool, std::less<>> dump_keys;

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include "model/ages.hpp"
 
 namespace jeheap::detail {
 
@@ -42,6 +43,7 @@ struct DumpFacts {
   /// How many processes have lost all their dumps to the run's limits: those that ran on or had grown, and the others.
   std::uint64_t dropped_processes = 0;
   std::uint64_t dropped_quiet_processes = 0;
+  std::optional<AgeSpan> age_span;
   bool sampling_began_late = false;  ///< It started with `prof_active:false`.
   bool sampling_was_reset = false;   ///< Its rate is not the one that it started with.
 };

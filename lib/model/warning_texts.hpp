@@ -48,6 +48,29 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "quarter larger than it is. Such rows are then too high, even if they read exact. Add that option, as `jeheap "
      "run` does."},
 
+    // Processes and cores.
+    {"ages_left_out", "ages are left out, as {cause}"},
+    {"heap_damaged", "{file}: {cause}. This is what could be read, and its figures may be too low."},
+    {"other_heap", "the process also uses {heap}, whose memory is not profiled, as {cause}."},
+    {"rss_of_core",
+     "a core does not record RSS. It is taken as jemalloc's resident memory, and the other pages that are not all "
+     "zero."},
+    {"pointers_hidden",
+     "{runtime} keeps some pointers in forms that cannot be followed, so memory that it holds may be called lost."},
+    {"pointers_in_kernel",
+     "a core lacks the pointers that the kernel keeps for the process, as epoll does, so what only they hold is called "
+     "lost."},
+    {"memory_missing",
+     "{bytes:bytes} of live objects cannot be read, as when they are left out of a core. What only they point to is "
+     "called lost."},
+    {"registers_missing",
+     "{count:thread} could not be stopped, being stuck in the kernel. What only their registers point to is called "
+     "lost."},
+    {"holders_unnamed",
+     "{bytes:bytes} is held by variables of {module} that have no names. Install its debug package, or pass its debug "
+     "file with {=SymbolizerOptions::binaries}."},
+    {"sites_left_out", "the places of allocation are left out, as {cause}"},
+
     // Several inputs.
     {"unreadable_inputs", "skipped {count:unreadable input}, so the figures are for the other {used}. {examples}"},
     {"other_files", "left out {count:file} with no profile inside: {examples}"},

@@ -91,23 +91,30 @@ Json json_of(const TrendProcess& process) {
 Json json_of(const Top& top) {
   Json rows = Json::array();
   for (const TopRow& row : top) {
-    rows.push_back(
-        with_callers(row, {{"name", row.name}, {"self", json_of(row.self)}, {"cumulative", json_of(row.cumulative)}}));
+    rows.push_back(with_callers(
+        row, {{"name", row.name},
+              {"self", json_of(row.self)},
+              {"cumulative", json_of(row.cumulative)},
+              {"ages", row.ages ? Json(*row.ages) : Json()},
+              {"age_shape", row.age_shape == AgeShape::unknown ? Json() : Json(describe(row.age_shape))}}));
   }
+  const std::optional<AgeSpan>& span = data_of(top.profile).facts.age_span;
   const std::optional<LatestTotal>& latest = data_of(top.profile).latest;
-  return with_warnings(top, {{"schema", json_schema},
-                             {"metric", to_string(top.metric)},
-                             {"program", top.profile.program()},
-                             {"name", data_of(top.profile).known_name()},
-                             {"inputs", top.profile.inputs()},
-                             {"total", json_of(top.total)},
-                             {"latest_total", latest ? json_number(latest->bytes) : Json()},
-                             {"unnamed", json_number(top.unnamed)},
-                             {"memory", top.memory ? json_of(*top.memory) : Json()},
-                             {"unprofiled_cause", top.memory ? Json(top.memory->unprofiled_cause) : Json()},
-                             {"metadata", json_of(top.profile.metadata())},
-                             {"rows", std::move(rows)},
-                             {"modules", json_of(top.profile.modules())}});
+  return with_warnings(
+      top, {{"schema", json_schema},
+            {"metric", to_string(top.metric)},
+            {"program", top.profile.program()},
+            {"name", data_of(top.profile).known_name()},
+            {"inputs", top.profile.inputs()},
+            {"total", json_of(top.total)},
+            {"latest_total", latest ? json_number(latest->bytes) : Json()},
+            {"unnamed", json_number(top.unnamed)},
+            {"age_span_seconds", span ? json_number(static_cast<double>(span->milliseconds) / 1000) : Json()},
+            {"memory", top.memory ? json_of(*top.memory) : Json()},
+            {"unprofiled_cause", top.memory ? Json(top.memory->unprofiled_cause) : Json()},
+            {"metadata", json_of(top.profile.metadata())},
+            {"rows", std::move(rows)},
+            {"modules", json_of(top.profile.modules())}});
 }
 
 }  // namespace

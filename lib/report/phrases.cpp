@@ -118,6 +118,55 @@ std::string describe_sampling(const Side& side) {
   return "one sample per " + size;
 }
 
+std::string format_seconds(double seconds) {
+  if (seconds < 120) return fmt::format("{:.{}f} s", seconds, seconds < 0.95 ? 2 : seconds < 10 ? 1 : 0);
+  const double hours = seconds / 3600;
+  if (hours < 2) return fmt::format("{:.0f} minutes", seconds / 60);
+  return hours < 48 ? fmt::format("{:.1f} hours", hours) : fmt::format("{:.1f} days", hours / 24);
+}
+
+std::string sparkline(const std::vector<double>& values, const std::vector<double>& times) {
+  constexpr std::array bars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  const std::size_t count = std::min<std::size_t>(values.size(), 20);
+  const double least = std::min(0.0, std::ranges::min(values));
+  const double range = std::ranges::max(values) - least;
+  std::string text;
+  for (std::size_t bar = 0; bar < count; ++bar) {
+    std::size_t at = count > 1 ? bar * (values.size() - 1) / (count - 1) : 0;
+    if (times.size() == values.size() && times.back() > times.front()) {
+      const double time =
+          std::lerp(times.front(), times.back(), static_cast<double>(bar) / static_cast<double>(count - 1));
+      at = static_cast<std::size_t>(
+          std::ranges::min_element(times, {}, [&](double one) { return std::abs(one - time); }) - times.begin());
+    }
+    text += bars[range > 0 ? static_cast<std::size_t>(std::lround(7 * (values[at] - least) / range)) : 0];
+  }
+  return text;
+}
+
+std::string age_chart(const TopRow& row) {
+  constexpr std::array bars = {"·", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  std::string chart;
+  if (!row.ages) return chart;
+  for (const double share : *row.ages)
+    chart += bars[static_cast<std::size_t>(std::ceil(8 * (share / std::ranges::max(*row.ages))))];
+  return chart;
+}
+
+std::string_view describe(AgeShape shape) {
+  constexpr std::array names = {"", "old", "young", "even", "mixed"};
+  return names.at(index_of(shape));
+}
+
+std::string explain_ages(const AgeSpan& span) {
+  constexpr std::array ends = {"since the process started", "since its oldest sample",
+                               "from its oldest sample to its newest, as a core has no clock"};
+  return fmt::format(
+      "Ages show when the live bytes were allocated, over the {} {}. Old is start-up data, and young is churn or a "
+      "bounded cache. Even means that it is accumulating, though a cache that is still filling looks the same.",
+      format_seconds(static_cast<double>(span.milliseconds) / 1000), ends.at(index_of(span.kind)));
+}
+
 std::string advice_for(const Changes& changes) {
   const auto is_unsure = [](const ChangeRow& row) { return row.verdict == Verdict::unsure; };
   if (changes.verdict != Verdict::unsure && std::ranges::none_of(changes.rows, is_unsure)) return {};

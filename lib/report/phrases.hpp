@@ -53,6 +53,19 @@ std::string describe_inputs(const Side& side);
 /// Such as `one sample per 512 KiB`.
 std::string describe_sampling(const Side& side);
 
+/// Such as `5.0 s` or `3.2 days`.
+std::string format_seconds(double seconds);
+
+/// The bars are evenly spaced in time. They start from zero, so that noise around a level looks level.
+std::string sparkline(const std::vector<double>& values, const std::vector<double>& times);
+
+/// A bar for each tenth of a row's ages, or nothing.
+std::string age_chart(const TopRow& row);
+/// The enumerator's name, or nothing if it is unknown.
+std::string_view describe(AgeShape shape);
+/// What the charts span, and what their shapes mean.
+std::string explain_ages(const AgeSpan& span);
+
 /// What would settle the unsure rows; empty if there are none.
 std::string advice_for(const Changes& changes);
 

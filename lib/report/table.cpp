@@ -77,7 +77,8 @@ std::vector<std::size_t> TextTable::column_widths() const {
   for (std::size_t i = 0; i + 1 < columns_.size(); ++i) {
     std::size_t width = display_width(columns_[i].heading);
     for (const Row& row : rows_) width = std::max(width, display_width(row.cells[i].text));
-    widths.push_back(width + gap);
+    const auto is_empty = [&](const Row& row) { return row.cells[i].text.empty(); };
+    widths.push_back(columns_[i].is_optional && std::ranges::all_of(rows_, is_empty) ? 0 : width + gap);
   }
   for (int order = 1; options_.width != 0 && order <= std::ssize(columns_); ++order) {
     if (std::reduce(widths.begin(), widths.end()) + narrowest_name <= options_.width) break;

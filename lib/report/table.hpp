@@ -37,6 +37,7 @@ class TextTable {
     bool left_aligned = false;
     /// Columns are dropped from a narrow terminal in rising order of this, except those with 0.
     int drop_order = 0;
+    bool is_optional = false;  ///< It is left out if all of its cells are empty.
   };
 
   TextTable(std::vector<Column> columns, const TextOptions& options)

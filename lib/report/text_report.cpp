@@ -36,7 +36,13 @@ std::string top_text(const Top& top, const TextOptions& options) {
   if (top.unnamed != 0) about += fmt::format(" {} has no function name.", format(top.unnamed, top.metric));
   text += paragraph(about, options, Style::dim);
 
-  TextTable table({{"self"}, {"share", false, 3}, {"95% interval", false, 2}, {"cumulative", false, 1}, {"name"}},
+  TextTable table({{"self"},
+                   {"share", false, 3},
+                   {"95% interval", false, 2},
+                   {"cumulative", false, 1},
+                   {"ages", true, 4, true},
+                   {"", true, 0, true},
+                   {"name"}},
                   options);
   std::size_t omitted = top.omitted;
   for (std::size_t i = 0; i < top.size(); ++i) {
@@ -51,11 +57,16 @@ std::string top_text(const Top& top, const TextOptions& options) {
          {holds && !change ? percent(row.self.value, top.total.value) : ""},
          {holds ? format_interval(row.self, top.metric, change) : "", Style::dim},
          {format(row.cumulative.value, top.metric)},
+         {age_chart(row)},
+         {std::string(describe(row.age_shape)), row.age_shape == AgeShape::even ? Style::rise : Style::dim},
          {row.name}},
         source_line(row),
         i < rows_with_paths ? call_paths(row, row.self.value, top.metric, change) : std::vector<std::string>());
   }
-  return text + table.render() + omitted_rows(omitted, options) + (top.memory ? rss_table(*top.memory, options) : "");
+  text += table.render() + omitted_rows(omitted, options);
+  if (data.facts.age_span && std::ranges::any_of(top, [](const TopRow& row) { return row.ages.has_value(); }))
+    text += '\n' + paragraph(explain_ages(*data.facts.age_span), options, Style::dim);
+  return text + (top.memory ? rss_table(*top.memory, options) : "");
 }
 
 std::string changes_text(const Changes& changes, const TextOptions& options) {

@@ -12,26 +12,6 @@
 namespace jeheap::detail {
 namespace {
 
-// The bars are evenly spaced in time. They start from zero, so that noise around a level looks level.
-std::string sparkline(const std::vector<double>& values, const std::vector<double>& times) {
-  constexpr std::array bars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  const std::size_t count = std::min<std::size_t>(values.size(), 20);
-  const double least = std::min(0.0, std::ranges::min(values));
-  const double range = std::ranges::max(values) - least;
-  std::string text;
-  for (std::size_t bar = 0; bar < count; ++bar) {
-    std::size_t at = count > 1 ? bar * (values.size() - 1) / (count - 1) : 0;
-    if (times.size() == values.size() && times.back() > times.front()) {
-      const double time =
-          std::lerp(times.front(), times.back(), static_cast<double>(bar) / static_cast<double>(count - 1));
-      at = static_cast<std::size_t>(
-          std::ranges::min_element(times, {}, [&](double one) { return std::abs(one - time); }) - times.begin());
-    }
-    text += bars[range > 0 ? static_cast<std::size_t>(std::lround(7 * (values[at] - least) / range)) : 0];
-  }
-  return text;
-}
-
 /// Rows of one process.
 class TrendTable {
  public:

@@ -23,11 +23,7 @@ double duration_of(const TrendProcess& process) {
 // Such as `in 5.0 minutes`, or without times `over 30 dumps`.
 std::string describe_span(const TrendProcess& process) {
   const double seconds = duration_of(process);
-  if (seconds <= 0) return "over " + plural(process.dumps.size(), "dump");
-  if (seconds < 120) return fmt::format("in {:.{}f} s", seconds, seconds < 0.95 ? 2 : seconds < 10 ? 1 : 0);
-  if (seconds < 2 * seconds_in_hour) return fmt::format("in {:.0f} minutes", seconds / 60);
-  const double hours = seconds / seconds_in_hour;
-  return hours < 48 ? fmt::format("in {:.1f} hours", hours) : fmt::format("in {:.1f} days", hours / 24);
+  return seconds <= 0 ? "over " + plural(process.dumps.size(), "dump") : "in " + format_seconds(seconds);
 }
 
 std::string describe_rate(double amount, const TrendProcess& process, Metric metric) {

@@ -5,7 +5,6 @@
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "formats/dump_notes.hpp"
-#include "runtime/dump_text.hpp"
 
 namespace jeheap::detail {
 
@@ -33,7 +32,7 @@ fs::path DumpFolder::write(Trigger trigger) {
   capture.labels.emplace("trigger", trigger.label);
   // A threshold may be the last chance before the process is killed.
   const Survey survey = trigger.label == by_threshold.label ? Survey::no : Survey::yes;
-  const WrittenFile file = writer_.store(capture_dump(capture, survey).text(), trigger.kind);
+  const WrittenFile file = writer_.store(capture_dump(capture, options_.read_ages, survey).text(), trigger.kind);
   bytes_ += file.bytes;
   files_.push_back(file);
   // Thinning would otherwise take first the dumps that somebody asked for, since they lie close to others.

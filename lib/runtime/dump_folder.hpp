@@ -4,6 +4,7 @@
 #include <jeheap/capture.hpp>
 #include <mutex>
 #include <vector>
+#include "runtime/dump_text.hpp"
 #include "runtime/dump_writer.hpp"
 #include "runtime/history.hpp"
 
@@ -16,6 +17,7 @@ struct FolderOptions {
   std::size_t keep_files = 0;    ///< 0 is no limit.
   std::uint64_t keep_bytes = 0;  ///< 0 is no limit.
   bool thin_history = false;
+  AgeReader read_ages = nullptr;  ///< It must be set if `capture` asks for ages.
 };
 
 /// Takes this process's dumps, stores them, and deletes some of its own beyond the limits.

@@ -54,7 +54,7 @@ bool rounds_sizes_up(const Jemalloc& jemalloc) {
 
 }  // namespace
 
-DumpNotes finish_dump(MemoryFile& dump, const Jemalloc& jemalloc, bool sampling) {
+DumpNotes finish_dump(MemoryFile& dump, const Jemalloc& jemalloc, bool sampling, MeasuredAges ages) {
   const std::size_t maps_at = dump.text().rfind(maps_heading);
   ProcessDescription process{std::string(dump.text().substr(maps_at + maps_heading.size())), basic_notes()};
   DumpNotes& notes = process.notes;
@@ -71,12 +71,15 @@ DumpNotes finish_dump(MemoryFile& dump, const Jemalloc& jemalloc, bool sampling)
     notes.warnings.push_back(make_warning("prefixed_allocator", {{"cause", explain_prefix(jemalloc.prefix)}}));
   if (rounds_sizes_up(jemalloc)) notes.warnings.push_back(make_warning("sizes_rounded_up"));
   notes.build_ids = read_build_ids(process.maps, dump);
-  if (const UnloadedModules unloaded(process); has_stack_markers() || !unloaded.empty())
+  const UnloadedModules unloaded(process, *shared_state().modules);
+  for (MeasuredAges::Site& site : ages.sites) unmark(site.stack), unloaded.place(site.stack);
+  note_ages(ages, notes);
+  if (has_stack_markers() || !unloaded.empty())
     dump.replace((with_true_stacks(dump.text().substr(0, maps_at), unloaded) += maps_heading) += process.maps);
   return std::move(notes);
 }
 
-MemoryFile capture_dump(const CaptureOptions& options, Survey survey) {
+MemoryFile capture_dump(const CaptureOptions& options, AgeReader read_ages, Survey survey) {
   // This is asked before this thread's sampling is turned off.
   const bool sampling = find_jemalloc().profiling && is_sampling(find_jemalloc());
   const Unprofiled own_work;
@@ -84,7 +87,7 @@ MemoryFile capture_dump(const CaptureOptions& options, Survey survey) {
   const std::optional<MemoryUse> memory = read_memory_use(jemalloc);
   MemoryFile file;
   file.dump(jemalloc);
-  DumpNotes notes = finish_dump(file, jemalloc, sampling);
+  DumpNotes notes = finish_dump(file, jemalloc, sampling, options.ages ? read_ages() : MeasuredAges());
   notes.metadata.labels = options.labels;
   notes.metadata.memory = memory;
   ProcFolder().describe(notes.facts);

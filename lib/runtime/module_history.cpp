@@ -8,7 +8,6 @@
 #include "base/text.hpp"
 #include "runtime/loaded_modules.hpp"
 #include "runtime/process_facts.hpp"
-#include "runtime/shared_state.hpp"
 
 namespace jeheap::detail {
 
@@ -87,12 +86,12 @@ std::size_t remember(const LoadedModule& module) {
 
 #endif
 
-std::string real_path_of(const SeenModule& module) {
+std::string real_path_of(const SeenModule& module, const std::filesystem::path& directory) {
   // The hook may make no system call, so a relative path is resolved only now. If the process has changed its
   // directory since, the file is not found, or is refused as another build.
   std::error_code unresolved;
-  const std::filesystem::path path = std::filesystem::weakly_canonical(module.path.data(), unresolved);
-  return unresolved || path.empty() ? "/(unloaded library)" : printable(path.native());
+  const std::filesystem::path path = std::filesystem::weakly_canonical(directory / module.path.data(), unresolved);
+  return unresolved || module.path[0] == 0 ? "/(unloaded library)" : printable(path.native());
 }
 
 }  // namespace
@@ -131,8 +130,8 @@ void note_modules(void** /*frames*/, unsigned* /*count*/, unsigned /*most*/) {}
 
 #endif
 
-UnloadedModules::UnloadedModules(ProcessDescription& process) {
-  const ModuleHistory& history = *shared_state().modules;
+UnloadedModules::UnloadedModules(ProcessDescription& process, const ModuleHistory& history,
+                                 const std::filesystem::path& directory) {
   const std::uint32_t count = std::min<std::uint32_t>(history.count, most_modules);
   if (count == 0) return;
   const MemoryMap map(process.maps);
@@ -145,7 +144,7 @@ UnloadedModules::UnloadedModules(ProcessDescription& process) {
     const bool has_id_here = id_here != process.notes.build_ids.end();
     std::string_view file_here = map.file_of_code_at(module.code_start);
     file_here = file_name(file_here.substr(0, file_here.rfind(" (deleted)")));
-    const bool gone = build_id.empty() ? has_id_here || file_here != file_name(real_path_of(module))
+    const bool gone = build_id.empty() ? has_id_here || file_here != file_name(real_path_of(module, directory))
                                        : !has_id_here || !id_here->second.starts_with(build_id);
     known_.push_back({&module, i, gone});
     has_work_ = has_work_ || gone || !module.is_first_here;
@@ -153,7 +152,7 @@ UnloadedModules::UnloadedModules(ProcessDescription& process) {
     // Readers tell two files of one path apart by their inodes, so the identity stands in for that.
     more_maps += fmt::format("{:x}-{:x} r-xp {:08x} 00:00 {} {}\n", spare_start(i),
                              spare_start(i) + (module.code_end - module.code_start), module.code_offset,
-                             module.identity >> 1U, real_path_of(module));
+                             module.identity >> 1U, real_path_of(module, directory));
     if (!build_id.empty()) process.notes.build_ids[spare_start(i)] = build_id;
   }
   process.maps += more_maps;

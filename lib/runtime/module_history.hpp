@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -41,8 +42,10 @@ void note_modules(void** frames, unsigned* count, unsigned most);
 /// Gives each module that has gone an address range of its own, which no process can have.
 class UnloadedModules {
  public:
-  /// Adds their mappings and build ids to a description of this process.
-  explicit UnloadedModules(ProcessDescription& process);
+  /// Adds their mappings and build ids to the description. `directory` is the process's working one, if that is not
+  /// ours. The history must outlive this.
+  UnloadedModules(ProcessDescription& process, const ModuleHistory& history,
+                  const std::filesystem::path& directory = {});
 
   /// Whether `place` would leave every stack as it is.
   [[nodiscard]] bool empty() const { return !has_work_; }

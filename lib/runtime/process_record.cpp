@@ -124,13 +124,29 @@ void tally_mappings(std::string_view smaps, std::uint64_t largest_stack, DumpFac
 }
 
 ProcFolder::ProcFolder(pid_t pid) : process_(fmt::format("/proc/{}", pid)), thread_(process_) {
-  std::error_code error;
   if (resident_bytes() != 0) return;
-  for (std::filesystem::directory_iterator task(process_ / "task", error), end; !error && task != end;
-       task.increment(error)) {
-    thread_ = task->path();
+  for (const pid_t thread : threads_of(pid)) {
+    thread_ = process_ / "task" / std::to_string(thread);
     if (resident_bytes() != 0) return;
   }
+}
+
+std::vector<pid_t> ProcFolder::threads_of(pid_t pid) {
+  std::vector<pid_t> ids;
+  std::error_code error;
+  for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", pid), error), end; !error && task != end;
+       task.increment(error))
+    ids.push_back(static_cast<pid_t>(to_number(task->path().filename().native()).value_or(0)));
+  return ids;
+}
+
+std::string ProcFolder::status_of(pid_t id, std::string_view field) {
+  const std::string status = read_if_present(fmt::format("/proc/{}/status", id)).value_or("");
+  for (std::string_view rest = status; !rest.empty();) {
+    std::string_view line = take_until(rest, '\n');
+    if (take_until(line, ':') == field) return std::string(trim(line));
+  }
+  return {};
 }
 
 std::string ProcFolder::read(std::string_view name) const { return read_if_present(path(name)).value_or(""); }

@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 #include <filesystem>
+#include <vector>
 #include "model/dump_facts.hpp"
 
 // What /proc says about a process, for the notes of a dump.
@@ -20,6 +21,11 @@ class ProcFolder {
   /// A file about its memory, such as `maps`, is read through a thread that still runs, as the main one may not.
   [[nodiscard]] std::filesystem::path path(std::string_view name) const { return thread_ / name; }
   [[nodiscard]] std::string read(std::string_view name) const;
+
+  /// The ids of a process's threads.
+  static std::vector<pid_t> threads_of(pid_t pid);
+  /// A field of a process's or a thread's `status`, such as `State`, or nothing.
+  static std::string status_of(pid_t id, std::string_view field);
 
   [[nodiscard]] std::uint64_t resident_bytes() const;
   /// The names of its running children, by pid.

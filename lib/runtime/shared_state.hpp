@@ -33,6 +33,10 @@ struct SharedSignal {
 };
 
 struct SharedState {
+  /// By this a reader in another process finds the state, even in a stripped library.
+  static constexpr std::uint64_t known_signature = 0x3170'6165'6865'6a7f;
+  std::uint64_t signature = known_signature;
+
   // These three belong to the copy that owns the state.
   StackEdit backtrace_hook = nullptr;
   void (*signal_handler)(int) = nullptr;

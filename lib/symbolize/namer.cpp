@@ -131,6 +131,7 @@ Profile Namer::symbolize(const Profile& profile, const std::vector<fs::path>& bi
   ProfileBuilder builder;
   ProfileData& data = builder.data = data_of(profile);
   open_given(binaries, data.warnings);
+  if (data.view && !data.view->root.empty()) debug_files_.add_system(data.view->root);
   if (data.metadata.pid == getpid()) {
     // A library that is open stays usable after a deployment has replaced it on disk.
     for (const Module& module : data.modules) open_files_.open(module.path);

@@ -51,7 +51,10 @@ void apply_by_pid(std::uint64_t pid, ProfileBuilder& builder) {
   struct stat status = {};
   if (::stat(dump.source.c_str(), &status) == 0)
     places.push_back(perf_map_path(pid, fs::path(dump.source).parent_path()));
-  if (utsname system = {}; dump.host.empty() || (uname(&system) == 0 && dump.host == system.nodename))
+  if (const std::optional<ProcessView>& view = builder.data.view) {
+    places = {perf_map_path(view->own_pid, view->root + "/tmp")};
+    status.st_uid = view->user;
+  } else if (utsname system = {}; dump.host.empty() || (uname(&system) == 0 && dump.host == system.nodename))
     places.push_back(perf_map_path(pid));
   for (const fs::path& path : places) {
     const FoundMap found = open_trusted_map(path, status.st_uid);

@@ -22,11 +22,13 @@ const std::map<std::string, Words>& uses() {
       {"annotate", {"symbolize", "report"}},
       {"inputs", {"formats", "analysis"}},
       {"runtime", {"formats"}},
-      {"capture", {"runtime"}},
+      {"process", {"runtime"}},
+      {"capture", {"process"}},
       {"preload", {"runtime"}},
       {"http", {"capture", "report"}},
       {"testing", {"capture", "symbolize", "report"}},
-      {"launch", {"runtime", "symbolize", "inputs"}},
+      {"launch", {"process", "symbolize", "inputs"}},
+      {"watch", {"launch", "report"}},
       {"api", {"launch", "annotate"}},
   };
   return table;
@@ -96,7 +98,7 @@ TEST_CASE("data flows one way through the modules") {
 }
 
 TEST_CASE("the tool uses the public interface, and of the rest only plumbing and what starts programs") {
-  const std::set<std::string> allowed = {"base", "jeprof", "launch"};
+  const std::set<std::string> allowed = {"base", "jeprof", "launch", "watch"};
   for (const fs::path& file : files_in(source_file("tools/cli"), "pp")) {
     CAPTURE(file);
     for (const std::string& module : modules_included_by(file, false))
@@ -105,7 +107,8 @@ TEST_CASE("the tool uses the public interface, and of the rest only plumbing and
 }
 
 TEST_CASE("the modules behind the boundary export nothing, so no call can go around it") {
-  for (const char* module : {"model", "formats", "analysis", "symbolize", "report", "annotate", "inputs", "launch"}) {
+  for (const char* module :
+       {"model", "formats", "analysis", "symbolize", "report", "annotate", "inputs", "launch", "process", "watch"}) {
     for (const fs::path& file : sources_under(source_file("lib") / module)) {
       CAPTURE(file);
       CHECK(!contains(read_file(file), "inline v1"));

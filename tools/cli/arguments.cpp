@@ -19,10 +19,12 @@ constexpr std::size_t default_text_rows = 20;
 
 constexpr const char* footer =
     R"(An INPUT is a dump (plain or gzipped), a symbolized dump, a pprof file, a directory or archive
-of these, a URL, or - for standard input. Several inputs are averaged. `jeheap INPUT...` means `jeheap top INPUT...`.
+of these, a running process as pid:N, a core file, a URL, or - for standard input. Several inputs are averaged.
+`jeheap INPUT...` means `jeheap top INPUT...`.
 
-To profile a program:
+To profile a program, or one that is running:
   jeheap run -- ./program
+  jeheap watch pid:4711
 
 Exit codes: 0 success, 1 a --fail-above limit was passed, 2 bad usage or input.)";
 
@@ -51,11 +53,7 @@ void add_run(CLI::App& app, Arguments& to, std::optional<std::size_t>& limit) {
             [&how](const std::string& text) { how.sample = std::clamp(parse_size(text), 1.0, 0x1p40); });
   run.value("--signal", "NAME", "Dump on this signal; USR2 by default, and USR1 for Java",
             [&how](const std::string& text) { how.signal = parse_signal(text); });
-  run.value("--keep-files", "N",
-            "Thin the dumps to N, and the peak; by default 100 of a process and 2000 in all, and 0 is all",
-            [&how](const std::string& text) { how.limits.files = parse_count(text); });
-  run.value("--keep-bytes", "SIZE", "The same by size; 2G if neither is given",
-            [&how](const std::string& text) { how.limits.bytes = parse_bytes(text); });
+  run.dump_limits();
   run.value("--jemalloc", "FILE", "The jemalloc to preload", [&how](const std::string& path) { how.jemalloc = path; });
   run.choice("--runtime", "Whose frames to name; by default, judged by the command", how.runtime,
              {{"python", Runtime::python}, {"node", Runtime::node}, {"java", Runtime::java}, {"none", Runtime::none}});
@@ -78,8 +76,29 @@ std::vector<std::string> take_command(std::vector<std::string>& words, const CLI
   return command;
 }
 
+void add_process_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limit) {
+  CommandFlags watch(app, to, "watch", "A live view of a process, a URL or a directory of dumps", run_watch);
+  watch.value("--every", "TIME", "How often to look; 10s by default", [&to](const std::string& text) {
+    to.launch.every_ms = std::max<std::uint64_t>(parse_milliseconds(text), 1);
+  });
+  watch.value("--count", "N", "End after this many looks",
+              [&to](const std::string& text) { to.count = parse_count(text); });
+  watch.value("--out", "DIR", "Keep the dumps there", [&to](const std::string& path) { to.run_directory = path; });
+  watch.dump_limits().grouping().limit(limit, "Off a terminal, how many rows; 10 by default").selection();
+  watch.one_input("INPUT", "pid:N, a URL, or a directory that is filling with dumps").reading();
+
+  CommandFlags dump(app, to, "dump", "Write a dump of a running process or a core file", run_dump);
+  dump.one_input("PROCESS", "pid:N, or a core file")
+      .max_pause()
+      .binaries()
+      .sysroot()
+      .output("The file to write")
+      ->required();
+}
+
 void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limit) {
   add_run(app, to, limit);
+  add_process_commands(app, to, limit);
   CommandFlags(app, to, "top", "Who holds the memory", run_top)
       .rows(limit)
       .gate("Exit 1 if the total is above SIZE beyond sampling error")
@@ -196,6 +215,14 @@ Arguments default_arguments() {
   return arguments;
 }
 
+ProcessOptions process_options(const Arguments& arguments) {
+  ProcessOptions options = arguments.process;
+  options.binaries = arguments.reading.base_binaries;
+  options.binaries.insert(options.binaries.end(), arguments.symbols.binaries.begin(), arguments.symbols.binaries.end());
+  options.sysroot = arguments.symbols.sysroot;
+  return options;
+}
+
 std::variant<Arguments, int> parse_arguments(std::vector<std::string> words) {
   Arguments arguments = default_arguments();
   std::optional<std::size_t> limit;
@@ -234,12 +261,13 @@ std::variant<Arguments, int> parse_arguments(std::vector<std::string> words) {
     return exit_bad_input;
   }
   if (command == "run") arguments.inputs = to_run;
-  const std::size_t rows = command == "run" || command == "trace" ? default_text_rows / 2 : default_text_rows;
+  const std::size_t rows =
+      command == "run" || command == "trace" || command == "watch" ? default_text_rows / 2 : default_text_rows;
   arguments.query.limit = limit.value_or(arguments.json || command == "export" || arguments.instructions ? 0 : rows);
   arguments.symbols.threads = arguments.reading.threads;
   // Scripts and other tools get the rows that release 1.0 gave them, unless they ask.
-  const bool for_people =
-      command == "run" || command == "report" || command == "top" || command == "diff" || command == "trend";
+  const bool for_people = command == "run" || command == "report" || command == "top" || command == "diff" ||
+                          command == "trend" || command == "watch" || command == "inspect";
   arguments.query.hide_wrappers = arguments.hide_wrappers.value_or(for_people && !arguments.json);
   // A file is asked other questions later, so it keeps its processes apart if there is room.
   if (command == "merge" || arguments.format == "pprof")

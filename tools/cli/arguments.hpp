@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <jeheap/annotate.hpp>
+#include <jeheap/process.hpp>
 #include <optional>
 #include <string>
 #include <variant>
@@ -30,6 +31,8 @@ struct Arguments {
   SymbolizerOptions symbols;
 
   bool no_symbolize = false;
+  ProcessOptions process;
+  std::optional<std::size_t> count;
 
   bool metric_given = false;
   Query query;
@@ -57,6 +60,9 @@ struct Arguments {
 
 /// Before any flag: every core, the user's cache, and debuginfod if the environment names a server.
 Arguments default_arguments();
+
+/// `Arguments::process`, with the places of binaries.
+ProcessOptions process_options(const Arguments& arguments);
 
 /// The arguments, or the exit code if help or an error has been printed.
 std::variant<Arguments, int> parse_arguments(std::vector<std::string> words);

@@ -57,16 +57,49 @@ class CommandFlags {
   }
 
   CommandFlags& inputs() {
-    command_.add_option("INPUT", arguments_.inputs, "Dumps, pprof files, directories, archives or URLs")->required();
+    command_.add_option("INPUT", arguments_.inputs, "Dumps, pprof files, directories, archives, URLs, cores or pid:N")
+        ->required();
     return reading();
   }
 
-  CommandFlags& log() {
-    command_.add_option("LOG", arguments_.inputs, "jemalloc's allocation log, as `run --log` records it")
-        ->required()
-        ->expected(1)
-        ->allow_extra_args(false);
-    return reading();
+  CommandFlags& one_input(const char* name, const char* help) {
+    command_.add_option(name, arguments_.inputs, help)->required()->expected(1)->allow_extra_args(false);
+    return *this;
+  }
+
+  CommandFlags& log() { return one_input("LOG", "jemalloc's allocation log, as `run --log` records it").reading(); }
+
+  CommandFlags& dump_limits() {
+    detail::DumpLimits& limits = arguments_.launch.limits;
+    value("--keep-files", "N",
+          "Thin the dumps to N, and the peak; by default 100 of a process and 2000 in all, and 0 is all",
+          [&limits](const std::string& text) { limits.files = parse_count(text); });
+    value("--keep-bytes", "SIZE", "The same by size; 2G if neither is given",
+          [&limits](const std::string& text) { limits.bytes = parse_bytes(text); });
+    return *this;
+  }
+
+  CommandFlags& max_pause() {
+    value("--max-pause", "TIME", "The longest that a process may be stopped; 5s by default",
+          [&to = arguments_](const std::string& text) {
+            to.process.max_pause = std::chrono::milliseconds(parse_milliseconds(text));
+          })
+        ->group("Input");
+    return *this;
+  }
+
+  CommandFlags& binaries() {
+    paths("--binary", "FILE", "A copy of the program or a library, or its debug file; repeatable",
+          arguments_.symbols.binaries)
+        ->group("Symbols");
+    return *this;
+  }
+
+  CommandFlags& sysroot() {
+    value("--sysroot", "DIR", "The root of the profiled process's file system",
+          [&to = arguments_](const std::string& path) { to.symbols.sysroot = path; })
+        ->group("Symbols");
+    return *this;
   }
 
   CommandFlags& two_inputs() {
@@ -89,13 +122,12 @@ class CommandFlags {
     Arguments& to = arguments_;
     for (CLI::Option* option :
          {paths("--debug-dir", "DIR", "Also look here for debug files; repeatable", to.symbols.debug_dirs),
-          value("--sysroot", "DIR", "The root of the profiled process's file system",
-                [&to](const std::string& path) { to.symbols.sysroot = path; }),
+
           command_.add_flag_callback(
               "--no-cache", [&to] { to.symbols.cache_dir.clear(); }, "Neither read nor write the symbol cache")}) {
       option->group("Symbols");
     }
-    return *this;
+    return sysroot();
   }
 
   CommandFlags& selection() {
@@ -177,23 +209,6 @@ class CommandFlags {
     return *this;
   }
 
-  CLI::App& app() { return command_; }
-
- private:
-  template <typename Value>
-  static std::string list_of(const std::vector<std::pair<std::string, Value>>& choices) {
-    std::string list;
-    for (const auto& one : choices) list += (list.empty() ? "" : "|") + one.first;
-    return list;
-  }
-
-  template <typename Value>
-  static Value choose(const std::vector<std::pair<std::string, Value>>& choices, const std::string& given) {
-    const auto found = std::ranges::find(choices, given, &std::pair<std::string, Value>::first);
-    if (found != choices.end()) return found->second;
-    throw Error(ErrorCode::invalid_argument, '"' + given + "\" is not one of " + list_of(choices) + '.');
-  }
-
   CommandFlags& reading() {
     Arguments& to = arguments_;
     for (CLI::Option* option :
@@ -222,16 +237,32 @@ class CommandFlags {
                 [&to](const std::string& text) { to.query.labels.insert(parse_pair(text, "KEY=VALUE")); })}) {
       option->group("Selection");
     }
+    max_pause().binaries();
     for (CLI::Option* option :
-         {paths("--binary", "FILE", "A copy of the program or a library, or its debug file; repeatable",
-                to.symbols.binaries),
-          paths("--perf-map", "FILE", "A map of generated code; by default the one with the dump's pid",
+         {paths("--perf-map", "FILE", "A map of generated code; by default the one with the dump's pid",
                 to.symbols.perf_maps),
           toggle("--ignore-mismatch", "Take names even from a file that is another build", to.symbols.ignore_mismatch),
           toggle("--no-symbolize", "Look up no names", to.no_symbolize)}) {
       option->group("Symbols");
     }
     return symbol_places();
+  }
+
+  CLI::App& app() { return command_; }
+
+ private:
+  template <typename Value>
+  static std::string list_of(const std::vector<std::pair<std::string, Value>>& choices) {
+    std::string list;
+    for (const auto& one : choices) list += (list.empty() ? "" : "|") + one.first;
+    return list;
+  }
+
+  template <typename Value>
+  static Value choose(const std::vector<std::pair<std::string, Value>>& choices, const std::string& given) {
+    const auto found = std::ranges::find(choices, given, &std::pair<std::string, Value>::first);
+    if (found != choices.end()) return found->second;
+    throw Error(ErrorCode::invalid_argument, '"' + given + "\" is not one of " + list_of(choices) + '.');
   }
 
   CLI::App& command_;

@@ -10,6 +10,7 @@
 #include "fetch.hpp"
 #include "inputs.hpp"
 #include "model/warnings.hpp"
+#include "output_guard.hpp"
 
 namespace jeheap::tool {
 namespace {
@@ -105,7 +106,8 @@ std::vector<Top> top_of_each(const std::vector<Profile>& programs, const Query& 
 std::optional<AllocationLog> log_if_any(const Arguments& arguments) {
   std::error_code unknown;
   const std::string& first = arguments.inputs[0];
-  if (arguments.inputs.size() > 1 || is_url(first) || std::filesystem::is_directory(first, unknown))
+  if (arguments.inputs.size() > 1 || is_url(first) || is_process(first) ||
+      std::filesystem::is_directory(first, unknown))
     return std::nullopt;
   try {
     return Reading(arguments).log(true);
@@ -171,6 +173,13 @@ int run_merge(const Arguments& arguments) {
       "wrote the {} of {}{} to {}.", arguments.sum || arguments.divide_by || arguments.reading.latest ? "sum" : "mean",
       detail::plural(profile.inputs(), "dump"),
       arguments.divide_by ? fmt::format(", divided by {:g},", *arguments.divide_by) : "", arguments.output));
+  return 0;
+}
+
+int run_dump(const Arguments& arguments) {
+  protect_inputs(arguments);
+  const bool to_stream = arguments.output == "-";
+  dump_process(arguments.inputs[0], to_stream ? "/dev/stdout" : arguments.output, process_options(arguments));
   return 0;
 }
 

@@ -15,6 +15,8 @@ int run_annotate(const Arguments& arguments);
 int run_trace(const Arguments& arguments);
 int run_lifetimes(const Arguments& arguments);
 int run_program(const Arguments& arguments);
+int run_watch(const Arguments& arguments);
+int run_dump(const Arguments& arguments);
 int run_doctor(const Arguments& arguments);
 int run_addr2line(const Arguments& arguments);
 

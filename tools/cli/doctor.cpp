@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "commands.hpp"
+#include "launch/doctor.hpp"
 #include "launch/program_setup.hpp"
 #include "terminal.hpp"
 
@@ -36,12 +37,11 @@ bool check_machine() {
 
 int run_doctor(const Arguments& arguments) {
   if (!arguments.pid && arguments.inputs.empty()) return check_machine() ? 0 : exit_bad_input;
-  const ProgramSetup setup = arguments.pid ? setup_of_process(*arguments.pid)
-                                           : setup_for_program(find_program(arguments.inputs[0]), own_environment());
-  const bool healthy = print_findings(diagnose(setup, arguments.symbols));
-  if (arguments.pid)
-    print("This is how it started. What it has switched since, only jeheap::status() inside it can tell.\n");
-  return healthy ? 0 : exit_bad_input;
+  const std::vector<Finding> findings =
+      arguments.pid
+          ? diagnose_process(setup_of_process(*arguments.pid), static_cast<pid_t>(*arguments.pid), arguments.symbols)
+          : diagnose(setup_for_program(find_program(arguments.inputs[0]), own_environment()), arguments.symbols);
+  return print_findings(findings) ? 0 : exit_bad_input;
 }
 
 }  // namespace jeheap::tool

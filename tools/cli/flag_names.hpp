@@ -22,6 +22,7 @@ inline constexpr auto flag_names = std::to_array<detail::OptionName>({
     {"LoadOptions::max_nesting", "--max-nesting"},
     {"LogOptions::maps_from", "--maps-from"},
     {"MergeOptions::keep_labels", "merge --keep-label"},
+    {"ProcessOptions::max_pause", "--max-pause"},
     {"Query::hide", "--hide"},
     {"Query::labels", "--process or --label"},
     {"Query::limit", "--limit"},
@@ -34,6 +35,7 @@ inline constexpr auto flag_names = std::to_array<detail::OptionName>({
     {"Series::trend", "`jeheap trend`"},
     {"lg_prof_sample", "lg_prof_sample, or --sample in `jeheap run`"},
     {"load_each", "`jeheap top`"},
+    {"load_process", "`jeheap top`"},
     {"load_log", "`jeheap lifetimes`"},
     {"prof_log:true in MALLOC_CONF", "`jeheap run --log`, or with prof_log:true in MALLOC_CONF"},
 

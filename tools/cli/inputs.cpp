@@ -27,6 +27,10 @@ Reading::Reading(const Arguments& arguments)
     return arguments_.no_symbolize ? profile : symbolizer_.symbolize(profile, binaries);
   };
   options.fetch = [this](const std::string& input) -> std::optional<Profile> {
+    if (is_process(input)) {
+      progress_.set("reading " + input);
+      return load_process(input, process_options(arguments_));
+    }
     if (!is_url(input)) return std::nullopt;
     progress_.set("fetching " + public_url(input));
     return parse(fetch(input, options.load.max_bytes), public_url(input), options.load);

@@ -19,8 +19,6 @@ std::string_view environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-bool is_terminal(int descriptor) { return isatty(descriptor) != 0 && environment("TERM") != "dumb"; }
-
 bool wants_color(int descriptor) { return is_terminal(descriptor) && environment("NO_COLOR").empty(); }
 
 std::size_t width_of(int descriptor) {
@@ -36,6 +34,8 @@ void print_tagged(std::string_view tag, std::string_view color, std::string_view
 }
 
 }  // namespace
+
+bool is_terminal(int descriptor) { return isatty(descriptor) != 0 && environment("TERM") != "dumb"; }
 
 TextOptions text_options(int descriptor) { return {.width = width_of(descriptor), .color = wants_color(descriptor)}; }
 
@@ -56,6 +56,8 @@ void print_warnings(const std::vector<std::string>& warnings) {
 void print_error(std::string_view message) { print_tagged("error: ", "1;31", message); }
 
 Progress::Progress() {
+  // If this thread took a Ctrl-Z, it would suspend us while we have a process stopped.
+  const detail::BlockedSignals leave_signals_to_the_others;
   if (is_terminal(STDERR_FILENO)) thread_ = std::thread([this] { draw_until_done(); });
 }
 

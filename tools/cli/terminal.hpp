@@ -11,6 +11,9 @@
 
 namespace jeheap::tool {
 
+/// Whether it is one that can move its cursor.
+bool is_terminal(int descriptor);
+
 /// The width and colours that suit a stream; by default, standard output.
 TextOptions text_options(int descriptor = 1);
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <jeheap/process.hpp>
 #include <set>
 
 #include "base/fail.hpp"
@@ -67,7 +68,7 @@ Profile fetch_profile(const std::string& operand) {
 Profile read_operand(const std::string& operand) {
   if (is_remote(operand)) return fetch_profile(operand);
   tool::print_plain_error(fmt::format("Using local file {}.\n", printable(operand)));
-  return load(operand, as_jeprof);
+  return is_process(operand) ? load_process(operand) : load(operand, as_jeprof);
 }
 
 SymbolizerOptions symbol_options(const Flags& flags) {

@@ -26,8 +26,12 @@ bool is_same_build(const ElfFile& binary, const ElfFile& candidate) {
 
 DebugFiles::DebugFiles(const SymbolizerOptions& options, const std::vector<ElfPtr>& given)
     : options_(options), given_(given), roots_(options.debug_dirs) {
-  if (!options.sysroot.empty()) roots_.push_back(options.sysroot / "usr/lib/debug");
-  roots_.emplace_back("/usr/lib/debug");
+  if (!options.sysroot.empty()) add_system(options.sysroot);
+  add_system("/");
+}
+
+void DebugFiles::add_system(const fs::path& root) {
+  if (std::ranges::count(roots_, root / "usr/lib/debug") == 0) roots_.push_back(root / "usr/lib/debug");
 }
 
 std::vector<fs::path> DebugFiles::build_id_paths(const std::string& id) const {

@@ -26,6 +26,9 @@ class DebugFiles {
   [[nodiscard]] SplitUnits::Places split_places(const ElfFile& binary, const ElfFile& debug,
                                                 const std::filesystem::path& home) const;
 
+  /// Also looks among the debug files of the system with this root.
+  void add_system(const std::filesystem::path& root);
+
  private:
   [[nodiscard]] std::vector<std::filesystem::path> build_id_paths(const std::string& id) const;
   [[nodiscard]] std::vector<std::filesystem::path> name_paths(const ElfFile& binary,

@@ -12,7 +12,7 @@
 
 #include <optional>
 #include "base/files.hpp"
-#include "symbolize/elf/pages.hpp"
+#include "base/pages.hpp"
 
 namespace jeheap::detail {
 

@@ -70,6 +70,7 @@ std::vector<fs::path> FileFinder::paths_for(const Module& module) const {
   std::vector<fs::path> paths;
   if (module.path.empty()) return paths;
   if (!options.sysroot.empty()) paths.push_back(options.sysroot / recorded.relative_path());
+  if (profile.view && !profile.view->root.empty()) paths.push_back(profile.view->root / recorded.relative_path());
   paths.push_back(recorded);
   if (const auto pid = profile.metadata.pid; pid && !module.build_id.empty()) {
     // A process that is still running holds its files, even if they were replaced.

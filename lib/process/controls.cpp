@@ -1,0 +1,148 @@
+#include "process/controls.hpp"
+
+#include <set>
+
+#include "base/text.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+using namespace std::string_view_literals;
+
+// These are of jemalloc's ctl_named_node_t.
+constexpr std::size_t node_size = 40;
+constexpr std::size_t name_at = 8;
+constexpr std::size_t child_count_at = 16;
+constexpr std::size_t children_at = 24;
+constexpr std::size_t handler_at = 32;
+
+constexpr std::size_t most_siblings = 256;
+constexpr std::size_t longest_name = 64;
+
+std::uint64_t relative_to(std::uint64_t end, std::string_view code, std::size_t offset_at) {
+  return end + static_cast<std::uint64_t>(std::int64_t{field_at<std::int32_t>(code, offset_at)});
+}
+
+// A ModRM byte of this form is followed by an offset from the end of the instruction.
+bool is_relative_operand(char byte) { return (static_cast<unsigned char>(byte) & 0xc7U) == 0x05; }
+
+}  // namespace
+
+// The top level has always begun with `version` and `epoch`.
+std::optional<Controls> Controls::in(const TargetModule& module) {
+  const std::vector<std::uint64_t> names = module.find_text("epoch\0"sv);
+  if (names.empty()) return std::nullopt;
+  for (const TargetModule::Segment& segment : module.segments) {
+    // Pointers are among the constants only in a program that cannot be moved.
+    if (!segment.writable && module.bias != 0) continue;
+    const std::string_view bytes = module.content(segment);
+    for (std::size_t at = -segment.range.start % word_size + node_size; at < bytes.size(); at += word_size) {
+      const std::uint64_t word = field_at(bytes, at);
+      if (word < names.front() || word > names.back() || !std::ranges::binary_search(names, word)) continue;
+      const Controls found(module, segment.range.start + at - name_at - node_size);
+      if (module.has_code_at(found.handler_of("version")) && found.has("arenas.narenas")) return found;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string Controls::node_of(std::string_view name) const {
+  std::string node;
+  for (std::uint64_t first = root_, count = most_siblings; !name.empty();) {
+    const std::string_view part = take_until(name, '.');
+    const std::string siblings = module_->bytes_at(first, std::min<std::uint64_t>(count, most_siblings) * node_size);
+    std::size_t at = 0;
+    for (; at < siblings.size() && module_->text_at(field_at(siblings, at + name_at), longest_name) != part;
+         at += node_size) {
+      if (siblings[at] != 1) return {};
+    }
+    if (at >= siblings.size()) return {};
+    node = siblings.substr(at, node_size);
+    first = field_at(node, children_at);
+    count = field_at<std::uint32_t>(node, child_count_at);
+  }
+  return node;
+}
+
+std::uint64_t Controls::handler_of(std::string_view name) const { return field_at(node_of(name), handler_at); }
+
+// This tries each byte as an opcode. One that is part of another instruction leads nowhere in the module.
+std::vector<Controls::Reference> Controls::references_in(std::uint64_t function) const {
+  constexpr std::uint64_t longest_function = 4096;
+  constexpr std::uint64_t usual_handler = 128;
+  const Range known = module_->function_at(function);
+  const std::string code =
+      module_->bytes_at(function, known.empty() ? usual_handler : std::min(known.end - function, longest_function));
+  std::vector<Reference> found;
+  for (std::size_t at = 0; at + 5 < code.size(); ++at) {
+    const std::string_view rest = std::string_view(code).substr(at);
+    const std::uint64_t here = function + at;
+    const bool movzbl = rest.starts_with("\x0f\xb6") && is_relative_operand(rest[2]);
+    const bool cmpb = rest.starts_with("\x80\x3d");
+    const bool movb = rest[0] == '\x8a' && is_relative_operand(rest[1]);
+    const bool mov_or_lea = (rest[0] == '\x8b' || rest[0] == '\x8d') && is_relative_operand(rest[1]);
+    // In a program that cannot be moved, the linker turns a look-up in the table of addresses into this.
+    const bool mov_constant = rest[0] == '\xc7' && (static_cast<unsigned char>(rest[1]) & 0xf8U) == 0xc0;
+    if (movzbl) found.push_back({relative_to(here + 7, rest, 3), true});
+    if (cmpb) found.push_back({relative_to(here + 7, rest, 2), true});
+    if (movb) found.push_back({relative_to(here + 6, rest, 2), true});
+    if (mov_or_lea) found.push_back({relative_to(here + 6, rest, 2)});
+    if (mov_constant) found.push_back({relative_to(0, rest, 2)});
+    if (rest[0] == '\xe8') found.push_back({relative_to(here + 5, rest, 1), false, true});
+  }
+  for (Reference& one : found) {
+    if (module_->relocated.holds(one.address)) one.address = field_at(module_->bytes_at(one.address, word_size), 0);
+  }
+  return found;
+}
+
+std::uint64_t Controls::variable(std::string_view name) const {
+  for (const Reference& one : references_in(handler_of(name))) {
+    if (!one.is_call && module_->has_variable_at(one.address)) return one.address;
+  }
+  return 0;
+}
+
+std::uint64_t Controls::switch_variable(std::string_view name) const {
+  std::vector<Reference> all = references_in(handler_of(name));
+  for (const Reference& call : std::vector(all)) {
+    if (call.is_call && module_->function_at(call.address).start == call.address)
+      std::ranges::copy(references_in(call.address), std::back_inserter(all));
+  }
+  std::set<std::uint64_t> loaded;
+  for (const Reference& one : all) {
+    if (one.loads_byte && module_->has_variable_at(one.address)) loaded.insert(one.address);
+  }
+  loaded.erase(variable("opt.prof"));
+  return loaded.size() == 1 ? *loaded.begin() : 0;
+}
+
+// The function that prints a line's counts uses two variables: that one, and the rate.
+std::uint64_t Controls::unbias_variable(std::uint64_t nearby) const {
+  constexpr std::uint64_t reach = 64U << 10U;
+  const std::vector<std::uint64_t> formats = module_->find_text("%lu: %lu [%lu: %lu]\0"sv);
+  const TargetModule::Segment* const segment = module_->segment_at(nearby);
+  if (segment == nullptr) return 0;
+  const Range around = Range{nearby - std::min(nearby, reach), nearby + reach}.within(segment->range);
+  const std::string code = module_->bytes_at(around.start, around.size());
+  for (std::size_t at = code.find('\x8d'); at < code.size(); at = code.find('\x8d', at + 1)) {
+    if (std::ranges::count(formats, relative_to(around.start + at + 6, code, at + 2)) == 0) continue;
+    std::set<std::uint64_t> used;
+    for (const Reference& one : references_in(module_->function_at(around.start + at).start)) {
+      if (!one.is_call && module_->has_variable_at(one.address)) used.insert(one.address);
+    }
+    used.erase(variable("prof.lg_sample"));
+    if (used.size() == 1) return *used.begin();
+  }
+  return 0;
+}
+
+std::string Controls::version() const {
+  for (const Reference& one : references_in(handler_of("version"))) {
+    const std::string text = module_->text_at(one.address, longest_name);
+    if (text.size() > 3 && is_digit(text[0]) && text[1] == '.') return printable(text.substr(0, text.find('-')));
+  }
+  return {};
+}
+
+}  // namespace jeheap::detail

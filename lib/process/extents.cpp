@@ -1,0 +1,182 @@
+#include "process/extents.hpp"
+
+#include <bit>
+#include <set>
+
+namespace jeheap::detail {
+namespace {
+
+using ExtentLayout = JemallocLayout;
+
+constexpr unsigned leaf_shift = 30;
+constexpr std::uint64_t most_slots = 512;
+constexpr std::uint64_t smallest_large = 16384;
+constexpr std::uint64_t block_alignment = 2U << 20U;
+
+// An entry has the size class above the record's address, and flags below it.
+constexpr std::uint64_t record_in(std::uint64_t entry) { return entry & 0xffff'ffff'ffc0U; }
+
+constexpr std::uint64_t bits_at(std::uint64_t word, unsigned shift, unsigned width) {
+  return word >> shift & ((std::uint64_t{1} << width) - 1);
+}
+
+Range pages_in(std::string_view record) {
+  const std::uint64_t start = field_at(record, ExtentLayout::extent_address) / target_page * target_page;
+  return {start, start + field_at(record, ExtentLayout::extent_bytes) / target_page * target_page};
+}
+
+/// The first entry of each run of equal ones in a leaf.
+struct LeafEntries {
+  LeafEntries(const Target& target, std::uint64_t leaf, std::size_t most) {
+    std::uint64_t last = 0;
+    target.scan({leaf, leaf + extent_map_bytes}, 0, [&](std::uint64_t start, std::string_view bytes) {
+      for (std::size_t at = 0; at < bytes.size() && offsets.size() < most; at += word_size) {
+        const std::uint64_t record = record_in(field_at(bytes, at));
+        if (record == 0 || record == std::exchange(last, record)) continue;
+        offsets.push_back((start + at - leaf) / word_size * target_page);
+        records.add(record, ExtentLayout::extent_size);
+      }
+    });
+    records.read(target);
+  }
+
+  std::vector<std::uint64_t> offsets;  ///< Of their pages, in the leaf's GiB.
+  RecordBatch records;
+};
+
+// A block starts with its size, the block before it, and an extent record of the room that is left in it.
+void find_metadata(const Target& target, const std::set<std::uint64_t>& hints, ExtentTotals& totals) {
+  constexpr std::size_t next_at = 8;
+  constexpr std::size_t room_at = 16;
+  constexpr std::size_t most_steps = 100'000;
+  RangeSet known;
+  std::size_t steps = 0;
+  for (std::uint64_t start : hints) {
+    while (++steps < most_steps && target.mapping_at(start) != nullptr && !known.holds(start)) {
+      const std::string head = target.bytes_at(start, room_at + ExtentLayout::extent_bytes + word_size);
+      const std::uint64_t room = field_at(head, room_at + ExtentLayout::extent_address);
+      const Range block{start, start + field_at(head, 0)};
+      if (block.empty() || block.size() % block_alignment != 0 || room <= start || room > block.end ||
+          room + field_at(head, room_at + ExtentLayout::extent_bytes) != block.end) {
+        start -= block_alignment;
+        continue;
+      }
+      known.add(block);
+      totals.metadata.push_back(block);
+      totals.use.resident += (room - start + target_page - 1) / target_page * target_page;
+      start = field_at(head, next_at);
+    }
+  }
+}
+
+void count_extent(const Extent& extent, const HeapRoots& heap, ExtentTotals& totals) {
+  ++totals.extents;
+  if (extent.is_in_flux) ++totals.faults;
+  if (extent.use != Extent::Use::unused) totals.use.resident += extent.pages.size();
+  if (extent.slots == 0) return;
+  totals.use.active += extent.pages.size();
+  totals.objects += extent.slots - extent.free_slots;
+  // Before 5.3.1, a small object that was sampled counts as the large one that it was made into.
+  const bool is_promoted = extent.use == Extent::Use::large && heap.layout != &layout_5_3_1;
+  totals.use.allocated +=
+      (extent.slots - extent.free_slots) * std::max(extent.object_size, is_promoted ? smallest_large : 0);
+}
+
+}  // namespace
+
+Extent parse_extent(std::uint64_t record, std::string_view bytes, const HeapRoots& heap) {
+  constexpr std::uint64_t active_state = 0;
+  constexpr std::uint64_t dirty_state = 1;
+  const JemallocLayout& layout = *heap.layout;
+  const std::uint64_t bits = field_at(bytes, 0);
+  const std::uint64_t state = bits_at(bits, layout.state_shift, layout.state_bits);
+  const std::uint64_t size_class = bits_at(bits, layout.class_shift, ExtentLayout::class_bits);
+  Extent extent{
+      .pages = pages_in(bytes), .record = record, .first_object = field_at(bytes, ExtentLayout::extent_address)};
+  if (state == dirty_state) extent.use = Extent::Use::dirty;
+  if (state != active_state || size_class >= heap.class_sizes.size() || extent.pages.empty()) return extent;
+  extent.object_size = heap.class_sizes[size_class];
+  if (bits_at(bits, ExtentLayout::slab_shift, 1) == 0) {
+    if (heap.large_padding && extent.object_size >= smallest_large)
+      extent.object_size = extent.pages.size() - *heap.large_padding;
+    extent.is_in_flux = extent.object_size == 0 || extent.object_size > extent.pages.end - extent.first_object;
+    if (extent.is_in_flux) return extent;
+    extent.use = Extent::Use::large;
+    extent.slots = 1;
+    // jemalloc marks an object that was not sampled with 1.
+    extent.site = field_at(bytes, layout.extent_site) & ~std::uint64_t{1};
+    extent.birth = field_at(bytes, ExtentLayout::extent_birth);
+    return extent;
+  }
+  const std::uint64_t slots = extent.pages.size() / extent.object_size;
+  extent.is_in_flux = slots == 0 || slots > most_slots || extent.first_object != extent.pages.start;
+  if (extent.is_in_flux) return extent;
+  extent.use = Extent::Use::slab;
+  extent.slots = static_cast<std::uint32_t>(slots);
+  for (std::size_t i = 0; i * 64 < slots; ++i) {
+    const std::uint64_t word = field_at(bytes, ExtentLayout::extent_bitmap + i * word_size);
+    extent.free_bits[i] = slots - i * 64 >= 64 ? word : bits_at(word, 0, slots % 64);
+    extent.free_slots += static_cast<std::uint32_t>(std::popcount(extent.free_bits[i]));
+  }
+  extent.is_in_flux = extent.free_slots != bits_at(bits, layout.free_shift, ExtentLayout::free_bits);
+  return extent;
+}
+
+ExtentTotals walk_extents(const Target& target, const HeapRoots& heap, const std::function<void(const Extent&)>& use) {
+  ExtentTotals totals;
+  std::set<std::uint64_t> hints;
+  std::uint64_t last_hint = 0;
+  std::uint64_t last_end = 0;
+  const auto walk_leaf = [&](std::uint64_t first_page, std::uint64_t leaf) {
+    totals.leaves.push_back({leaf, leaf + extent_map_bytes});
+    hints.insert(leaf / block_alignment * block_alignment);
+    const LeafEntries entries(target, leaf, extent_map_bytes);
+    for (std::size_t i = 0; i < entries.offsets.size(); ++i) {
+      const Extent extent = parse_extent(entries.records.address(i), entries.records[i], heap);
+      const std::uint64_t page = first_page + entries.offsets[i];
+      // An extent's last page has an entry too, which may be in the next leaf.
+      if (!extent.pages.holds(page) || extent.pages.end >> 48U != 0 ||
+          (extent.pages.start == page && page < last_end)) {
+        ++totals.faults;
+      } else if (extent.pages.start == page) {
+        const std::uint64_t hint = extent.record / block_alignment * block_alignment;
+        if (std::exchange(last_hint, hint) != hint) hints.insert(hint);
+        last_end = extent.pages.end;
+        count_extent(extent, heap, totals);
+        use(extent);
+      }
+    }
+  };
+  std::set<std::uint64_t> seen;
+  target.scan({heap.extent_map, heap.extent_map + extent_map_bytes}, 0,
+              [&](std::uint64_t start, std::string_view bytes) {
+                for (std::size_t at = 0; at < bytes.size(); at += word_size) {
+                  const std::uint64_t leaf = field_at(bytes, at);
+                  if (leaf == 0) continue;
+                  // Leaves do not overlap, so a damaged root cannot have more memory read than there is.
+                  const auto near = seen.upper_bound(leaf - std::min(leaf, extent_map_bytes));
+                  if (target.mapping_at(leaf) == nullptr || (near != seen.end() && *near < leaf + extent_map_bytes)) {
+                    totals.faults += extent_map_bytes / word_size;
+                    continue;
+                  }
+                  seen.insert(leaf);
+                  walk_leaf((start + at - heap.extent_map) / word_size << leaf_shift, leaf);
+                }
+              });
+  find_metadata(target, hints, totals);
+  return totals;
+}
+
+std::optional<std::uint64_t> index_of_leaf(const Target& target, std::uint64_t leaf) {
+  constexpr std::size_t entries_tried = 16;
+  const LeafEntries entries(target, leaf, entries_tried);
+  for (std::size_t i = 0; i < entries.offsets.size(); ++i) {
+    const Range pages = pages_in(entries.records[i]);
+    if (!pages.empty() && bits_at(pages.start, 0, leaf_shift) == entries.offsets[i] &&
+        target.mapping_at(pages.start) != nullptr)
+      return pages.start >> leaf_shift;
+  }
+  return std::nullopt;
+}
+
+}  // namespace jeheap::detail
