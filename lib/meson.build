@@ -52,6 +52,7 @@ internals = static_library(
   'analysis/rollup.cpp',
   'analysis/combined_stacks.cpp',
   'analysis/view.cpp',
+  'formats/gzip.cpp',
   'formats/heap_records.cpp',
   'formats/stack_profile.cpp',
   'model/profile_builder.cpp',
@@ -67,7 +68,7 @@ internals = static_library(
   'report/quoting.cpp',
   'report/table.cpp',
   'report/phrases.cpp',
-  dependencies: [fmt, dl],
+  dependencies: [fmt, zlib, dl],
   pic: true,
   kwargs: library_options,
 )
@@ -142,7 +143,6 @@ core_sources = files(
   'formats/dropped_frames.cpp',
   'formats/folded_writer.cpp',
   'formats/folders.cpp',
-  'formats/gzip.cpp',
   'formats/heap_reader.cpp',
   'formats/json_stream.cpp',
   'formats/load.cpp',
@@ -201,7 +201,7 @@ jeheap_dep = declare_dependency(link_with: core_library, include_directories: pu
 meson.override_dependency('jeheap', jeheap_dep)
 
 symbolize_deps = [
-  dependency('libdw', required: want_symbolize),
+  dependency('libdw', version: '>=0.188', required: want_symbolize),
   dependency('libelf', required: want_symbolize),
   dependency('libdeflate', required: want_symbolize),
   dependency('libzstd', required: want_symbolize),
@@ -243,6 +243,7 @@ if have_symbolize
     'symbolize/dwarf/split_units.cpp',
     'symbolize/namer.cpp',
     'symbolize/dwarf/unit_walk.cpp',
+    'symbolize/dwarf/variable_members.cpp',
     'symbolize/elf/unpack.cpp',
   )
   symbolize_deps += [fmt, threads, dl]
@@ -250,11 +251,24 @@ if have_symbolize
   process_parts = static_library(
     'jeheap-process-parts',
     'api/process.cpp',
+    'inspect/census.cpp',
+    'inspect/heap_scan.cpp',
+    'inspect/holder_names.cpp',
+    'inspect/inspection.cpp',
+    'inspect/inspection_json.cpp',
+    'inspect/inspection_text.cpp',
+    'inspect/object_types.cpp',
+    'inspect/root_scan.cpp',
+    'inspect/sampled_sites.cpp',
+    'inspect/stack_frames.cpp',
     'process/core_target.cpp',
     'process/heap_reading.cpp',
     'process/live_settings.cpp',
     'process/opened_process.cpp',
     'process/process_dump.cpp',
+    'retention/object_graph.cpp',
+    'retention/object_index.cpp',
+    'retention/ownership.cpp',
     dependencies: symbolize_deps,
     pic: true,
     kwargs: library_options,

@@ -31,6 +31,7 @@ test_programs = [
   executable('guest_host', 'programs/guest_host.cpp', dependencies: [threads, dl], kwargs: program_options),
   executable('fussy_host', 'programs/fussy_host.cpp', dependencies: [threads, dl], kwargs: program_options),
   executable('read_target', 'programs/read_target.cpp', dependencies: threads, kwargs: program_options),
+  executable('known_holders', 'programs/known_holders.cpp', dependencies: threads, kwargs: program_options),
   executable('growth', 'programs/growth.cpp', dependencies: [threads, dl], kwargs: program_options),
   executable('sharing', 'programs/sharing.cpp', dependencies: [jeheap_symbolize_dep, threads], kwargs: program_options),
   executable('together', 'programs/together.cpp', dependencies: jeheap_testing_dep, kwargs: program_options),

@@ -11,6 +11,7 @@ jeheap_tool = executable(
   'cli/doctor.cpp',
   'cli/fetch.cpp',
   'cli/inputs.cpp',
+  'cli/inspect.cpp',
   'cli/main.cpp',
   'cli/output_guard.cpp',
   'cli/pattern.cpp',

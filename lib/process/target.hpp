@@ -131,6 +131,8 @@ class RecordBatch {
  public:
   void add(std::uint64_t address, std::size_t size) { records_.push_back({address, size}); }
   void read(const Target& target);
+  /// Forgets the records, and keeps their room for the next.
+  RecordBatch& restart() { return records_.clear(), *this; }
 
   [[nodiscard]] std::size_t size() const { return records_.size(); }
   [[nodiscard]] std::uint64_t address(std::size_t index) const { return records_[index].address; }

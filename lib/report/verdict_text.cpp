@@ -89,6 +89,9 @@ std::string where_in_rss(const TrendProcess& process) {
 void explain_growth(const Trend& trend, const TrendProcess& process, std::vector<std::string>& lines) {
   const Growth& growth = process.growth;
   if (trend.covers_all_memory && !process.memory.empty()) lines.push_back(where_in_rss(process));
+  if (const auto pid = process.dumps.back().pid; pid && growth.part == "fragmentation")
+    lines.push_back(
+        fmt::format("`jeheap inspect pid:{}` says which variable pins those pages, if it still runs.", *pid));
   if (growth.site) {
     TrendRow site = *growth.site;
     constexpr std::size_t callers_shown = 3;

@@ -84,6 +84,30 @@ ElfFile::Extent NameSource::function_around(std::uint64_t address) {
   return extent;
 }
 
+const ElfFile::Variable* NameSource::variable_at(std::uint64_t address, bool is_thread_local) {
+  const auto place = [](const ElfFile::Variable& one) { return std::pair(one.is_thread_local, one.extent.start); };
+  if (!variables_) {
+    prepare();
+    variables_.emplace();
+    for (const ElfPtr& file : {binary_, debug_ == binary_ ? nullptr : debug_, mini_debug_}) {
+      if (file) file->list_variables(*variables_);
+    }
+    // Of aliases the last counts, and that should be the one with the fewest underscores.
+    std::ranges::sort(*variables_, {}, [&](const ElfFile::Variable& one) {
+      return std::pair(place(one), ~one.symbol.find_first_not_of('_'));
+    });
+  }
+  const auto after = std::ranges::upper_bound(*variables_, std::pair(is_thread_local, address), {}, place);
+  const bool holds =
+      after != variables_->begin() && after[-1].is_thread_local == is_thread_local && address < after[-1].extent.end;
+  return holds ? &after[-1] : nullptr;
+}
+
+VariableMembers NameSource::members_of(std::span<const std::uint64_t> addresses) {
+  prepare();
+  return dwarf() != nullptr ? dwarf_->members_of(addresses) : VariableMembers();
+}
+
 DwarfReader::CallCount NameSource::count_calls(std::vector<std::uint64_t> addresses) {
   prepare();
   sort_unique(addresses);

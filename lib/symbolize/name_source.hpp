@@ -27,6 +27,10 @@ class NameSource {
   DwarfReader::CallCount count_calls(std::vector<std::uint64_t> addresses);
 
   ElfFile::Extent function_around(std::uint64_t address);
+  /// The variable at a link-time address, or at an offset in the thread-local storage; or null.
+  const ElfFile::Variable* variable_at(std::uint64_t address, bool is_thread_local = false);
+  /// The addresses must be sorted. With no DWARF, there are none.
+  VariableMembers members_of(std::span<const std::uint64_t> addresses);
 
   [[nodiscard]] const Answers& answers() const { return answers_; }
   [[nodiscard]] const ElfPtr& binary() const { return binary_; }
@@ -52,6 +56,7 @@ class NameSource {
   ElfPtr mini_debug_;
   std::string cache_key_;  ///< Empty if the answers are not worth keeping, or cannot be keyed.
   std::unique_ptr<DwarfReader> dwarf_;
+  std::optional<std::vector<ElfFile::Variable>> variables_;  ///< Sorted.
   Answers answers_;
   std::string problem_;
 };

@@ -54,6 +54,15 @@ NameSource& Namer::source_for(const ElfPtr& file, const fs::path& home) {
   return sources_.try_emplace(file, file, home, debug_files_, cache_, options_.symbols_only).first->second;
 }
 
+NameSource* Namer::source_of(const fs::path& file, const fs::path& home, const std::string& build_id) {
+  Warnings ignored;
+  if (given_.empty()) open_given({}, ignored);
+  ElfPtr opened = file.empty() ? nullptr : open_files_.open(file).file;
+  if (!opened && !build_id.empty()) opened = open_files_.with_build_id(build_id);
+  if (!opened && !build_id.empty()) opened = debug_files_.by_build_id(build_id);
+  return opened ? &source_for(opened, home) : nullptr;
+}
+
 std::vector<ModuleJob> Namer::plan(const ProfileData& data, Table<ModuleId, std::vector<ReturnAddress>>& returns) {
   const auto examine = [this](const Module& module, BuildCheck& check) {
     if (!check.file->has_code) check_debug_file(source_for(check.file, module.path), check);

@@ -19,6 +19,13 @@ class Namer {
   std::vector<std::vector<SourceFrame>> lookup(const std::filesystem::path& file,
                                                std::span<const std::uint64_t> addresses);
 
+  /// For a module whose `file` is known to be the right build, or is empty. Null if there is none with its build id
+  /// either. It is valid until the next call of another kind, and only one thread may use it.
+  NameSource* source_of(const std::filesystem::path& file, const std::filesystem::path& home,
+                        const std::string& build_id);
+  /// Also looks among the debug files of the system with this root.
+  void add_system(const std::filesystem::path& root) { debug_files_.add_system(root); }
+
  private:
   void open_given(const std::vector<std::filesystem::path>& extra, Warnings& warnings);
   NameSource& source_for(const ElfPtr& file, const std::filesystem::path& home);

@@ -23,13 +23,15 @@ const std::map<std::string, Words>& uses() {
       {"inputs", {"formats", "analysis"}},
       {"runtime", {"formats"}},
       {"process", {"runtime"}},
+      {"retention", {"base"}},
+      {"inspect", {"process", "retention", "symbolize", "report"}},
       {"capture", {"process"}},
       {"preload", {"runtime"}},
       {"http", {"capture", "report"}},
       {"testing", {"capture", "symbolize", "report"}},
       {"launch", {"process", "symbolize", "inputs"}},
       {"watch", {"launch", "report"}},
-      {"api", {"launch", "annotate"}},
+      {"api", {"launch", "annotate", "inspect"}},
   };
   return table;
 }
@@ -107,8 +109,8 @@ TEST_CASE("the tool uses the public interface, and of the rest only plumbing and
 }
 
 TEST_CASE("the modules behind the boundary export nothing, so no call can go around it") {
-  for (const char* module :
-       {"model", "formats", "analysis", "symbolize", "report", "annotate", "inputs", "launch", "process", "watch"}) {
+  for (const char* module : {"model", "formats", "analysis", "symbolize", "report", "annotate", "inputs", "launch",
+                             "process", "watch", "retention", "inspect"}) {
     for (const fs::path& file : sources_under(source_file("lib") / module)) {
       CAPTURE(file);
       CHECK(!contains(read_file(file), "inline v1"));

@@ -24,7 +24,7 @@ of these, a running process as pid:N, a core file, a URL, or - for standard inpu
 
 To profile a program, or one that is running:
   jeheap run -- ./program
-  jeheap watch pid:4711
+  jeheap inspect pid:4711
 
 Exit codes: 0 success, 1 a --fail-above limit was passed, 2 bad usage or input.)";
 
@@ -86,6 +86,13 @@ void add_process_commands(CLI::App& app, Arguments& to, std::optional<std::size_
   watch.value("--out", "DIR", "Keep the dumps there", [&to](const std::string& path) { to.run_directory = path; });
   watch.dump_limits().grouping().limit(limit, "Off a terminal, how many rows; 10 by default").selection();
   watch.one_input("INPUT", "pid:N, a URL, or a directory that is filling with dumps").reading();
+
+  CommandFlags inspect(app, to, "inspect", "What is lost, what is held, and by which variable", run_inspect);
+  inspect.one_input("PROCESS", "pid:N, or a core file").max_pause().binaries().symbol_places().frame_choice();
+  inspect.limit(limit, "How many holders; 10 by default, and 0 is all").toggle("--json", "Print JSON", to.json);
+  inspect.value("--base", "EARLIER", "Show which holder grew since this core or saved result",
+                [&to](const std::string& path) { to.reading.base = path; });
+  inspect.output("Also save the result: as JSON in FILE.json, as a page in FILE.html, and otherwise as pprof");
 
   CommandFlags dump(app, to, "dump", "Write a dump of a running process or a core file", run_dump);
   dump.one_input("PROCESS", "pid:N, or a core file")
@@ -261,8 +268,9 @@ std::variant<Arguments, int> parse_arguments(std::vector<std::string> words) {
     return exit_bad_input;
   }
   if (command == "run") arguments.inputs = to_run;
-  const std::size_t rows =
-      command == "run" || command == "trace" || command == "watch" ? default_text_rows / 2 : default_text_rows;
+  const std::size_t rows = command == "run" || command == "trace" || command == "watch" || command == "inspect"
+                               ? default_text_rows / 2
+                               : default_text_rows;
   arguments.query.limit = limit.value_or(arguments.json || command == "export" || arguments.instructions ? 0 : rows);
   arguments.symbols.threads = arguments.reading.threads;
   // Scripts and other tools get the rows that release 1.0 gave them, unless they ask.

@@ -130,12 +130,13 @@ class CommandFlags {
     return sysroot();
   }
 
+  CLI::Option* pattern(const char* name, const char* help, NamePredicate& target) {
+    return value(name, "RE", help,
+                 [&target](const std::string& text) { target = either(target, compile_pattern(text)); });
+  }
+
   CommandFlags& selection() {
     Query& query = arguments_.query;
-    const auto pattern = [this](const char* name, const char* help, NamePredicate& target) {
-      return value(name, "RE", help,
-                   [&target](const std::string& text) { target = either(target, compile_pattern(text)); });
-    };
     std::vector<std::pair<std::string, Metric>> metrics;
     for (const Metric metric :
          {Metric::inuse_space, Metric::inuse_objects, Metric::alloc_space, Metric::alloc_objects}) {
@@ -146,10 +147,18 @@ class CommandFlags {
               ->each([&given = arguments_.metric_given](const std::string&) { given = true; }),
           pattern("--focus", "Keep only stacks with a matching function (a Perl pattern)", query.focus),
           pattern("--ignore", "Drop stacks with a matching function", query.ignore),
-          pattern("--hide", "Drop matching frames, and charge their callers", query.hide),
-          value("--thread", "ID|NAME", "Keep one thread",
-                [&query](const std::string& thread) { query.thread = thread; }),
 
+          value("--thread", "ID|NAME", "Keep one thread",
+                [&query](const std::string& thread) { query.thread = thread; })}) {
+      option->group("Selection");
+    }
+    return frame_choice();
+  }
+
+  CommandFlags& frame_choice() {
+    Query& query = arguments_.query;
+    for (CLI::Option* option :
+         {pattern("--hide", "Drop matching frames, and charge their callers", query.hide),
           toggle("--keep-std", "Charge the standard library's and the interpreter's frames, not their callers",
                  query.keep_std),
           command_.add_flag_callback(

@@ -16,6 +16,7 @@ int run_trace(const Arguments& arguments);
 int run_lifetimes(const Arguments& arguments);
 int run_program(const Arguments& arguments);
 int run_watch(const Arguments& arguments);
+int run_inspect(const Arguments& arguments);
 int run_dump(const Arguments& arguments);
 int run_doctor(const Arguments& arguments);
 int run_addr2line(const Arguments& arguments);

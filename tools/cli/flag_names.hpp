@@ -12,6 +12,7 @@ inline constexpr auto flag_names = std::to_array<detail::OptionName>({
     {"InputOptions::base_binaries", "--base-binary"},
     {"InputOptions::latest", "--latest"},
     {"InputOptions::program", "--program"},
+    {"InspectOptions::max_pause", "--max-pause"},
     {"LaunchOptions::jemalloc", "--jemalloc"},
     {"LaunchOptions::runtime", "--runtime"},
     {"LaunchOptions::sample", "--sample"},

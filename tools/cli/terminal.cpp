@@ -83,8 +83,11 @@ void Progress::draw_until_done() {
   if (wake_.wait_for(lock, 1s, [this] { return done_; })) return;
   while (!done_) {
     const std::string line = fmt::format("jeheap: {}s: {}", (std::chrono::steady_clock::now() - start) / 1s, status_);
+    // A terminal may block, and whoever sets the status may have a process stopped meanwhile.
+    lock.unlock();
     print_plain_error("\r\x1b[K" + detail::printable(line.substr(0, width_of(STDERR_FILENO) - 1)));
-    wake_.wait_for(lock, 200ms);
+    lock.lock();
+    wake_.wait_for(lock, 200ms, [this] { return done_; });
   }
   print_plain_error("\r\x1b[K");
 }

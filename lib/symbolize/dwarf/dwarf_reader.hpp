@@ -9,6 +9,7 @@
 #include "symbolize/answers.hpp"
 #include "symbolize/dwarf/line_table.hpp"
 #include "symbolize/dwarf/split_units.hpp"
+#include "symbolize/dwarf/variable_members.hpp"
 
 namespace jeheap::detail {
 
@@ -28,6 +29,8 @@ class DwarfReader {
   /// lack a name. If `calls` is given, the addresses are checked as lying just inside calls.
   std::vector<std::vector<RawFrame>> lookup(std::span<const std::uint64_t> addresses, Answers& answers,
                                             CallCount* calls = nullptr);
+
+  VariableMembers members_of(std::span<const std::uint64_t> addresses) { return find_members(image_.get(), addresses); }
 
   /// What has been found missing or damaged so far, or nothing.
   [[nodiscard]] const std::string& problem() const { return problem_; }

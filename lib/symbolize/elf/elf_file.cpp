@@ -202,6 +202,16 @@ void ElfFile::find_symbols(std::span<const std::uint64_t> addresses, std::span<s
   }
 }
 
+void ElfFile::list_variables(std::vector<Variable>& variables) const {
+  for_each_symbol([&](const GElf_Sym& symbol, std::string_view strings) {
+    const bool is_local = GELF_ST_TYPE(symbol.st_info) == STT_TLS;
+    if (symbol.st_size == 0 || (!is_local && GELF_ST_TYPE(symbol.st_info) != STT_OBJECT)) return;
+    const std::string_view name = string_at(strings, symbol.st_name);
+    variables.push_back(
+        {{symbol.st_value, symbol.st_value + symbol.st_size}, name.substr(0, name.find('@')), is_local});
+  });
+}
+
 ElfFile::Extent ElfFile::function_around(std::uint64_t address) const {
   Extent extent;
   for_each_symbol([&](const GElf_Sym& symbol, std::string_view /*strings*/) {

@@ -39,6 +39,12 @@ class ElfFile {
     std::uint64_t end = 0;
   };
 
+  struct Variable {
+    Extent extent;  ///< For a thread-local one, in the module's thread-local storage.
+    std::string_view symbol;
+    bool is_thread_local = false;
+  };
+
   static Opened open(const std::filesystem::path& path);
   static Opened from_memory(Pages image, const std::filesystem::path& path);
 
@@ -57,6 +63,9 @@ class ElfFile {
 
   /// For each of the sorted addresses that has no name yet, the sized function symbol that holds it.
   void find_symbols(std::span<const std::uint64_t> addresses, std::span<std::string_view> names) const;
+
+  /// Appends the sized symbols of data.
+  void list_variables(std::vector<Variable>& variables) const;
 
   /// Of the function symbol that holds the address; empty if there is none.
   [[nodiscard]] Extent function_around(std::uint64_t address) const;

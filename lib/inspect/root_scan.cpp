@@ -1,0 +1,195 @@
+#include "inspect/root_scan.hpp"
+
+#include <fmt/core.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "process/extents.hpp"
+
+// Calling held memory lost is the worse mistake, so whatever might hold a pointer is scanned, unless it is known not
+// to.
+namespace jeheap::detail {
+namespace {
+
+using SourceKind = RootSource::Kind;
+
+// Reading a device's memory may have effects.
+bool is_device(std::string_view path) {
+  return (path.starts_with("/dev/") && !path.starts_with("/dev/zero") && !path.starts_with("/dev/shm/")) ||
+         path.starts_with("anon_inode:") || path.starts_with("[v");
+}
+
+class RootScan {
+ public:
+  RootScan(const OpenedProcess& process, AllocatorMemory& allocator, HeapScan& scan)
+      : process_(process), target_(*process.target), allocator_(allocator), scan_(scan), graph_(scan.graph) {}
+
+  void run() {
+    claim_allocators_own();
+    for (const TargetModule& module : process_.modules) scan_variables(module);
+    for (std::size_t i = 0; i < scan_.threads.size(); ++i) scan_thread(i);
+    mark_done();
+    for (const TargetMapping& mapping : target_.mappings) {
+      // A program may write pointers to anonymous memory, and then make it constant.
+      if (mapping.readable && (mapping.writable || !mapping.is_file()) && !is_device(mapping.path))
+        scan(mapping.range, RootRank::mapping,
+             source({.name = mapping.path.empty() ? "anonymous mappings" : mapping.path}));
+    }
+    if (target_.pid) scan_epoll_registrations(*target_.pid);
+    for (const Range& block : allocator_.metadata) scan_metadata(block);
+    for (const ObjectId object : in_doubt_)
+      graph_.add_root({0, object, HeapScan::allocator_source}, RootRank::allocator);
+  }
+
+ private:
+  std::uint32_t source(RootSource one) {
+    scan_.sources.push_back(std::move(one));
+    return static_cast<std::uint32_t>(scan_.sources.size() - 1);
+  }
+
+  void give_to_allocator(std::uint64_t address) {
+    graph_.add_root({0, graph_.objects.at(address), HeapScan::allocator_source}, RootRank::allocator);
+  }
+
+  void scan(Range range, RootRank rank, std::uint32_t from) {
+    constexpr std::size_t overlap = 2 * word_size;
+    for (const Range& part : allocator_.all.gaps_in({range.start / word_size * word_size, range.end})) {
+      for (const Range& fresh : done_.gaps_in(part))
+        target_.scan(fresh, overlap,
+                     [&](std::uint64_t start, std::string_view bytes) { graph_.scan_roots(start, bytes, rank, from); });
+    }
+    if (rank != RootRank::mapping) pending_done_.push_back(range);
+  }
+
+  // Adding one at a time would sort the set for each of thousands of threads.
+  void mark_done() {
+    for (const Range& range : std::exchange(pending_done_, {})) done_.add(range);
+  }
+
+  // jemalloc keeps its records among the program's objects, and points to them from thread-local storage, and if it is
+  // static from the program's variables. They are claimed first, so that neither seems to hold them.
+  void claim_allocators_own() {
+    for (const ThreadCache& cache : allocator_.caches) give_to_allocator(cache.storage.start);
+    for (const HeapScan::Profiler& profiler : scan_.profilers) {
+      for (const auto& [number, thread] : profiler.tables.threads) give_to_allocator(thread.address);
+    }
+    for (const TargetHeap& heap : process_.heaps) {
+      for (const std::uint64_t table : heap.stack_tables)
+        give_to_allocator(target_.word_at(table + JemallocLayout::table_cells));
+      done_.add({heap.extent_map, heap.extent_map + extent_map_bytes});
+    }
+  }
+
+  void scan_variables(const TargetModule& module) {
+    const bool is_allocator = !module.is_program && contains(file_name(module.path), "jemalloc");
+    const std::uint32_t from =
+        is_allocator ? HeapScan::allocator_source : source({.kind = SourceKind::variables, .module = &module});
+    for (const TargetModule::Segment& segment : module.segments) {
+      if (segment.writable) scan(segment.range, is_allocator ? RootRank::allocator : RootRank::global, from);
+    }
+  }
+
+  /// Its own stack, if it is certain that all of that mapping is. It may be on a fiber's, among others that are in use.
+  [[nodiscard]] const TargetMapping* own_stack_of(const TargetThread& thread) const {
+    const TargetMapping* const mapping = target_.mapping_at(thread.registers[TargetThread::rsp]);
+    if (mapping == nullptr || mapping->path == "[stack]") return mapping;
+    const TargetMapping* const below = target_.mapping_at(mapping->range.start - 1);
+    const bool has_guard = below != nullptr && !below->readable;
+    return has_guard && mapping->range.holds(thread.registers[TargetThread::fs_base]) ? mapping : nullptr;
+  }
+
+  void scan_thread(std::size_t index) {
+    // A function that calls no other may keep values this far below the stack pointer.
+    constexpr std::uint64_t red_zone = 128;
+    // glibc's record of a thread lies above its thread pointer, with the values of pthread_setspecific.
+    constexpr std::uint64_t thread_record = 2304;
+    constexpr std::uint64_t most_unwound = 256U << 10U;
+    HeapScan::Thread& thread = scan_.threads[index];
+    if (!thread.state.has_registers()) return;
+    const std::uint64_t stack_pointer = thread.state.registers[TargetThread::rsp];
+    const Range local = local_storage_of(target_, thread.state, local_bytes_);
+    const TargetMapping* const own = own_stack_of(thread.state);
+    const TargetMapping* const around = target_.mapping_at(stack_pointer);
+    const bool shares_mapping = around != nullptr && around->range.holds(local.end) && local.end > stack_pointer;
+    const Range used{stack_pointer - red_zone, shares_mapping   ? std::max(local.start, stack_pointer)
+                                               : own != nullptr ? own->range.end
+                                                                : 0};
+    scan({local.start, local.end + thread_record}, RootRank::thread,
+         source({.kind = SourceKind::thread_local_storage, .thread = index}));
+    scan(used, RootRank::thread, source({.kind = SourceKind::stack, .thread = index}));
+    if (own != nullptr) pending_done_.push_back({own->range.start, used.start});
+    thread.stack = target_.bytes_at(
+        stack_pointer, std::min(Range{stack_pointer, shares_mapping ? local.end : used.end}.size(), most_unwound));
+
+    const std::uint32_t from = source({.kind = SourceKind::registers, .thread = index});
+    std::vector<std::uint64_t> words(thread.state.registers.begin(), thread.state.registers.end());
+    words.insert(words.end(), thread.state.vector_registers.begin(), thread.state.vector_registers.end());
+    for (const std::uint64_t word : words)
+      graph_.add_root({word, graph_.objects.at(word & ObjectIndex::address_mask), from}, RootRank::thread);
+    if (thread.state.is_at_rest()) return;
+    // Inside malloc or free, a thread may have only the record of a large object, and not its address.
+    constexpr std::size_t allocators_frames = 4096;
+    for (std::size_t at = 0; at < std::min(thread.stack.size(), allocators_frames); at += word_size)
+      words.push_back(field_at(thread.stack, at));
+    for (const std::uint64_t word : words) {
+      if (const auto large = allocator_.large_by_record.find(word);
+          large != allocator_.large_by_record.end() && graph_.objects.is_live(large->second))
+        in_doubt_.push_back(large->second);
+    }
+  }
+
+  // A server often has no other pointer to a connection than the one that it gave to epoll.
+  void scan_epoll_registrations(pid_t pid) {
+    const std::uint32_t from = source({.name = "epoll, in the kernel"});
+    std::error_code gone;
+    for (std::filesystem::directory_iterator file(fmt::format("/proc/{}/fd", pid), gone), end; !gone && file != end;
+         file.increment(gone)) {
+      if (std::error_code closed; std::filesystem::read_symlink(file->path(), closed) != "anon_inode:[eventpoll]")
+        continue;
+      const std::string facts =
+          read_if_present(fmt::format("/proc/{}/fdinfo/{}", pid, file->path().filename().native())).value_or("");
+      for (std::string_view rest = facts; !rest.empty();) {
+        std::string_view line = take_until(rest, '\n');
+        while (!line.empty() && take_word(line) != "data:") continue;
+        const std::uint64_t value = to_number(take_word(line), 16).value_or(0);
+        graph_.add_root({0, graph_.objects.at(value & ObjectIndex::address_mask), from}, RootRank::mapping);
+      }
+    }
+  }
+
+  // The metadata is all that points to a cache that the program made with tcache.create. But it also has the records of
+  // the extents, each of which would hold its first object, and with that perhaps a whole lost list. In those, the
+  // address is followed by a size.
+  void scan_metadata(Range block) {
+    constexpr std::uint64_t largest_extent = std::uint64_t{1} << 40U;
+    for (const Range& part : allocator_.never_scanned.gaps_in(block)) {
+      target_.scan(part, 0, [&](std::uint64_t start, std::string_view bytes) {
+        graph_.objects.find_pointers(bytes, [&](std::size_t offset, ObjectId object) {
+          const std::uint64_t next = field_at(bytes, offset + word_size);
+          const bool is_in_record =
+              (start + offset) % 64 == JemallocLayout::extent_address && next != 0 && next < largest_extent;
+          if (!is_in_record && offset % word_size == 0 && field_at(bytes, offset) <= ObjectIndex::address_mask)
+            graph_.add_root({0, object, HeapScan::allocator_source}, RootRank::allocator);
+        });
+      });
+    }
+  }
+
+  const OpenedProcess& process_;
+  const Target& target_;
+  AllocatorMemory& allocator_;
+  HeapScan& scan_;
+  ObjectGraph& graph_;
+  const std::uint64_t local_bytes_ = thread_local_bytes(process_.modules);
+  RangeSet done_;
+  std::vector<Range> pending_done_;
+  std::vector<ObjectId> in_doubt_ = allocator_.in_flux;
+};
+
+}  // namespace
+
+void scan_roots(const OpenedProcess& process, AllocatorMemory& allocator, HeapScan& scan) {
+  RootScan(process, allocator, scan).run();
+}
+
+}  // namespace jeheap::detail

@@ -1,0 +1,91 @@
+#include "inspect/stack_frames.hpp"
+
+#include <elfutils/libdwfl.h>
+
+namespace jeheap::detail {
+namespace {
+
+// For each of DWARF's numbers for x86-64's registers, its place in `TargetThread::registers`.
+constexpr std::array<std::size_t, 17> register_places = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16};
+constexpr unsigned dwarf_rsp = 7;
+constexpr std::array<unsigned, 6> dwarf_kept_registers = {3, 6, 12, 13, 14, 15};
+constexpr std::size_t most_unwound_frames = 512;
+
+}  // namespace
+
+StackFrames::~StackFrames() { dwfl_end(session_); }
+
+void StackFrames::attach() {
+  // The tables for unwinding are in the modules themselves, so no other file is looked for.
+  static constexpr Dwfl_Callbacks files = {.find_elf = [](auto...) { return -1; },
+                                           .find_debuginfo = [](auto...) { return -1; },
+                                           .section_address = nullptr,
+                                           .debuginfo_path = nullptr};
+  static constexpr Dwfl_Thread_Callbacks process = {
+      .next_thread = [](Dwfl*, void*, void**) { return pid_t{0}; },
+      .get_thread = [](Dwfl*, pid_t, void* self, void** thread) { return *thread = self, true; },
+      .memory_read =
+          [](Dwfl*, Dwarf_Addr address, Dwarf_Word* word, void* self) {
+            const HeapScan::Thread& thread = *static_cast<StackFrames*>(self)->current_;
+            const std::uint64_t offset = address - thread.state.registers[TargetThread::rsp];
+            *word = field_at(thread.stack, offset);
+            return offset < thread.stack.size();
+          },
+      .set_initial_registers =
+          [](Dwfl_Thread* thread, void* self) {
+            std::array<Dwarf_Word, register_places.size()> values = {};
+            for (std::size_t i = 0; i < values.size(); ++i)
+              values[i] = static_cast<StackFrames*>(self)->current_->state.registers[register_places[i]];
+            return dwfl_thread_state_registers(thread, 0, values.size(), values.data());
+          },
+      .detach = nullptr,
+      .thread_detach = nullptr};
+  session_ = dwfl_begin(&files);
+  for (const TargetModule& module : modules_) {
+    if (!module.file().empty())
+      dwfl_report_elf(session_, module.path.c_str(), module.file().c_str(), -1, module.bias, true);
+  }
+  dwfl_report_end(session_, nullptr, nullptr);
+  dwfl_attach_state(session_, nullptr, 1, &process, this);
+}
+
+const std::vector<StackFrames::Frame>& StackFrames::frames_of(std::size_t thread) {
+  const auto [known, added] = frames_.try_emplace(thread);
+  if (!added) return known->second;
+  if (session_ == nullptr) attach();
+  current_ = &threads_[thread];
+  const auto take_frame = [](Dwfl_Frame* state, void* result) -> int {
+    auto& frames = *static_cast<std::vector<Frame>*>(result);
+    // A register that the tables do not mention is as it was in the frame before.
+    Frame frame = frames.empty() ? Frame() : frames.back();
+    bool is_running = false;
+    if (!dwfl_frame_pc(state, &frame.code, &is_running) || dwfl_frame_reg(state, dwarf_rsp, &frame.stack_pointer) != 0)
+      return DWARF_CB_ABORT;
+    for (std::size_t i = 0; i < dwarf_kept_registers.size(); ++i)
+      dwfl_frame_reg(state, dwarf_kept_registers[i], &frame.kept_registers[i]);
+    if (!is_running) --frame.code;
+    frames.push_back(frame);
+    return frames.size() < most_unwound_frames ? DWARF_CB_OK : DWARF_CB_ABORT;
+  };
+  dwfl_getthread_frames(session_, 1, take_frame, &known->second);
+  return known->second;
+}
+
+std::vector<std::uint64_t> StackFrames::functions_with(std::size_t thread, std::uint64_t place, std::uint64_t pointer) {
+  const std::vector<Frame>& frames = frames_of(thread);
+  // A function saves its callers' registers in its own frame. Such a pointer is that of the outermost which has it.
+  const auto has_in_register = [&](const Frame& frame) {
+    return std::ranges::count(frame.kept_registers, pointer) != 0;
+  };
+  auto after = std::find_if(frames.rbegin(), frames.rend(), has_in_register).base();
+  if (after == frames.begin()) {
+    after = std::ranges::upper_bound(frames, place, {}, &Frame::stack_pointer);
+    if (after == frames.end()) return {};
+  }
+  std::vector<std::uint64_t> functions;
+  for (auto frame = after == frames.begin() ? after : after - 1; frame != frames.end(); ++frame)
+    functions.push_back(frame->code);
+  return functions;
+}
+
+}  // namespace jeheap::detail

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/range.hpp"
+
+namespace jeheap::detail {
+
+/// A slot of a run. Slots are numbered in the order in which their runs were added.
+using ObjectId = std::uint32_t;
+constexpr ObjectId no_object = ~ObjectId{0};
+
+/// The live objects of a heap, and which of them an address is in.
+class ObjectIndex {
+ public:
+  /// Slots of one size, side by side: a slab, or one large object.
+  struct Run {
+    std::uint64_t start;
+    std::uint64_t object_size;
+    ObjectId first;
+    std::uint32_t slots;
+
+    [[nodiscard]] Range range() const { return {start, start + object_size * slots}; }
+  };
+
+  /// `free_bits` has one for each slot. No two runs may share a page. Throws `Error` beyond four billion slots.
+  const Run& add_run(std::uint64_t start, std::uint64_t object_size, std::uint32_t slots,
+                     std::span<const std::uint64_t> free_bits);
+  void remove(ObjectId object) { live_[object] = false; }
+
+  /// The live object that holds the address, or `no_object`.
+  [[nodiscard]] ObjectId at(std::uint64_t address) const {
+    if (!all_.holds(address)) return no_object;
+    const Run* const run = run_at(address);
+    if (run == nullptr || !run->range().holds(address)) return no_object;
+    const ObjectId object = run->first + (run->slots == 1 ? 0
+                                                          : static_cast<std::uint32_t>(address - run->start) /
+                                                                static_cast<std::uint32_t>(run->object_size));
+    return live_[object] ? object : no_object;
+  }
+
+  /// Calls `use(offset, object)` for each pointer to a live object among the bytes, which start on a word.
+  template <typename Use>
+  void find_pointers(std::string_view bytes, Use use) const;
+
+  [[nodiscard]] bool is_live(ObjectId object) const { return live_[object]; }
+  [[nodiscard]] std::uint64_t size_of(ObjectId object) const { return runs_[run_of_[object]].object_size; }
+  [[nodiscard]] Range range_of(ObjectId object) const {
+    const Run& run = runs_[run_of_[object]];
+    const std::uint64_t start = run.start + (object - run.first) * run.object_size;
+    return {start, start + run.object_size};
+  }
+  [[nodiscard]] const std::vector<Run>& runs() const { return runs_; }
+  [[nodiscard]] std::size_t slot_count() const { return run_of_.size(); }
+
+  /// Programs keep tags and counts above a pointer's 47 bits, and it must still count.
+  static constexpr std::uint64_t address_mask = (std::uint64_t{1} << 47U) - 1;
+
+ private:
+  static constexpr unsigned page_bits = 12;
+  static constexpr unsigned leaf_bits = 18;
+  /// For each page of a GiB, one more than the index of its run.
+  using Leaf = std::array<std::uint32_t, std::size_t{1} << leaf_bits>;
+
+  [[nodiscard]] const Run* run_at(std::uint64_t address) const {
+    const Leaf* const leaf = leaves_[address >> (page_bits + leaf_bits)].get();
+    const std::uint32_t entry = leaf != nullptr ? (*leaf)[(address >> page_bits) % leaf->size()] : 0;
+    if (entry != 0) return &runs_[entry - 1];
+    const auto giant = std::ranges::upper_bound(giants_, address, {}, [](const Run& run) { return run.range().end; });
+    return giant == giants_.end() ? nullptr : &*giant;
+  }
+
+  std::vector<Run> runs_;
+  std::vector<Run> giants_;  ///< Runs too large to list page by page, by address.
+  std::vector<std::unique_ptr<Leaf>> leaves_ =
+      std::vector<std::unique_ptr<Leaf>>((address_mask >> (page_bits + leaf_bits)) + 1);
+  std::vector<std::uint32_t> run_of_;
+  std::vector<bool> live_;
+  Range all_ = {address_mask, 0};
+  std::string top_bytes_;  ///< The values of the sixth byte of the objects' addresses.
+};
+
+template <typename Use>
+void ObjectIndex::find_pointers(std::string_view bytes, Use use) const {
+  constexpr std::size_t word = 8;
+  const auto word_at = [&](std::size_t offset) {
+    std::uint64_t value = 0;
+    std::memcpy(&value, bytes.data() + offset, word);
+    return value;
+  };
+  for (std::size_t offset = 0; offset + word <= bytes.size(); offset += word) {
+    if (const ObjectId object = at(word_at(offset) & address_mask); object != no_object) use(offset, object);
+  }
+  // Packed records have pointers at any offset. Text and numbers would too often pass for one that is tagged or points
+  // into an object, so there only an object's own address counts.
+  constexpr std::size_t top_byte_at = 5;
+  for (const char top : top_bytes_) {
+    for (std::size_t found = bytes.find(top, top_byte_at); found != std::string_view::npos;
+         found = bytes.find(top, found + 1)) {
+      const std::size_t offset = found - top_byte_at;
+      if (offset % word == 0 || offset + word > bytes.size()) continue;
+      if (const ObjectId object = at(word_at(offset)); object != no_object && range_of(object).start == word_at(offset))
+        use(offset, object);
+    }
+  }
+}
+
+}  // namespace jeheap::detail

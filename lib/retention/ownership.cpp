@@ -1,0 +1,80 @@
+#include "retention/ownership.hpp"
+#include <utility>
+
+namespace jeheap::detail {
+
+Ownership::Ownership(const ObjectGraph& graph)
+    : graph_(graph), owners_(graph.objects.slot_count(), in_cycles), parents_(owners_.size(), no_object) {
+  order_.reserve(owners_.size());
+  for (const std::vector<Root>& rank : graph.roots()) {
+    for (const Root& root : rank) {
+      if (claim(root.object, static_cast<std::uint32_t>(first_root + roots_.size()), no_object)) roots_.push_back(root);
+    }
+    spread();
+  }
+  bytes_through_.resize(owners_.size());
+  for (auto object = order_.rbegin(); object != order_.rend(); ++object) {
+    bytes_through_[*object] += graph.objects.size_of(*object);
+    if (parents_[*object] != no_object) bytes_through_[parents_[*object]] += bytes_through_[*object];
+  }
+  sort_out_lost();
+  order_ = std::vector<ObjectId>();
+}
+
+// What nothing claims in the end is in cycles, so that also stands for "not claimed yet".
+bool Ownership::claim(ObjectId object, std::uint32_t owner, ObjectId parent) {
+  if (owners_[object] != in_cycles) return false;
+  owners_[object] = owner;
+  parents_[object] = parent;
+  order_.push_back(object);
+  return true;
+}
+
+// Breadth first, from all of a rank's roots at once, so that the nearest wins.
+void Ownership::spread() {
+  for (; next_ < order_.size(); ++next_) {
+    const ObjectId object = order_[next_];
+    const std::uint32_t owner = std::max<std::uint32_t>(owners_[object], indirect);
+    for (const ObjectId target : graph_.edges_of(object)) claim(target, owner, object);
+  }
+}
+
+void Ownership::sort_out_lost() {
+  const auto is_lost = [this](ObjectId object) {
+    return owners_[object] == in_cycles && graph_.objects.is_live(object);
+  };
+  std::vector<bool> is_pointed_to(owners_.size());
+  for (ObjectId object = 0; object < owners_.size(); ++object) {
+    if (!is_lost(object)) continue;
+    for (const ObjectId target : graph_.edges_of(object)) is_pointed_to[target] = true;
+  }
+  for (ObjectId object = 0; object < owners_.size(); ++object) {
+    if (is_lost(object) && !is_pointed_to[object]) claim(object, direct, no_object);
+  }
+  spread();
+}
+
+std::vector<ObjectId> Ownership::path_to_bulk(ObjectId start, std::uint64_t bytes) const {
+  constexpr std::size_t longest_path = 8;
+  const auto leads_to_most = [&](ObjectId object) { return bytes_through_[object] > bytes / 2; };
+  const auto next_after = [&](ObjectId object) {
+    const auto edges = graph_.edges_of(object);
+    const auto found =
+        std::ranges::find_if(edges, [&](ObjectId one) { return parents_[one] == object && leads_to_most(one); });
+    return found == edges.end() ? no_object : *found;
+  };
+  std::vector<ObjectId> path;
+  for (ObjectId object = leads_to_most(start) ? start : no_object; object != no_object && path.size() < longest_path;) {
+    const ObjectId next = next_after(object);
+    // A list or a lopsided tree is the bulk itself, and no way to it.
+    const bool is_last = next == no_object;
+    const auto is_alike = [&](ObjectId one) {
+      return parents_[one] == object && graph_.objects.size_of(one) == graph_.objects.size_of(object);
+    };
+    if (is_last ? std::ranges::any_of(graph_.edges_of(object), is_alike) : is_alike(next)) break;
+    path.push_back(std::exchange(object, next));
+  }
+  return path;
+}
+
+}  // namespace jeheap::detail
