@@ -79,6 +79,7 @@ offline_tests = {
   'offline/namesakes': [],
   'offline/reading': [],
   'offline/recording': [],
+  'offline/retention': [],
   'offline/statistics': [],
   'offline/verdict': [],
 }
@@ -108,6 +109,7 @@ endif
 # The longest go first.
 foreach path : [
   'contract/package',
+  'live/process',
   'live/dwarf',
   'live/jeprof',
   'live/finding',
@@ -118,6 +120,8 @@ foreach path : [
   'live/leak_check',
   'live/run',
   'live/hosts',
+  'live/inspect',
+  'live/watch',
   'live/service',
   'live/runtimes',
   'live/sharing',

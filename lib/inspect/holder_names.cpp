@@ -137,17 +137,19 @@ class HolderSorter {
 
   std::uint32_t part_in_thread(const RootSource& source, const Root& root) {
     const HeapScan::Thread& thread = scan_.threads[source.thread];
-    if (source.kind == RootSource::Kind::thread_local_storage)
+    const bool is_large = deserves_detail(ownership_.bytes_through(root.object) * scan_.threads.size());
+    // What was taken for thread-local storage may reach into the stack, if some library keeps its own elsewhere.
+    if (source.kind == RootSource::Kind::thread_local_storage && !(is_large && frames_.is_in_frames(source.thread, root.place)))
       return part(HolderKind::thread_local_storage, thread_local_name(thread.state, root.place));
     std::string function;
-    if (deserves_detail(ownership_.bytes_through(root.object) * scan_.threads.size())) {
+    if (is_large) {
       const bool in_register = source.kind == RootSource::Kind::registers;
       const std::uint64_t pointer =
           in_register ? root.place : field_at(thread.stack, root.place - thread.state.registers[TargetThread::rsp]);
       function = own_function_among(
           frames_.functions_with(source.thread, in_register ? 0 : root.place, pointer == 0 ? 1 : pointer));
     }
-    return part(HolderKind::stack, function.empty() ? "threads' stacks" : function);
+    return part(HolderKind::stack, function.empty() ? "unknown functions" : function);
   }
 
   // The program's own thread-local variables lie right below the thread pointer. Those of libraries are further down.
@@ -158,7 +160,7 @@ class HolderSorter {
         source != nullptr
             ? source->variable_at(place + program->thread_local_bytes - thread.registers[TargetThread::fs_base], true)
             : nullptr;
-    return variable != nullptr ? demangle(variable->symbol) : "thread-local storage";
+    return variable != nullptr ? demangle(variable->symbol) : "unknown variables";
   }
 
   // The first that is not the standard library's. A frame with no name ends the search, as it may be the one.

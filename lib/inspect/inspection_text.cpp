@@ -52,11 +52,13 @@ void add_site_lines(const ObjectGroup& group, std::string_view indent, std::vect
   double sampled = 0;
   for (const SiteShare& site : group.sites) sampled += site.bytes.value;
   const auto whole = static_cast<double>(group.bytes);
+  // Where the sites may well be all that there are, their shares of the exact bytes are the better estimate.
+  const bool are_all = group.sites.size() <= most_lines && sampled >= whole / 2;
   for (std::size_t i = 0; i < std::min(group.sites.size(), most_lines) && group.sites[i].bytes.value >= sampled / 10;
        ++i) {
     const SiteShare& site = group.sites[i];
-    const double bytes = site.bytes.value * std::min(1.0, whole / sampled);
-    const bool is_all = site.bytes.value == sampled && site.bytes.high >= whole;
+    const double bytes = site.bytes.value * (are_all ? whole / sampled : std::min(1.0, whole / sampled));
+    const bool is_all = are_all && group.sites.size() == 1;
     lines.push_back(std::string(trim_right(fmt::format("{}{}allocated in {}  {}", indent,
                                                        is_all ? "" : fmt::format("about {} ", format_bytes(bytes)),
                                                        site.name, source_line(site)))));
@@ -203,7 +205,7 @@ std::string free_space_text(const Inspection& inspection, const TextOptions& opt
 std::string inspection_text(const Inspection& inspection, const TextOptions& options, std::size_t limit) {
   std::string remarks = "What is lost is a lower bound, since any stale copy of a pointer counts as one.";
   if (inspection.sites.empty())
-    remarks += " To see where objects were allocated, the process needs prof:true in MALLOC_CONF.";
+    remarks += " Where objects were allocated is known only from samples, which take prof:true in MALLOC_CONF.";
   if (inspection.paused_seconds > 0)
     remarks += fmt::format(" It was stopped for {:.0f} ms.", std::ceil(1000 * inspection.paused_seconds));
   return paragraph(fmt::format("{} in {}. {}", bytes_text(inspection.bytes), objects_text(inspection.objects),

@@ -159,7 +159,7 @@ class RootScan {
 
   // The metadata is all that points to a cache that the program made with tcache.create. But it also has the records of
   // the extents, each of which would hold its first object, and with that perhaps a whole lost list. In those, the
-  // address is followed by a size.
+  // address is followed by a size. From 5.3 the lists of free extents have stale addresses of pages too.
   void scan_metadata(Range block) {
     constexpr std::uint64_t largest_extent = std::uint64_t{1} << 40U;
     for (const Range& part : allocator_.never_scanned.gaps_in(block)) {
@@ -168,7 +168,9 @@ class RootScan {
           const std::uint64_t next = field_at(bytes, offset + word_size);
           const bool is_in_record =
               (start + offset) % 64 == JemallocLayout::extent_address && next != 0 && next < largest_extent;
-          if (!is_in_record && offset % word_size == 0 && field_at(bytes, offset) <= ObjectIndex::address_mask)
+          const std::uint64_t value = field_at(bytes, offset);
+          const bool is_of_page = value % target_page == 0 && process_.heaps[0].layout != &layout_5_2;
+          if (!is_in_record && !is_of_page && offset % word_size == 0 && value <= ObjectIndex::address_mask)
             graph_.add_root({0, object, HeapScan::allocator_source}, RootRank::allocator);
         });
       });

@@ -2,6 +2,7 @@
 
 #include "analysis/rollup.hpp"
 #include "model/profile_builder.hpp"
+#include "model/sampling.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -34,6 +35,7 @@ struct SamplesByPart {
     }
     MemoryMap map(trailer.description.maps);
     place_in_process(builder.data, map, trailer.description.notes);
+    count_first_sample_once(builder.data);
     builder.data.view = trailer.view;
     data = std::move(builder.data);
   }

@@ -72,11 +72,12 @@ std::size_t read_cache(std::string_view bytes, Bin (*parse)(std::string_view), T
 }  // namespace
 
 std::uint64_t thread_local_bytes(const TargetModules& modules) {
-  // The loader keeps some room for libraries that come later.
-  constexpr std::uint64_t spare = 2048;
   constexpr std::uint64_t most = 16U << 20U;
-  std::uint64_t sum = spare;
-  for (const TargetModule& module : modules) sum += std::min(module.thread_local_bytes, most) + 64;
+  constexpr std::uint64_t usual_alignment = 64;
+  std::uint64_t sum = 0;
+  for (const TargetModule& module : modules) {
+    if (module.thread_local_bytes != 0) sum += std::min(module.thread_local_bytes, most) + usual_alignment;
+  }
   return std::min(sum, most) / word_size * word_size;
 }
 

@@ -17,6 +17,9 @@
 #include "symbolize/match/call_check.hpp"
 #include "symbolize/perf_map.hpp"
 #include "testing/pattern_text.hpp"
+#include "inspect/inspection.hpp"
+#include "process/core_target.hpp"
+#include "process/heap_reading.hpp"
 
 namespace test {
 namespace {
@@ -143,11 +146,13 @@ void fuzz_http(std::string_view bytes) {
   if (response.status != 200) check_text(response.body);
 }
 
-ElfPtr elf_of(std::string_view bytes) {
+Pages pages_of(std::string_view bytes) {
   Pages image = Pages::zeroed(bytes.size());
   bytes.copy(image.data(), image.size());
-  return ElfFile::from_memory(std::move(image), "input").file;
+  return image;
 }
+
+ElfPtr elf_of(std::string_view bytes) { return ElfFile::from_memory(pages_of(bytes), "input").file; }
 
 // The seeds have their few functions at the start of their code.
 std::vector<std::uint64_t> addresses_in(const ElfFile& file) {
@@ -209,6 +214,20 @@ void fuzz_line_table(std::string_view bytes) {
     static_cast<void>(table.path(line.file));
 }
 
+// The seed is a tiny core of a made-up jemalloc, which has all that the readers look for.
+void fuzz_core(std::string_view bytes) {
+  OpenedProcess process(std::make_unique<CoreTarget>(pages_of(bytes), "core", ProcessOptions()));
+  if (bytes.size() % 2 == 1) {
+    const Inspection inspection = inspect_process(process, {});
+    check_text(inspection_text(inspection, {.width = 60}, 3));
+    insist(read_inspection_json(inspection_json(inspection), "saved").contains("(lost)"), "a result must serve as a base");
+    return;
+  }
+  const ProcessDump dump = read_process_heap(process, {});
+  use(dump.profile(), bytes.size() / 2);
+  parse(dump.text(), "saved");
+}
+
 }  // namespace
 
 void fuzz(std::string_view target, std::string_view bytes) try {
@@ -216,7 +235,7 @@ void fuzz(std::string_view target, std::string_view bytes) try {
       {"dump", fuzz_profile}, {"maps", fuzz_maps},         {"pprof", fuzz_pprof},
       {"log", fuzz_log},      {"perf_map", fuzz_perf_map}, {"suppressions", fuzz_suppressions},
       {"cache", fuzz_cache},  {"http", fuzz_http},         {"line_table", fuzz_line_table},
-      {"elf", fuzz_elf},      {"dwarf", fuzz_dwarf},       {"split_units", fuzz_split_units}};
+      {"elf", fuzz_elf},      {"dwarf", fuzz_dwarf},       {"split_units", fuzz_split_units}, {"core", fuzz_core}};
   targets.at(target)(bytes);
 } catch (const Error& error) {
   check_text(error.what());

@@ -164,6 +164,13 @@ TEST_CASE("the status, the error and the doctor tell each fault apart, in the sa
   CHECK(jeheap_tool({"doctor"}, {.directory = dir.path()}).code == 0);
 }
 
+TEST_CASE("a snapshot has ages on request, without what other threads have cached") {
+  with_each("ages", [](const std::string& out, const std::string&) {
+    CHECK(split(out).at(0) == "1");
+    CHECK(std::stod(split(out).at(1)) < 0.2);
+  }, "prof:true,lg_prof_sample:0");
+}
+
 TEST_CASE("sampling is switched for the process or a thread, and put back") {
   with_each("switch", [](const std::string& out, const std::string&) {
     CHECK_THAT(out, Catch::StartsWith("192 sampling is inactive"));

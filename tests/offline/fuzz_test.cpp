@@ -2,15 +2,27 @@
 
 #include <catch2/catch.hpp>
 #include <random>
+#include <jeheap/inspect.hpp>
 
 #include "fuzz/targets.hpp"
 #include "support/fixtures.hpp"
 
 using namespace test;
 
+TEST_CASE("the seed of the core target gets through all of the readers") {
+  const std::string seed = source_file("tests/fuzz/inputs/core/small");
+  const jeheap::Top report = jeheap::top(jeheap::load_process(seed));
+  CHECK(report.total.value == 16384);
+  CHECK(report[0].ages.has_value());
+  CHECK(report.memory.has_value());
+  const jeheap::Inspection inspection = jeheap::inspect(seed);
+  CHECK(inspection.lost.bytes == 16384);
+  CHECK(inspection.holders.at(0).bytes == 128);
+}
+
 TEST_CASE("no input gives anything but a result or an Error") {
   const std::vector<fs::path> targets = files_in(source_file("tests/fuzz/inputs"));
-  CHECK(targets.size() == 12);
+  CHECK(targets.size() == 13);
   for (const fs::path& target : targets) {
     for (const fs::path& file : files_in(target)) {
       std::mt19937 random(1);

@@ -116,7 +116,7 @@ void age(int steps) {
   }
 }
 
-// Four threads make and destroy stacks' records as fast as they can, while 512 stacks each hold 64 bytes throughout.
+// Four threads make and destroy stacks' records as fast as they can, while 512 stacks each hold 1,280 bytes throughout.
 // It counts real-time signals, which are queued, and ends on SIGTERM.
 void churn() {
   static std::atomic<bool> stop;
@@ -128,8 +128,8 @@ void churn() {
   std::vector<std::jthread> threads;
   for (unsigned thread = 0; thread < 4; ++thread) {
     threads.emplace_back([&, thread] {
-      std::array<unsigned*, 600> blocks = {};
-      for (unsigned i = 0; i < 128; ++i) kept = branch<1>(thread * 128 + i, 9, 64);
+      std::array<unsigned*, 150> blocks = {};
+      for (unsigned i = 0; i < 128; ++i) kept = branch<1>(thread * 128 + i, 9, 1280);
       ++started;
       for (unsigned i = 0; !stop; ++i) {
         unsigned*& block = blocks[i % blocks.size()];

@@ -13,6 +13,7 @@
 #include <jeheap/symbolize.hpp>
 #include <mutex>
 #include <thread>
+#include <array>
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
@@ -274,11 +275,29 @@ void idle(const std::string& /*unused*/) {
   pause();
 }
 
+// Another thread has freed, and so cached, objects from the stack that leaks.
+void print_ages(const std::string& /*unused*/) {
+  static std::atomic<bool> done;
+  std::thread([] {
+    std::array<void*, 16> brief = {};
+    for (std::size_t i = 0; i < brief.size() + 40; ++i) {
+      hold(20'000);
+      if (i < brief.size()) brief[i] = last_block; else std::this_thread::sleep_for(20ms);
+    }
+    for (void* const block : brief) std::free(block);
+    for (done = true;;) pause();
+  }).detach();
+  while (!done) std::this_thread::sleep_for(1ms);
+  require(!jeheap::top(jeheap::snapshot())[0].ages, "ages that nobody asked for");
+  const jeheap::TopRow row = jeheap::top(jeheap::snapshot({.ages = true}))[0];
+  std::cout << (row.age_shape == jeheap::AgeShape::even) << ' ' << row.ages.value_or(std::array<double, 10>{1})[0];
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   const std::map<std::string, void (*)(const std::string&)> modes = {{"status", report_status},
-                                                                     {"grow", grow},
+                                                                     {"grow", grow}, {"ages", print_ages},
                                                                      {"switch", switch_sampling},
                                                                      {"own-memory", own_memory},
                                                                      {"replaced", replaced_binary},

@@ -1,0 +1,87 @@
+// The marking, on made-up heaps, against a plain search.
+
+#include <catch2/catch.hpp>
+#include <random>
+#include <set>
+
+#include "retention/ownership.hpp"
+
+using namespace jeheap::detail;
+
+namespace {
+
+constexpr std::uint64_t heap_start = 0x7f00'0000'0000;
+constexpr std::uint64_t object_size = 64;
+
+std::string words(const std::vector<std::uint64_t>& values) { return {reinterpret_cast<const char*>(values.data()), values.size() * 8}; }
+std::uint64_t address_of(std::size_t object) { return heap_start + object * object_size; }
+
+using Edges = std::vector<std::vector<ObjectId>>;
+
+std::set<ObjectId> reached_from(const Edges& edges, std::vector<ObjectId> pending) {
+  std::set<ObjectId> reached;
+  while (!pending.empty()) {
+    const ObjectId object = pending.back();
+    pending.pop_back();
+    if (reached.insert(object).second) pending.insert(pending.end(), edges[object].begin(), edges[object].end());
+  }
+  return reached;
+}
+
+}  // namespace
+
+TEST_CASE("an object is lost exactly if no root reaches it, and an earlier rank owns all that it reaches") {
+  std::mt19937_64 random(GENERATE(range(1, 40)));
+  constexpr ObjectId count = 256;
+  ObjectGraph graph;
+  graph.objects.add_run(heap_start, object_size, count, std::array<std::uint64_t, 4>{});
+  Edges edges(count);
+  std::set<ObjectId> pointed_to;
+  for (ObjectId object = 0; object < count; ++object) {
+    std::vector<std::uint64_t> content = {random() >> 20U};
+    for (auto left = random() % 3; left > 0; --left) {
+      const auto target = static_cast<ObjectId>(random() % count);
+      edges[object].push_back(target);
+      if (target != object) pointed_to.insert(target);
+      content.push_back(address_of(target) + random() % object_size + (random() << 47U));
+    }
+    graph.scan_object(object, words(content));
+  }
+  const std::vector<ObjectId> globals = {1, 2};
+  const std::vector<ObjectId> all_roots = {1, 2, 3, 4};
+  graph.scan_roots(0x2000, words({address_of(3) + 1, address_of(4) + 1}), RootRank::thread, 1);
+  graph.scan_roots(0x1000, words({address_of(1) + 1, address_of(2) + 1}), RootRank::global, 0);
+  const Ownership ownership(graph);
+  const std::set<ObjectId> held = reached_from(edges, all_roots);
+  const std::set<ObjectId> by_globals = reached_from(edges, globals);
+  std::vector<ObjectId> direct;
+  for (ObjectId object = 0; object < count; ++object) {
+    if (!held.contains(object) && !pointed_to.contains(object)) direct.push_back(object);
+  }
+  const std::set<ObjectId> from_direct = reached_from(edges, direct);
+  for (ObjectId object = 0; object < count; ++object) {
+    const std::uint32_t owner = ownership.owner_of(object);
+    REQUIRE((owner >= Ownership::first_root) == held.contains(object));
+    if (held.contains(object))
+      CHECK((ownership.roots()[owner - Ownership::first_root].source == 0) == by_globals.contains(object));
+    else
+      CHECK(owner == (!pointed_to.contains(object) ? Ownership::direct : from_direct.contains(object) ? Ownership::indirect : Ownership::in_cycles));
+  }
+  std::uint64_t bytes = 0;
+  for (const Root& root : ownership.roots()) bytes += ownership.bytes_through(root.object);
+  CHECK(bytes == held.size() * object_size);
+}
+
+TEST_CASE("an address is in the live object that holds it, however large, and in no other") {
+  ObjectIndex objects;
+  objects.add_run(heap_start, 48, 256, std::array<std::uint64_t, 4>{0b10});
+  const std::uint64_t giant = heap_start + (1U << 20U) + 64;
+  objects.add_run(giant, std::uint64_t{3} << 30U, 1, std::array<std::uint64_t, 1>{});
+  CHECK(objects.at(heap_start + 47) == 0);
+  CHECK(objects.at(heap_start + 48) == no_object);
+  CHECK(objects.at(heap_start + 48 * 256 - 1) == 255);
+  CHECK(objects.at(heap_start + 48 * 256) == no_object);
+  CHECK(objects.at(giant - 1) == no_object);
+  CHECK(objects.at(giant + (std::uint64_t{3} << 30U) - 1) == 256);
+  CHECK(objects.at(giant + (std::uint64_t{3} << 30U)) == no_object);
+}
