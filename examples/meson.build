@@ -3,6 +3,7 @@ jemalloc = dependency('jemalloc', required: false)
 if jemalloc.found()
   # A function that ends in a tail call has no frame, so its memory would go to its caller.
   example_programs += executable('leaky_service', 'leaky_service.cpp', dependencies: jemalloc, cpp_args: ['-g', '-fno-optimize-sibling-calls'])
+  example_programs += executable('growing_service', 'growing_service.cpp', dependencies: jemalloc, cpp_args: ['-g', '-fno-optimize-sibling-calls'])
 endif
 
 httplib = dependency('cpp-httplib', required: false)

@@ -139,7 +139,8 @@ class HolderSorter {
     const HeapScan::Thread& thread = scan_.threads[source.thread];
     const bool is_large = deserves_detail(ownership_.bytes_through(root.object) * scan_.threads.size());
     // What was taken for thread-local storage may reach into the stack, if some library keeps its own elsewhere.
-    if (source.kind == RootSource::Kind::thread_local_storage && !(is_large && frames_.is_in_frames(source.thread, root.place)))
+    if (source.kind == RootSource::Kind::thread_local_storage &&
+        !(is_large && frames_.is_in_frames(source.thread, root.place)))
       return part(HolderKind::thread_local_storage, thread_local_name(thread.state, root.place));
     std::string function;
     if (is_large) {

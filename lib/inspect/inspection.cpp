@@ -3,7 +3,6 @@
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "formats/gzip.hpp"
-#include "formats/pprof.hpp"
 #include "inspect/census.hpp"
 #include "inspect/sampled_sites.hpp"
 
@@ -44,10 +43,7 @@ EarlierHolders read_base(const InspectOptions& options) {
     return holders;
   }
   const Buffer bytes = read_all(open_input(options.base).get(), options.base, LoadOptions().max_bytes);
-  const Unpacked unpacked =
-      is_gzip(bytes.view()) ? gunzip(bytes.view(), options.base, LoadOptions().max_bytes) : Unpacked();
-  const std::string_view content = is_gzip(bytes.view()) ? unpacked.bytes.view() : bytes.view();
-  if (!looks_like_pprof(content)) return read_inspection_json(content, options.base);
+  if (!is_gzip(bytes.view())) return read_inspection_json(bytes.view(), options.base);
   const Profile profile = parse(bytes.view(), options.base);
   const ProfileData& data = data_of(profile);
   for (const SampleId id : data.samples.ids()) {

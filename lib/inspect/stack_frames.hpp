@@ -17,7 +17,7 @@ class StackFrames : Pinned {
   /// cannot be told. `place` is where the pointer is on the stack, or 0 if it is in a register.
   std::vector<std::uint64_t> functions_with(std::size_t thread, std::uint64_t place, std::uint64_t pointer);
 
- /// Whether the place is in one of the thread's frames.
+  /// Whether the place is in one of the thread's frames.
   bool is_in_frames(std::size_t thread, std::uint64_t place) {
     const std::vector<Frame>& frames = frames_of(thread);
     return !frames.empty() && Range{frames.front().stack_pointer, frames.back().stack_pointer}.holds(place);

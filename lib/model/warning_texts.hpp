@@ -52,9 +52,7 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
     {"ages_left_out", "ages are left out, as {cause}"},
     {"heap_damaged", "{file}: {cause}. This is what could be read, and its figures may be too low."},
     {"other_heap", "the process also uses {heap}, whose memory is not profiled, as {cause}."},
-    {"rss_of_core",
-     "a core does not record RSS. It is taken as jemalloc's resident memory, and the other pages that are not all "
-     "zero."},
+    {"rss_of_core", "a core does not record RSS, so that is estimated from its pages that are not all zero."},
     {"pointers_hidden",
      "{runtime} keeps some pointers in forms that cannot be followed, so memory that it holds may be called lost."},
     {"pointers_in_kernel",

@@ -259,7 +259,8 @@ ProgramStart before_program_start() {
   const bool can_load = access(guest->library_path.c_str(), R_OK) == 0;
   return {&guest->host.settings, false,
           static_cast<std::uint8_t>((guest->changed_user ? RunMessage::changed_user : 0) |
-                                    (can_load ? 0 : RunMessage::cannot_load_guest)), guest->settled_starts};
+                                    (can_load ? 0 : RunMessage::cannot_load_guest)),
+          guest->settled_starts};
 }
 
 // A peak ends with a free, and may last far less than the watcher sleeps. So a thread that has grown waits for it.

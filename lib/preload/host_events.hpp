@@ -1,10 +1,10 @@
 #pragma once
 #include <pthread.h>
 
-#include <csignal>
-#include <cstdint>
 #include <array>
 #include <atomic>
+#include <csignal>
+#include <cstdint>
 
 #include "base/scoped.hpp"
 #include "preload/heaps.hpp"

@@ -5,15 +5,15 @@
 #include <fcntl.h>
 #include <spawn.h>
 
+#include <sys/stat.h>
 #include <climits>
 #include <cstdarg>
 #include <cstring>
-#include <sys/stat.h>
 
+#include "base/hash.hpp"
 #include "preload/collector_link.hpp"
 #include "preload/hidden_functions.hpp"
 #include "preload/host_events.hpp"
-#include "base/hash.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -39,7 +39,8 @@ Descriptor open_program(const char* name, Lookup lookup, std::span<char> room) {
 }
 
 /// Stands for all that the collector's answer depends on. It is never 0.
-std::uint64_t fingerprint(const Descriptor& program, std::uint8_t circumstances, std::span<const std::string_view> words) {
+std::uint64_t fingerprint(const Descriptor& program, std::uint8_t circumstances,
+                          std::span<const std::string_view> words) {
   struct stat file = {};
   fstat(program.get(), &file);
   std::uint64_t hash = circumstances;
@@ -66,8 +67,9 @@ std::string_view ask_for_changes(const char* name, Lookup lookup, Words environm
   const std::uint64_t question = fingerprint(program, start.circumstances, std::span(words).first(count));
   std::atomic<std::uint64_t>& slot = (*start.settled)[(question >> 1U) % start.settled->size()];
   if (slot == question) return {};
-  const std::optional<std::string_view> answer = CollectorLink(*start.settings)
-      .ask(RunMessage::Kind::program, start.circumstances, program.get(), std::span(words).first(count), room);
+  const std::optional<std::string_view> answer =
+      CollectorLink(*start.settings)
+          .ask(RunMessage::Kind::program, start.circumstances, program.get(), std::span(words).first(count), room);
   if (answer && answer->empty()) slot = question;
   return answer.value_or("");
 }

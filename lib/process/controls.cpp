@@ -40,7 +40,10 @@ std::optional<Controls> Controls::in(const TargetModule& module) {
       const std::uint64_t word = field_at(bytes, at);
       if (word < names.front() || word > names.back() || !std::ranges::binary_search(names, word)) continue;
       const Controls found(module, segment.range.start + at - name_at - node_size);
-      if (module.has_code_at(found.handler_of("version")) && found.has("arenas.narenas")) return found;
+      // A core may have the tree, and lack the code.
+      const std::uint64_t handler = found.handler_of("version");
+      if (module.has_code_at(handler) && !module.bytes_at(handler, 1).empty() && found.has("arenas.narenas"))
+        return found;
     }
   }
   return std::nullopt;

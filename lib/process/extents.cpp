@@ -168,12 +168,13 @@ ExtentTotals walk_extents(const Target& target, const HeapRoots& heap, const std
 }
 
 std::optional<std::uint64_t> index_of_leaf(const Target& target, std::uint64_t leaf) {
-  constexpr std::size_t entries_tried = 16;
+  // The process runs, and the extents at the start of a leaf are its newest, so many of those may have changed.
+  constexpr std::size_t entries_tried = 4096;
   const LeafEntries entries(target, leaf, entries_tried);
   for (std::size_t i = 0; i < entries.offsets.size(); ++i) {
     const Range pages = pages_in(entries.records[i]);
-    if (!pages.empty() && bits_at(pages.start, 0, leaf_shift) == entries.offsets[i] &&
-        target.mapping_at(pages.start) != nullptr)
+    if (!pages.empty() && pages.start != 0 && pages.end >> 48U == 0 &&
+        bits_at(pages.start, 0, leaf_shift) == entries.offsets[i])
       return pages.start >> leaf_shift;
   }
   return std::nullopt;

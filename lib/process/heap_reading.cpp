@@ -66,7 +66,7 @@ class HeapReading {
 
  private:
   [[noreturn]] void refuse_unprofiled(const TargetHeap& heap) const {
-    if (heap.controls.variable("opt.prof") != 0 && !heap.option("opt.prof")) {
+    if (heap.controls.variable("opt.prof") != 0 && !heap.flag("opt.prof")) {
       fail(ErrorCode::malformed, "{}: the settings of its {} cannot be read. {}", target_.name, heap.description(),
            remedy());
     }
@@ -97,9 +97,8 @@ class HeapReading {
                                       : walk_extents(target_, heap, [&](const Extent& extent) {
                                           if (profiled != heaps_.end() && wants_ages_)
                                             profiled->samples.consider(extent);
-                                          if (!target_.pid) in_jemalloc_.add(extent.pages);
                                         });
-      for (const Range& block : totals.metadata) in_jemalloc_.add(block);
+
       // A process that churns changes many extents during the walk, but a wrong layout fits none.
       if (totals.extents == 0 || (target_.pid ? totals.faults > totals.extents : !totals.is_sound(16))) {
         memory_.reset();
@@ -203,7 +202,7 @@ class HeapReading {
   void add_settings() {
     const TargetHeap& heap = *heaps_[0].heap;
     DumpFacts& facts = dump_.process.notes.facts;
-    facts.sampling_began_late = heap.option("opt.prof_active") == false;
+    facts.sampling_began_late = heap.flag("opt.prof_active") == false;
     facts.sampling_was_reset = heaps_[0].tables.was_reset;
     if (!heap.switch_state("prof.active").value_or(!facts.sampling_began_late || !dump_.empty()) ||
         (heap.switch_state("prof.thread_active_init") == false && dump_.empty())) {
@@ -219,21 +218,19 @@ class HeapReading {
 
   void add_memory() {
     std::optional<MemoryUse>& noted = dump_.process.notes.metadata.memory;
-    if (memory_) memory_->rss = noted ? noted->rss : memory_->resident + written_outside();
+    if (memory_) memory_->rss = noted ? noted->rss : bytes_written_to();
     if (memory_ && !noted) warn(make_warning("rss_of_core"));
     noted = memory_;
   }
 
-  std::uint64_t written_outside() {
+  // Of a large core only some pages are looked at. An odd step does not keep time with objects of any usual size.
+  [[nodiscard]] std::uint64_t bytes_written_to() const {
+    constexpr std::uint64_t most_pages = 20'000;
+    const std::uint64_t step = target_page * (target_.most_bytes / target_page / most_pages | 1U);
     std::uint64_t sum = 0;
-    static constexpr std::array<char, target_page> zeros = {};
-    for (const TargetMapping& mapping : target_.mappings) {
-      for (const Range& part : in_jemalloc_.gaps_in(mapping.range)) {
-        target_.scan(part, 0, [&](std::uint64_t /*start*/, std::string_view bytes) {
-          for (std::size_t at = 0; at + target_page <= bytes.size(); at += target_page)
-            sum += std::memcmp(&bytes[at], zeros.data(), target_page) != 0 ? target_page : 0;
-        });
-      }
+    for (const Range& part : target_.used_parts({0, ~std::uint64_t{0}})) {
+      for (std::uint64_t at = (part.start + step - 1) / step * step; at < part.end; at += step)
+        sum += target_.bytes_at(at, target_page).find_first_not_of('\0') != std::string::npos ? step : 0;
     }
     return sum;
   }
@@ -260,7 +257,7 @@ class HeapReading {
   const ProfiledHeap* faulty_ = nullptr;
   std::size_t thread_count_ = 0;
   std::optional<MemoryUse> memory_ = MemoryUse();
-  RangeSet in_jemalloc_;  ///< Only for a core.
+
   MeasuredAges ages_;
   ProcessDump dump_;
 };

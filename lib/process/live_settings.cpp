@@ -15,7 +15,7 @@ LiveSettings read_live_settings(pid_t pid) {
   };
   // Of two values the later counts, so what has been switched since follows what it started with.
   for (const std::string name : {"prof_active", "prof_thread_active_init", "prof_final", "prof_gdump"})
-    add(name, heap.option("opt." + name));
+    add(name, heap.flag("opt." + name));
   add("prof_active", heap.switch_state("prof.active"));
   add("prof_thread_active_init", heap.switch_state("prof.thread_active_init"));
   add("lg_prof_sample", heap.number("prof.lg_sample"));

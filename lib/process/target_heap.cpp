@@ -41,7 +41,7 @@ std::vector<std::uint64_t> size_classes_in(std::string_view bytes) {
 
 TargetHeap::TargetHeap(const Target& target, const TargetModule& home, const Controls& names)
     : module(&home), controls(names), target_(&target) {
-  is_profiling = option("opt.prof").value_or(false);
+  is_profiling = flag("opt.prof").value_or(false);
   for (const std::string_view known : jemalloc_prefixes) {
     if (!known.empty() && !home.find_text(configuration_variable(known)).empty()) prefix = known;
   }
@@ -52,28 +52,31 @@ TargetHeap::TargetHeap(const Target& target, const TargetModule& home, const Con
     layout = &layout_5_2;
   else
     return;
-  if (option("opt.disable_large_size_classes") == true)
-    large_padding = option("opt.cache_oblivious") == false ? 0 : target_page;
+  if (flag("opt.disable_large_size_classes") == true)
+    large_padding = flag("opt.cache_oblivious") == false ? 0 : target_page;
   search_variables();
 }
 
 void TargetHeap::search_variables() {
   // No other pointer comes after this many empty slots as surely as the first of the extent map's does.
   constexpr std::uint64_t least_gap = 8192;
+  constexpr std::uint64_t slots_tried = 3;
   constexpr std::size_t most_pointers = 1U << 20U;
   constexpr std::size_t overlap = (most_size_classes + 1) * word_size;
   RecordBatch pointees;
   std::vector<std::uint64_t> variables;
   std::uint64_t last_used = 0;
+  Range after_gap;
   const auto search = [&](std::uint64_t start, std::string_view bytes) {
     for (std::size_t at = 0; at < bytes.size(); at += word_size) {
       const std::uint64_t word = field_at(bytes, at);
       if (word == 0) continue;
       if (word <= 2 * word_size && class_sizes.empty()) class_sizes = size_classes_in(bytes.substr(at));
-      const bool follows_gap = start + at > std::exchange(last_used, start + at) + least_gap;
+      if (start + at > std::exchange(last_used, start + at) + least_gap)
+        after_gap = {start + at, start + at + slots_tried * word_size};
       const TargetMapping* const mapping = word % word_size == 0 ? target_->mapping_at(word) : nullptr;
       if (mapping == nullptr || !mapping->writable || mapping->is_file()) continue;
-      if (follows_gap && extent_map == 0) try_as_extent_map(start + at, word);
+      if (after_gap.holds(start + at) && extent_map == 0) try_as_extent_map(start + at, word);
       if (!is_profiling) continue;
       if (at >= Layout::table_cells && is_hash_table(bytes.substr(at - Layout::table_cells), *module))
         stack_tables.push_back(start + at - Layout::table_cells);
@@ -118,7 +121,7 @@ std::optional<bool> TargetHeap::flag_at(std::uint64_t address) const {
   return byte.empty() || static_cast<unsigned char>(byte[0]) > 1 ? std::nullopt : std::optional(byte[0] == 1);
 }
 
-std::optional<bool> TargetHeap::option(std::string_view name) const { return flag_at(controls.variable(name)); }
+std::optional<bool> TargetHeap::flag(std::string_view name) const { return flag_at(controls.variable(name)); }
 
 std::optional<bool> TargetHeap::switch_state(std::string_view name) const {
   return flag_at(controls.switch_variable(name));

@@ -24,7 +24,7 @@ class TargetHeap : public HeapRoots {
   TargetHeap(const Target& target, const TargetModule& home, const Controls& names);
 
   /// These read the setting as it is now, and give nothing if it cannot be found.
-  [[nodiscard]] std::optional<bool> option(std::string_view name) const;
+  [[nodiscard]] std::optional<bool> flag(std::string_view name) const;
   [[nodiscard]] std::optional<std::uint64_t> number(std::string_view name) const;
   [[nodiscard]] std::optional<bool> switch_state(std::string_view name) const;
   /// Whether its dumps have the counts with sampling undone for each object.

@@ -8,6 +8,7 @@
 #include "base/fail.hpp"
 #include "runtime/dump_text.hpp"
 #include "runtime/module_history.hpp"
+#include "runtime/shared_state.hpp"
 #include "runtime/unprofiled.hpp"
 #include "testing/false_alarms.hpp"
 #include "testing/patterns.hpp"
@@ -63,7 +64,7 @@ struct LeakCheck::State {
     if (all.empty()) return profile_of_stacks({}, {});
     const Unprofiled own_work;
     ProcessDescription process = describe_own_process();
-    const UnloadedModules unloaded(process);
+    const UnloadedModules unloaded(process, *shared_state().modules);
     for (CountedStack& one : all) unloaded.place(one.stack);
     drop_stacks(all, symbolizer(true).symbolize(profile_of_stacks(all, process)), is_framework_state);
 

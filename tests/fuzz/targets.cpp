@@ -12,14 +12,14 @@
 #include "base/text.hpp"
 #include "formats/log_reader.hpp"
 #include "formats/pprof.hpp"
+#include "inspect/inspection.hpp"
+#include "process/core_target.hpp"
+#include "process/heap_reading.hpp"
 #include "symbolize/cache.hpp"
 #include "symbolize/dwarf/line_table.hpp"
 #include "symbolize/match/call_check.hpp"
 #include "symbolize/perf_map.hpp"
 #include "testing/pattern_text.hpp"
-#include "inspect/inspection.hpp"
-#include "process/core_target.hpp"
-#include "process/heap_reading.hpp"
 
 namespace test {
 namespace {
@@ -220,7 +220,8 @@ void fuzz_core(std::string_view bytes) {
   if (bytes.size() % 2 == 1) {
     const Inspection inspection = inspect_process(process, {});
     check_text(inspection_text(inspection, {.width = 60}, 3));
-    insist(read_inspection_json(inspection_json(inspection), "saved").contains("(lost)"), "a result must serve as a base");
+    insist(read_inspection_json(inspection_json(inspection), "saved").contains("(lost)"),
+           "a result must serve as a base");
     return;
   }
   const ProcessDump dump = read_process_heap(process, {});
@@ -235,7 +236,8 @@ void fuzz(std::string_view target, std::string_view bytes) try {
       {"dump", fuzz_profile}, {"maps", fuzz_maps},         {"pprof", fuzz_pprof},
       {"log", fuzz_log},      {"perf_map", fuzz_perf_map}, {"suppressions", fuzz_suppressions},
       {"cache", fuzz_cache},  {"http", fuzz_http},         {"line_table", fuzz_line_table},
-      {"elf", fuzz_elf},      {"dwarf", fuzz_dwarf},       {"split_units", fuzz_split_units}, {"core", fuzz_core}};
+      {"elf", fuzz_elf},      {"dwarf", fuzz_dwarf},       {"split_units", fuzz_split_units},
+      {"core", fuzz_core}};
   targets.at(target)(bytes);
 } catch (const Error& error) {
   check_text(error.what());

@@ -165,10 +165,13 @@ TEST_CASE("the status, the error and the doctor tell each fault apart, in the sa
 }
 
 TEST_CASE("a snapshot has ages on request, without what other threads have cached") {
-  with_each("ages", [](const std::string& out, const std::string&) {
-    CHECK(split(out).at(0) == "1");
-    CHECK(std::stod(split(out).at(1)) < 0.2);
-  }, "prof:true,lg_prof_sample:0");
+  with_each(
+      "ages",
+      [](const std::string& out, const std::string&) {
+        CHECK(split(out).at(0) == "1");
+        CHECK(std::stod(split(out).at(1)) < 0.2);
+      },
+      "prof:true,lg_prof_sample:0");
 }
 
 TEST_CASE("sampling is switched for the process or a thread, and put back") {
@@ -213,10 +216,13 @@ TEST_CASE("snapshots survive allocation, exceptions, dlopen and fork") {
 }
 
 TEST_CASE("ten thousand snapshots leave memory and descriptors flat") {
-  with_each("many", [](const std::string& out, const std::string&) {
-    CHECK(std::stod(out) < 1);
-    CHECK(split(out)[1] == "0\n");
-  }, "prof:true", allocators());
+  with_each(
+      "many",
+      [](const std::string& out, const std::string&) {
+        CHECK(std::stod(out) < 1);
+        CHECK(split(out)[1] == "0\n");
+      },
+      "prof:true", allocators());
 }
 
 TEST_CASE("the monitor dumps once on each trigger") {

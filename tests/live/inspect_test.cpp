@@ -12,7 +12,9 @@ namespace {
 
 constexpr std::uint64_t count = 10'000;
 
-Words holders(const std::string& mode, std::uint64_t how_many = count) { return {built_file("tests/known_holders"), mode, std::to_string(how_many)}; }
+Words holders(const std::string& mode, std::uint64_t how_many = count) {
+  return {built_file("tests/known_holders"), mode, std::to_string(how_many)};
+}
 
 void check_everything(const json& report, bool knows_epoll) {
   // A core does not have what the kernel holds.
@@ -20,12 +22,14 @@ void check_everything(const json& report, bool knows_epoll) {
   CHECK(report["lost"]["objects"] <= lost);
   CHECK(report["lost"]["objects"] >= lost - lost / 1000);
   CHECK(entry_named(report["lost"]["parts"], "cycles")["common"]["type"] == "shop::Peer");
-  CHECK(entry_named(report["lost"]["parts"], "indirect")["objects"] == Approx((knows_epoll ? 0.9 : 1.9) * count).epsilon(0.005));
+  CHECK(entry_named(report["lost"]["parts"], "indirect")["objects"] ==
+        Approx((knows_epoll ? 0.9 : 1.9) * count).epsilon(0.005));
   std::map<std::string, std::pair<std::string, std::uint64_t>> truth = {
-      {"shop::sessions", {"global", 8 * count + 1}}, {"shop::server", {"global", 2 * count}}, {"shop::tagged_list", {"global", count}},
-      {"shop::interior", {"global", count}}, {"shop::packed", {"global", count + 1}}, {"shop::first_buffer", {"global", 1}},
-      {"shop::second_buffer", {"global", 1}}, {"shop::serve_client", {"stack", count}}, {"shop::local_list", {"thread_local", count}},
-      {"anonymous mappings", {"mapping", count}}};
+      {"shop::sessions", {"global", 8 * count + 1}}, {"shop::server", {"global", 2 * count}},
+      {"shop::tagged_list", {"global", count}},      {"shop::interior", {"global", count}},
+      {"shop::packed", {"global", count + 1}},       {"shop::first_buffer", {"global", 1}},
+      {"shop::second_buffer", {"global", 1}},        {"shop::serve_client", {"stack", count}},
+      {"shop::local_list", {"thread_local", count}}, {"anonymous mappings", {"mapping", count}}};
   if (knows_epoll) truth["epoll, in the kernel"] = {"mapping", count};
   for (const auto& [name, expected] : truth) {
     const json holder = entry_named(report["holders"], name);
@@ -74,17 +78,22 @@ TEST_CASE("the text leads from a variable to the bulk, and has nothing that the 
   const ReadyProcess target(holders("everything"), "prof:true,lg_prof_sample:16");
   const jeheap::Inspection inspection = jeheap::inspect(target.input());
   const std::string text = jeheap::to_text(inspection);
-  CHECK_THAT(text, Catch::Matches(R"([0-9.]+ MiB in [0-9,]+ objects. At least 3\d% is lost.\n[^]*)"
-                                  R"(shop::sessions \(global\) → .* table → 80,000 objects, .*shop::Session\n.*allocated in shop::remember_session  known_holders.cpp:[^]*)"
-                                  R"(nothing: lost\n[^]*in cycles: .*shop::Peer[^]*shop::server.cache.entries \(global\)[^]*lower bound[^]*)"));
-  for (const std::string& output : {text, jeheap::to_json(inspection), jeheap::to_html(inspection.profile)}) CHECK_THAT(output, !Contains("own words"));
+  CHECK_THAT(
+      text,
+      Catch::Matches(
+          R"([0-9.]+ MiB in [0-9,]+ objects. At least 3\d% is lost.\n[^]*)"
+          R"(shop::sessions \(global\) → .* table → 80,000 objects, .*shop::Session\n.*allocated in shop::remember_session  known_holders.cpp:[^]*)"
+          R"(nothing: lost\n[^]*in cycles: .*shop::Peer[^]*shop::server.cache.entries \(global\)[^]*lower bound[^]*)"));
+  for (const std::string& output : {text, jeheap::to_json(inspection), jeheap::to_html(inspection.profile)})
+    CHECK_THAT(output, !Contains("own words"));
   CHECK(inspection.profile.total().value == static_cast<double>(inspection.bytes));
 }
 
 TEST_CASE("against a base that was saved in any form, the holder that grew is named") {
   const ReadyProcess target(holders("everything", 2000), "");
   Words bases = {target.dir / "base.json", target.dir / "base.pb.gz"};
-  for (const std::string& file : bases + Words{target.dir / "page.html"}) must_run({built_file("tools/jeheap"), "inspect", target.input(), "-o", file});
+  for (const std::string& file : bases + Words{target.dir / "page.html"})
+    must_run({built_file("tools/jeheap"), "inspect", target.input(), "-o", file});
   CHECK_THAT(read_file(target.dir / "page.html"), Contains("shop::sessions"));
   CHECK_THAT(must_run({"go", "tool", "pprof", "-top", "-cum", bases[1]}), Contains("shop::sessions"));
   bases.push_back(target.gcore());
@@ -97,8 +106,10 @@ TEST_CASE("against a base that was saved in any form, the holder that grew is na
     CHECK(entry_named(report["holders"], "shop::sessions")["change"] == Approx(2000 * (192 + 32)).epsilon(0.01));
     CHECK(entry_named(report["holders"], "shop::server")["change"] == 0);
   }
-  CHECK_THAT(jeheap_tool({"inspect", target.input(), "--base", data_file("forms/clean.heap")}).err, Contains("what `jeheap inspect` saves"));
-  CHECK_THAT(jeheap_tool({"inspect", target.input(), "--max-pause", "1ms"}).err, Contains("would stop it for about") && Contains("a core"));
+  CHECK_THAT(jeheap_tool({"inspect", target.input(), "--base", data_file("forms/clean.heap")}).err,
+             Contains("what `jeheap inspect` saves"));
+  CHECK_THAT(jeheap_tool({"inspect", target.input(), "--max-pause", "1ms"}).err,
+             Contains("would stop it for about") && Contains("a core"));
 }
 
 TEST_CASE("the few objects that pin nearly empty pages are blamed for them") {
@@ -114,7 +125,8 @@ TEST_CASE("threads that are stopped inside jemalloc, and caches that the program
   const std::string allocator = GENERATE(from_range(every_jemalloc()));
   const ReadyProcess target(holders("busy"), GENERATE("", "prof:true,lg_prof_sample:14"), allocator);
   CAPTURE(allocator);
-  for (int i = 0; i < 15; ++i) CHECK(jeheap::inspect(target.input(), {.symbols = {.symbols_only = true}}).lost.objects == 0);
+  for (int i = 0; i < 15; ++i)
+    CHECK(jeheap::inspect(target.input(), {.symbols = {.symbols_only = true}}).lost.objects == 0);
 }
 
 TEST_CASE("a chain of ten million objects is followed to its end") {
@@ -127,7 +139,8 @@ TEST_CASE("a chain of ten million objects is followed to its end") {
 TEST_CASE("redis has lost nothing, and then exactly what DEBUG LEAK planted") {
   const TempDir dir;
   const Words client = {"redis-cli", "-s", dir / "socket"};
-  const Process server({"redis-server", "--port", "0", "--save", "", "--unixsocket", dir / "socket", "--enable-debug-command", "yes"});
+  const Process server(
+      {"redis-server", "--port", "0", "--save", "", "--unixsocket", dir / "socket", "--enable-debug-command", "yes"});
   static_cast<void>(server.await_output("ready to accept"));
   const Words inspect = {"inspect", "pid:" + std::to_string(server.pid()), "--max-pause", "1m"};
   must_run(client + Words{"debug", "populate", "200000"});

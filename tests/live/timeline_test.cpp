@@ -105,7 +105,8 @@ TEST_CASE("run records a log, which is named from the dump beside it") {
     CHECK(rows["churn"]["objects"]["value"] == 2000);
     CHECK(rows["churn"]["churns"] == true);
     CHECK(rows["linger"]["size"]["percentiles"]["50"] == 1 << 20);
-    CHECK(rows["linger"]["lifetime_ns"]["percentiles"]["0"] >= (allocator == jemalloc_variant("5.2.1") ? 20e6 : 30e6));  // its clock ticks in up to 10 ms
+    CHECK(rows["linger"]["lifetime_ns"]["percentiles"]["0"] >=
+          (allocator == jemalloc_variant("5.2.1") ? 20e6 : 30e6));  // its clock ticks in up to 10 ms
     CHECK(rows["linger"]["churns"] == false);
     CHECK(!rows.contains("hold"));
     rows = rows_of(logs[1].string() + ".gz");

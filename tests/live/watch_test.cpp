@@ -9,23 +9,30 @@ namespace {
 class Terminal {
  public:
   explicit Terminal(const Words& arguments) {
-    tmux(Words{"new-session", "-d", "-x", "120", "-y", "30", "sh", "-c", R"("$@"; echo "ended with $?"; sleep 60)", "sh", built_file("tools/jeheap"), "watch"} + arguments);
+    tmux(Words{"new-session", "-d", "-x", "120", "-y", "30", "sh", "-c", R"("$@"; echo "ended with $?"; sleep 60)",
+               "sh", built_file("tools/jeheap"), "watch"} +
+         arguments);
   }
   Terminal(const Terminal&) = delete;
   Terminal& operator=(const Terminal&) = delete;
   ~Terminal() { run({"tmux", "-S", dir_ / "socket", "kill-server"}); }
 
-  std::string tmux(const Words& command) { return must_run(Words{"tmux", "-u", "-f", "/dev/null", "-S", dir_ / "socket"} + command); }
+  std::string tmux(const Words& command) {
+    return must_run(Words{"tmux", "-u", "-f", "/dev/null", "-S", dir_ / "socket"} + command);
+  }
 
   /// The screen, once it has the text.
   std::string showing(const std::string& text) {
     std::string screen;
-    for (int i = 0; i < 400 && !contains(screen = tmux({"capture-pane", "-p"}), text); ++i) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    for (int i = 0; i < 400 && !contains(screen = tmux({"capture-pane", "-p"}), text); ++i)
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
     REQUIRE_THAT(screen, Contains(text));
     return screen;
   }
 
-  std::string after(const Words& keys, const std::string& text) { return tmux(Words{"send-keys"} + keys), showing(text); }
+  std::string after(const Words& keys, const std::string& text) {
+    return tmux(Words{"send-keys"} + keys), showing(text);
+  }
 
  private:
   TempDir dir_;
@@ -37,12 +44,14 @@ TEST_CASE("on a terminal, watch follows the keys, and survives resizing and its 
   ReadyProcess target({read_target(), "age"});
   Terminal terminal({target.input(), "--every", "200ms"});
   const std::string first = terminal.showing("Memory is growing: read_target");
-  CHECK_THAT(first, Contains("RSS ") && Contains("fragmentation") && Contains("old    load_at_start") && !Contains("\n← "));
+  CHECK_THAT(first,
+             Contains("RSS ") && Contains("fragmentation") && Contains("old    load_at_start") && !Contains("\n← "));
   CHECK(first.find("even   leak") < first.find("fill_cache"));
   CHECK_THAT(terminal.after({"Down", "Enter"}, "← main\n"), Catch::Matches("[^]*load_at_start .*\n +← [^]*"));
   const std::string by_name = terminal.after({"Enter", "s", "s"}, "sort: name");
   CHECK(by_name.find("fill_cache") < by_name.find("even   leak"));
-  CHECK_THAT(terminal.after({"/", "fill_q", "BSpace", "Enter"}, "filter: fill_ "), Contains("fill_cache") && !Contains("load_at_start"));
+  CHECK_THAT(terminal.after({"/", "fill_q", "BSpace", "Enter"}, "filter: fill_ "),
+             Contains("fill_cache") && !Contains("load_at_start"));
   terminal.after({"Escape"}, "load_at_start");
   terminal.after({"b"}, "Since the baseline: Memory is growing");
 
@@ -57,7 +66,8 @@ TEST_CASE("on a terminal, watch follows the keys, and survives resizing and its 
 
 TEST_CASE("off a terminal it prints a summary for each look, and keeps the dumps") {
   const ReadyProcess target({read_target(), "age"});
-  const Outcome outcome = jeheap_tool({"watch", target.input(), "--every", "150ms", "--count", "8", "--out", target.dir / "kept"});
+  const Outcome outcome =
+      jeheap_tool({"watch", target.input(), "--every", "150ms", "--count", "8", "--out", target.dir / "kept"});
   CHECK(outcome.code == 0);
   CHECK(split(replaced(outcome.out, "stopped for", "\1"), '\1').size() == 9);
   CHECK_THAT(outcome.out, Contains("Memory is growing") && !Contains("\x1b"));
@@ -83,8 +93,10 @@ TEST_CASE("it follows a directory that run is filling, and a URL") {
   must_run(run_command(dir, {"--every", "100ms", built_file("tests/guest_host"), "grow"}));
   CHECK_THAT(watch.await_output("Memory is growing: guest_host"), Contains("leak  guest_host.cpp"));
 
-  const Process server({built_file("examples/http_service")}, {.env = {{"LD_PRELOAD", allocators()[0]}, {"MALLOC_CONF", "prof:true"}}});
+  const Process server({built_file("examples/http_service")},
+                       {.env = {{"LD_PRELOAD", allocators()[0]}, {"MALLOC_CONF", "prof:true"}}});
   const std::string url = split(split(server.await_output("\n"), '\n')[0]).back();
-  CHECK_THAT(jeheap_tool({"watch", url, "--every", "50ms", "--count", "6", "--out", dir / "fetched"}).out, Contains("(http_service)") && Contains("RSS "));
+  CHECK_THAT(jeheap_tool({"watch", url, "--every", "50ms", "--count", "6", "--out", dir / "fetched"}).out,
+             Contains("(http_service)") && Contains("RSS "));
   CHECK(files_in(dir / "fetched").size() == 6);
 }

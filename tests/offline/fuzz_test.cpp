@@ -1,8 +1,8 @@
 // Gives each parser its seeds and what the fuzzer has found, and then seeded changes to those.
 
 #include <catch2/catch.hpp>
-#include <random>
 #include <jeheap/inspect.hpp>
+#include <random>
 
 #include "fuzz/targets.hpp"
 #include "support/fixtures.hpp"

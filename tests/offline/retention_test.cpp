@@ -13,7 +13,9 @@ namespace {
 constexpr std::uint64_t heap_start = 0x7f00'0000'0000;
 constexpr std::uint64_t object_size = 64;
 
-std::string words(const std::vector<std::uint64_t>& values) { return {reinterpret_cast<const char*>(values.data()), values.size() * 8}; }
+std::string words(const std::vector<std::uint64_t>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * 8};
+}
 std::uint64_t address_of(std::size_t object) { return heap_start + object * object_size; }
 
 using Edges = std::vector<std::vector<ObjectId>>;
@@ -65,7 +67,9 @@ TEST_CASE("an object is lost exactly if no root reaches it, and an earlier rank 
     if (held.contains(object))
       CHECK((ownership.roots()[owner - Ownership::first_root].source == 0) == by_globals.contains(object));
     else
-      CHECK(owner == (!pointed_to.contains(object) ? Ownership::direct : from_direct.contains(object) ? Ownership::indirect : Ownership::in_cycles));
+      CHECK(owner == (!pointed_to.contains(object)   ? Ownership::direct
+                      : from_direct.contains(object) ? Ownership::indirect
+                                                     : Ownership::in_cycles));
   }
   std::uint64_t bytes = 0;
   for (const Root& root : ownership.roots()) bytes += ownership.bytes_through(root.object);

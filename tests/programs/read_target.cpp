@@ -86,7 +86,7 @@ void dump_and_wait() {
 
 void print_statistics() {
   for (unsigned i = 0; i < 400'000; ++i) {
-    void* const block = std::malloc(16 + i % 300);
+    void* const block = std::memset(std::malloc(16 + i % 300), 1, 16);
     if (i % 2 == 0)
       kept = block;
     else

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <fstream>
@@ -13,7 +14,6 @@
 #include <jeheap/symbolize.hpp>
 #include <mutex>
 #include <thread>
-#include <array>
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
@@ -282,7 +282,10 @@ void print_ages(const std::string& /*unused*/) {
     std::array<void*, 16> brief = {};
     for (std::size_t i = 0; i < brief.size() + 40; ++i) {
       hold(20'000);
-      if (i < brief.size()) brief[i] = last_block; else std::this_thread::sleep_for(20ms);
+      if (i < brief.size())
+        brief[i] = last_block;
+      else
+        std::this_thread::sleep_for(20ms);
     }
     for (void* const block : brief) std::free(block);
     for (done = true;;) pause();
@@ -296,19 +299,14 @@ void print_ages(const std::string& /*unused*/) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::map<std::string, void (*)(const std::string&)> modes = {{"status", report_status},
-                                                                     {"grow", grow}, {"ages", print_ages},
-                                                                     {"switch", switch_sampling},
-                                                                     {"own-memory", own_memory},
-                                                                     {"replaced", replaced_binary},
-                                                                     {"unwinder", unwinder},
-                                                                     {"stress", stress},
-                                                                     {"many", many_snapshots},
-                                                                     {"triggers", monitor_triggers},
-                                                                     {"limits", monitor_limits},
-                                                                     {"share", monitor_share},
-                                                                     {"bounds", handler_bounds},
-                                                                     {"idle", idle}};
+  const std::map<std::string, void (*)(const std::string&)> modes = {
+      {"status", report_status},  {"grow", grow},
+      {"ages", print_ages},       {"switch", switch_sampling},
+      {"own-memory", own_memory}, {"replaced", replaced_binary},
+      {"unwinder", unwinder},     {"stress", stress},
+      {"many", many_snapshots},   {"triggers", monitor_triggers},
+      {"limits", monitor_limits}, {"share", monitor_share},
+      {"bounds", handler_bounds}, {"idle", idle}};
   modes.at(argv[1])(argc > 2 ? argv[2] : "");
   return 0;
 } catch (const std::exception& error) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <csignal>
+#include <nlohmann/json.hpp>
 
 #include "support/runs.hpp"
 
@@ -9,8 +9,10 @@ namespace test {
 
 /// A program that has printed `ready`, for jeheap to read from outside.
 struct ReadyProcess {
-  explicit ReadyProcess(const Words& command, const std::string& options = "prof:true", const std::string& allocator = allocators()[0])
-      : process(command, {.env = {{"LD_PRELOAD", allocator}, {"MALLOC_CONF", options}, {"JE_MALLOC_CONF", options}}, .directory = dir.path()}),
+  explicit ReadyProcess(const Words& command, const std::string& options = "prof:true",
+                        const std::string& allocator = allocators()[0])
+      : process(command, {.env = {{"LD_PRELOAD", allocator}, {"MALLOC_CONF", options}, {"JE_MALLOC_CONF", options}},
+                          .directory = dir.path()}),
         output(process.await_output("ready")) {}
 
   [[nodiscard]] std::string pid() const { return std::to_string(process.pid()); }
@@ -51,7 +53,8 @@ inline nlohmann::json json_of(const Words& arguments) {
 
 /// The entry of that name in a list. Fails the test if there is none.
 inline nlohmann::json entry_named(const nlohmann::json& list, const std::string& name) {
-  const auto found = std::find_if(list.begin(), list.end(), [&](const nlohmann::json& one) { return one["name"] == name; });
+  const auto found =
+      std::find_if(list.begin(), list.end(), [&](const nlohmann::json& one) { return one["name"] == name; });
   INFO(name << " is not in " << list.dump().substr(0, 3000));
   REQUIRE(found != list.end());
   return *found;
