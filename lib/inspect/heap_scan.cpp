@@ -11,8 +11,8 @@ namespace {
 using namespace std::chrono_literals;
 
 // What a scan costs, somewhat above what `tools/dev bench inspect` measures.
-constexpr Seconds pause_for_gibibyte = 700ms;
-constexpr Seconds pause_for_object = 80ns;
+constexpr Seconds pause_for_gibibyte = 900ms;
+constexpr Seconds pause_for_object = 100ns;
 
 void refuse_long_pause(const OpenedProcess& process, std::chrono::milliseconds limit) {
   const Target& target = *process.target;

@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// What a pause costs, at about twice what `tools/dev bench process` measures.
+// What a pause costs, somewhat above what `tools/dev bench process` measures.
 constexpr Seconds pause_for_stack = 3us;
 constexpr Seconds pause_for_sample = 1us;
 
