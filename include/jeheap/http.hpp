@@ -26,7 +26,7 @@ struct HttpResponse {
 struct HttpOptions {
   /// Names frames, usually by calling `Symbolizer::symbolize`. Without it, clients need the binaries themselves.
   std::function<Profile(const Profile&)> symbolize = {};
-  CaptureOptions capture = {};
+  CaptureOptions capture = CaptureOptions();  // With braces, GCC 12 warns falsely in callers.
   /// Answer the routes that turn sampling on and off.
   bool allow_control = false;
   std::size_t max_body_bytes = std::size_t{4} << 20U;

@@ -17,7 +17,7 @@ struct MonitorOptions {
   /// Monitors may share a directory and a prefix: a number that another has taken is passed over.
   std::filesystem::path directory = ".";
   std::string prefix = "jeheap";
-  CaptureOptions capture = {};
+  CaptureOptions capture = CaptureOptions();  // With braces, GCC 12 warns falsely in callers.
 
   /// Dump this often.
   std::chrono::milliseconds every = {};

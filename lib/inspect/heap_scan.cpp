@@ -53,6 +53,7 @@ class ObjectScan {
 
  private:
   void progress(std::string_view step) const {
+    scan_.last_step = step;
     if (options_.on_progress) options_.on_progress(step);
   }
 
@@ -181,9 +182,15 @@ std::unique_ptr<HeapScan> scan_heap(OpenedProcess& process, const InspectOptions
   }
   refuse_long_pause(process, options.max_pause);
   auto scan = std::make_unique<HeapScan>(process);
-  scan->paused = target.hold_still(options.max_pause, [&](const std::vector<TargetThread>& threads) {
-    ObjectScan(process, options, *scan).run(threads);
-  });
+  try {
+    scan->paused = target.hold_still(options.max_pause, [&](const std::vector<TargetThread>& threads) {
+      ObjectScan(process, options, *scan).run(threads);
+    });
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::too_large) throw;
+    // The estimate is for an idle machine. This tells the user how much more to allow.
+    fail(error.code(), "{} It had got as far as {}.", error.what(), scan->last_step);
+  }
   return scan;
 }
 

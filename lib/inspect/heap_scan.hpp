@@ -49,6 +49,7 @@ struct HeapScan {
   std::vector<Profiler> profilers;
   Warnings warnings;
   Seconds paused = {};
+  std::string last_step = "listing the objects";
 };
 
 /// Throws `Error` if the pause would be too long, or the heap's structures do not fit together.

@@ -25,8 +25,12 @@ struct EarlierHolder {
   std::uint64_t bytes = 0;
 };
 using EarlierHolders = std::map<std::string, EarlierHolder>;
+struct EarlierInspection {
+  std::string program;
+  EarlierHolders holders;
+};
 
 /// From what `inspection_json` wrote. Throws `Error`, which starts with `name`, if it is anything else.
-EarlierHolders read_inspection_json(std::string_view text, std::string_view name);
+EarlierInspection read_inspection_json(std::string_view text, std::string_view name);
 
 }  // namespace jeheap::detail

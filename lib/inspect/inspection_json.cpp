@@ -72,7 +72,7 @@ std::string inspection_json(const Inspection& inspection) {
                                                {"size_classes", std::move(classes)}}));
 }
 
-EarlierHolders read_inspection_json(std::string_view text, std::string_view name) try {
+EarlierInspection read_inspection_json(std::string_view text, std::string_view name) try {
   // Only the few levels that are wanted are kept, so no nesting can overflow the stack.
   constexpr int deepest = 3;
   const Json root = Json::parse(text, [](int depth, Json::parse_event_t, Json&) { return depth <= deepest; });
@@ -89,7 +89,7 @@ EarlierHolders read_inspection_json(std::string_view text, std::string_view name
     if (kind != holder_kinds.end()) holder.kind = static_cast<HolderKind>(kind - holder_kinds.begin());
     holder.bytes += bytes_in(one);
   }
-  return holders;
+  return {root.value("name", ""), std::move(holders)};
 } catch (const Json::exception&) {
   fail(ErrorCode::not_a_profile,
        "{}: this is not the whole of what `jeheap inspect` saves, as JSON in UTF-8 or as pprof. Name such a file, or a "

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "launch/doctor.hpp"
 #include "process/pause.hpp"
+#include "runtime/process_record.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -71,7 +72,7 @@ MachineCheck diagnose_machine() {
 }
 
 ProgramSetup setup_of_process(std::uint64_t pid) {
-  const fs::path process = fmt::format("/proc/{}", pid);
+  const fs::path process = ProcFolder(static_cast<pid_t>(pid)).path("maps").parent_path();
   const auto maps = read_if_present(process / "maps");
   const auto environment = read_if_present(process / "environ");
   if (!maps || !environment) fail_to_reach(static_cast<pid_t>(pid), fmt::format("pid {}", pid), EACCES);

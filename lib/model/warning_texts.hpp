@@ -54,10 +54,19 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
     {"other_heap", "the process also uses {heap}, whose memory is not profiled, as {cause}."},
     {"rss_of_core", "a core does not record RSS, so that is estimated from its pages that are not all zero."},
     {"pointers_hidden",
-     "{runtime} keeps some pointers in forms that cannot be followed, so memory that it holds may be called lost."},
+     "{runtime} keeps some pointers in forms that cannot be followed, so memory that it holds may be called lost, or "
+     "be given to a variable that merely leads into it."},
     {"pointers_in_kernel",
-     "a core lacks the pointers that the kernel keeps for the process, as epoll does, so what only they hold is called "
-     "lost."},
+     "a core lacks the pointers that were given to the kernel, as with epoll, and those in mappings that were left out "
+     "of it, as with MADV_DONTDUMP. What only they hold is called lost, so the true loss may be less."},
+    {"holder_in_doubt",
+     "{bytes:bytes} of what {holder} holds may well be lost: the only way to it is a pointer that looks like the end "
+     "of "
+     "a neighbouring buffer."},
+    {"memory_outside_objects",
+     "another {bytes:bytes} is resident outside these objects, as in mappings, stacks or freed pages. `jeheap watch` "
+     "shows whether that is what grows."},
+    {"base_of_other_program", "the base is of {base}, and this is {program}, so the changes mean little."},
     {"memory_missing",
      "{bytes:bytes} of live objects cannot be read, as when they are left out of a core. What only they point to is "
      "called lost."},

@@ -13,7 +13,7 @@ enum class RootRank : std::uint8_t {
   global,
   thread,    ///< Stacks, registers and thread-local storage.
   mapping,   ///< Any other memory.
-  doubtful,  ///< It is probably the end of the object before, as a vector has it.
+  doubtful,  ///< It is probably the end of the object before, as a vector or a FILE has it.
   allocator,
 };
 
@@ -22,6 +22,12 @@ struct Root {
   std::uint64_t place;  ///< Its address.
   ObjectId object;
   std::uint32_t source;  ///< The caller's number for where it was found.
+};
+
+/// A pointer in an object that is doubtful in the same way as such a root.
+struct BufferEnd {
+  ObjectId from;
+  ObjectId to;
 };
 
 /// Which object points to which. It keeps no contents. Add all runs to `objects` first.
@@ -40,6 +46,8 @@ class ObjectGraph {
     };
     return std::ranges::subrange(first(object), first(object + std::size_t{1}));
   }
+  /// These are not among the edges. They are in the order of `from`.
+  [[nodiscard]] const std::deque<BufferEnd>& buffer_ends() const { return buffer_ends_; }
   /// By rank.
   [[nodiscard]] std::span<const std::vector<Root>> roots() const { return roots_; }
 
@@ -48,6 +56,7 @@ class ObjectGraph {
  private:
   std::vector<std::uint32_t> first_edges_;
   std::deque<ObjectId> edges_;  ///< Unlike a vector, it grows without a copy.
+  std::deque<BufferEnd> buffer_ends_;
   std::array<std::vector<Root>, static_cast<std::size_t>(RootRank::allocator) + 1> roots_;
   std::vector<bool> has_root_;
 };

@@ -6,11 +6,15 @@ namespace jeheap::detail {
 Ownership::Ownership(const ObjectGraph& graph)
     : graph_(graph), owners_(graph.objects.slot_count(), in_cycles), parents_(owners_.size(), no_object) {
   order_.reserve(owners_.size());
-  for (const std::vector<Root>& rank : graph.roots()) {
-    for (const Root& root : rank) {
+  for (std::size_t rank = 0; rank < graph.roots().size(); ++rank) {
+    const std::size_t first = order_.size();
+    for (const Root& root : graph.roots()[rank]) {
       if (claim(root.object, static_cast<std::uint32_t>(first_root + roots_.size()), no_object)) roots_.push_back(root);
     }
-    spread();
+    if (static_cast<RootRank>(rank) == RootRank::doubtful)
+      spread_doubtfully(first);
+    else
+      spread(rank > static_cast<std::size_t>(RootRank::doubtful));
   }
   bytes_through_.resize(owners_.size());
   for (auto object = order_.rbegin(); object != order_.rend(); ++object) {
@@ -31,12 +35,24 @@ bool Ownership::claim(ObjectId object, std::uint32_t owner, ObjectId parent) {
 }
 
 // Breadth first, from all of a rank's roots at once, so that the nearest wins.
-void Ownership::spread() {
+void Ownership::spread(bool follows_buffer_ends) {
   for (; next_ < order_.size(); ++next_) {
     const ObjectId object = order_[next_];
     const std::uint32_t owner = std::max<std::uint32_t>(owners_[object], indirect);
     for (const ObjectId target : graph_.edges_of(object)) claim(target, owner, object);
+    if (!follows_buffer_ends) continue;
+    for (const BufferEnd& end : std::ranges::equal_range(graph_.buffer_ends(), object, {}, &BufferEnd::from))
+      claim(end.to, owner, object);
   }
+}
+
+void Ownership::spread_doubtfully(std::size_t first) {
+  for (const BufferEnd& end : graph_.buffer_ends()) {
+    if (owners_[end.from] != in_cycles) claim(end.to, owners_[end.from], end.from);
+  }
+  spread(true);
+  for (const ObjectId object : std::span(order_).subspan(first))
+    doubtful_bytes_[owners_[object]] += graph_.objects.size_of(object);
 }
 
 void Ownership::sort_out_lost() {
@@ -51,7 +67,7 @@ void Ownership::sort_out_lost() {
   for (ObjectId object = 0; object < owners_.size(); ++object) {
     if (is_lost(object) && !is_pointed_to[object]) claim(object, direct, no_object);
   }
-  spread();
+  spread(false);
 }
 
 std::vector<ObjectId> Ownership::path_to_bulk(ObjectId start, std::uint64_t bytes) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "retention/object_graph.hpp"
 
 namespace jeheap::detail {
@@ -27,12 +29,16 @@ class Ownership {
   [[nodiscard]] const std::vector<Root>& roots() const { return roots_; }
   /// Of an object, and of all that was reached by way of it.
   [[nodiscard]] std::uint64_t bytes_through(ObjectId object) const { return bytes_through_[object]; }
+  /// By owner, the bytes that it reaches only through what is probably the end of a buffer. They may well be lost.
+  [[nodiscard]] const std::map<std::uint32_t, std::uint64_t>& doubtful_bytes() const { return doubtful_bytes_; }
   /// From `start` on, the few objects by way of which most of `bytes` were reached.
   [[nodiscard]] std::vector<ObjectId> path_to_bulk(ObjectId start, std::uint64_t bytes) const;
 
  private:
   bool claim(ObjectId object, std::uint32_t owner, ObjectId parent);
-  void spread();
+  void spread(bool follows_buffer_ends);
+  /// The doubtful roots have claimed the objects in `order_` from `first` on.
+  void spread_doubtfully(std::size_t first);
   void sort_out_lost();
 
   const ObjectGraph& graph_;
@@ -40,6 +46,7 @@ class Ownership {
   std::vector<std::uint32_t> owners_;
   std::vector<ObjectId> parents_;
   std::vector<std::uint64_t> bytes_through_;
+  std::map<std::uint32_t, std::uint64_t> doubtful_bytes_;
   std::vector<ObjectId> order_;  ///< Of claiming, while that goes on.
   std::size_t next_ = 0;         ///< The first there whose pointers have not been followed.
 };

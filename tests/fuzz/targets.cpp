@@ -220,7 +220,7 @@ void fuzz_core(std::string_view bytes) {
   if (bytes.size() % 2 == 1) {
     const Inspection inspection = inspect_process(process, {});
     check_text(inspection_text(inspection, {.width = 60}, 3));
-    insist(read_inspection_json(inspection_json(inspection), "saved").contains("(lost)"),
+    insist(read_inspection_json(inspection_json(inspection), "saved").holders.contains("(lost)"),
            "a result must serve as a base");
     return;
   }

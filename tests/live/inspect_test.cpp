@@ -105,7 +105,12 @@ TEST_CASE("against a base that was saved in any form, the holder that grew is na
     const json report = json_of({"inspect", target.input(), "--base", base});
     CHECK(entry_named(report["holders"], "shop::sessions")["change"] == Approx(2000 * (192 + 32)).epsilon(0.01));
     CHECK(entry_named(report["holders"], "shop::server")["change"] == 0);
+    CHECK_THAT(report["warnings"].dump(), !Contains("the base is of"));
   }
+  json other = json::parse(read_file(bases[0]));
+  other["name"] = "another";
+  write_file(bases[0], other.dump());
+  CHECK_THAT(jeheap_tool({"inspect", target.input(), "--base", bases[0]}).err, Contains("the base is of another"));
   CHECK_THAT(jeheap_tool({"inspect", target.input(), "--base", data_file("forms/clean.heap")}).err,
              Contains("what `jeheap inspect` saves"));
   CHECK_THAT(jeheap_tool({"inspect", target.input(), "--max-pause", "1ms"}).err,

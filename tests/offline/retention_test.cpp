@@ -89,3 +89,34 @@ TEST_CASE("an address is in the live object that holds it, however large, and in
   CHECK(objects.at(giant + (std::uint64_t{3} << 30U) - 1) == 256);
   CHECK(objects.at(giant + (std::uint64_t{3} << 30U)) == no_object);
 }
+
+TEST_CASE("the end of a full buffer holds the next object only if nothing else does, and is then in doubt") {
+  const std::uint64_t start = address_of(1);
+  const std::uint64_t end = address_of(2);
+  using Words = std::vector<std::uint64_t>;
+  // They are a vector with room, a full one, a FILE that is written, and one that has been read to the end.
+  const Words buffer = GENERATE_COPY(Words{start, start + 8, end}, Words{start, end, end},
+                                     Words{start, start + 9, start, start, end, 0}, Words{end, end, start, start});
+  const bool is_in_object = GENERATE(false, true);
+  const bool has_true_owner = GENERATE(false, true);
+  ObjectGraph graph;
+  graph.objects.add_run(heap_start, object_size, 4, std::array<std::uint64_t, 1>{});
+  graph.scan_object(0, is_in_object ? words(buffer) : "");
+  graph.scan_object(2, words({address_of(3)}));
+  graph.scan_roots(0x1000, words(is_in_object ? Words{address_of(0)} : buffer), RootRank::global, 0);
+  if (has_true_owner) graph.scan_roots(0x2000, words({end}), RootRank::thread, 1);
+  const Ownership ownership(graph);
+  const std::uint32_t owner = ownership.owner_of(3);
+  REQUIRE(owner >= Ownership::first_root);
+  CHECK(ownership.roots()[owner - Ownership::first_root].source == (has_true_owner ? 1 : 0));
+  using Doubts = std::map<std::uint32_t, std::uint64_t>;
+  CHECK(ownership.doubtful_bytes() == (has_true_owner ? Doubts{} : Doubts{{owner, 2 * object_size}}));
+}
+
+TEST_CASE("a table of neighbouring objects is not taken for ends of buffers") {
+  ObjectGraph graph;
+  graph.objects.add_run(heap_start, object_size, 6, std::array<std::uint64_t, 1>{});
+  graph.scan_object(0, words({address_of(1), address_of(2), address_of(3), address_of(4), address_of(5)}));
+  CHECK(graph.edges_of(0).size() == 5);
+  CHECK(graph.buffer_ends().empty());
+}
