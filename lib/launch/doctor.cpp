@@ -111,10 +111,10 @@ class Doctor {
     const auto [file, build] = find_allocator();
     const std::string_view prefix = build.prefix;
     // With jemalloc linked in, a program needs nothing preloaded.
-    if (const std::optional<Obstacle> obstacle = judge_program(program_, setup_.libraries, getuid()).obstacle;
-        obstacle && file != program_ && obstacle->code != ErrorCode::unsupported)
+    const std::optional<Obstacle> obstacle = judge_program(program_, setup_.libraries, getuid()).obstacle;
+    if (obstacle && file != program_ && obstacle->code != ErrorCode::unsupported)
       return say(Level::problem, "the program cannot be profiled: " + obstacle->cause, obstacle->code);
-    else if (obstacle && obstacle->code == ErrorCode::unsupported)
+    if (obstacle && obstacle->code == ErrorCode::unsupported)
       say(Level::note, "`jeheap run` cannot profile the program: " + obstacle->cause);
     if (!file) return report(ErrorCode::no_jemalloc, prefix);
     say(Level::good, file == program_ ? "jemalloc is linked into the program."

@@ -60,7 +60,7 @@ class DumpStore {
 
   void keep_within_limits();
   void make_room_among(const std::vector<Processes::iterator>& group, const StoredProcess& highest);
-  void drop(Processes::iterator process);
+  void drop(Processes::iterator one);
 
   std::filesystem::path directory_;
   std::size_t most_of_process_;

@@ -41,7 +41,7 @@ CoreTarget::CoreTarget(Pages image, std::string given_name, const ProcessOptions
     if (segment.p_type == PT_LOAD && !range.empty() && (mappings.empty() || range.start >= mappings.back().range.end)) {
       mappings.push_back(
           {range, (segment.p_flags & PF_R) != 0, (segment.p_flags & PF_W) != 0, (segment.p_flags & PF_X) != 0});
-      if (!stored.empty()) segments_.push_back({range.within({0, range.start + stored.size()}), stored.data()});
+      if (!stored.empty()) segments_.push_back({range.within({0, range.start + stored.size()}), &stored.front()});
     }
     if (segment.p_type != PT_NOTE || stored.empty()) continue;
     Elf_Data* const notes =

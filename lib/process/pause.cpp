@@ -163,7 +163,7 @@ Seconds pause_process(pid_t pid, std::string_view name, Seconds limit, const Thr
   std::packaged_task<void()> task([&] {
     tracer = gettid();
     const AtScopeExit note_end([&] { end = Clock::now(); });
-    run_helper([&] {
+    run_helper.load()([&] {
       Tracees tracees(pid, name);
       tracees.trace_first();
       start = Clock::now();

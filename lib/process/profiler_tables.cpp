@@ -57,7 +57,8 @@ class TableReader {
     const std::uint64_t size = cell_size * TableLayout::cells_in_bucket
                                << std::min(field_at<std::uint32_t>(table, TableLayout::table_lg_buckets), 40U);
     std::vector<std::pair<std::uint64_t, std::uint64_t>> cells;
-    if (!check((bytes_read_ += size) <= target_.most_bytes, "a table is larger than the memory")) return cells;
+    bytes_read_ += size;
+    if (!check(bytes_read_ <= target_.most_bytes, "a table is larger than the memory")) return cells;
     const std::string bytes = target_.bytes_at(field_at(table, TableLayout::table_cells), size);
     check(bytes.size() == size, "a table cannot be read");
     for (std::size_t at = 0; at < bytes.size(); at += cell_size) {
@@ -84,10 +85,9 @@ class TableReader {
     for (std::size_t i = 0; i < heads.size(); ++i) {
       const auto count = field_at<std::uint32_t>(heads[i], layout_.stack_key + word_size);
       const std::uint64_t first = heads.address(i) + frames_at;
-      if (!check(field_at(heads[i], layout_.stack_key) == first && count <= most_frames &&
-                     (bytes_read_ += count * word_size) <= target_.most_bytes,
-                 "a stack does not point to its own frames"))
-        continue;
+      const bool is_sound = field_at(heads[i], layout_.stack_key) == first && count <= most_frames;
+      if (is_sound) bytes_read_ += count * word_size;
+      if (!check(is_sound && bytes_read_ <= target_.most_bytes, "a stack does not point to its own frames")) continue;
       frames.add(first, count * word_size);
       sound.push_back(i);
     }

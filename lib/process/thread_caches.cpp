@@ -112,7 +112,8 @@ std::vector<std::uint64_t> cached_objects(const Target& target, std::span<const 
   std::uint64_t total = 0;
   for (const ThreadCache& cache : caches) {
     for (const Range& entries : cache.entries) {
-      if ((total += entries.size()) <= target.most_bytes) stacks.add(entries.start, entries.size());
+      total += entries.size();
+      if (total <= target.most_bytes) stacks.add(entries.start, entries.size());
     }
   }
   stacks.read(target);

@@ -3,18 +3,12 @@
 
 #include "support/builds.hpp"
 #include "support/simulation.hpp"
+#include "support/targets.hpp"
 
 using namespace test;
 using nlohmann::json;
 
 namespace {
-
-json json_of(const Words& arguments, const Launch& launch = {}) {
-  const Outcome outcome = jeheap_tool(arguments + Words{"--json"}, launch);
-  INFO(outcome.err);
-  REQUIRE(outcome.code == 0);
-  return json::parse(outcome.out);
-}
 
 std::string exact_dump(const TempDir& dir, const std::string& name, std::uint64_t kibibytes) {
   return write_file(dir / name, dump_text({{0, {{1024, kibibytes}}}}, {.process = kibibytes, .interval = 1}));

@@ -31,7 +31,7 @@ TEST_CASE("each of tcmalloc's forms reads as it is meant") {
   CHECK(gperftools(header + "heapz_v2/524288" + record).total().value ==
         gperftools(header + "heap_v2/524288" + record).total().value);
   for (const char* kind : {"growth", "growthz", "fragmentationz"}) {
-    const jeheap::Profile profile = gperftools(header + kind + record);
+    const jeheap::Profile profile = gperftools((header + kind).append(record));
     CHECK(!profile.has(Metric::inuse_space));
     CHECK(profile.total(Metric::alloc_space).value == 16 * mib);
     CHECK_THAT(join(profile.warnings()), Contains("not memory that is live"));

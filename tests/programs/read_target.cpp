@@ -126,6 +126,7 @@ void churn() {
   std::atomic<bool> intact = true;
   std::atomic<int> started = 0;
   std::vector<std::jthread> threads;
+  threads.reserve(4);
   for (unsigned thread = 0; thread < 4; ++thread) {
     threads.emplace_back([&, thread] {
       std::array<unsigned*, 150> blocks = {};

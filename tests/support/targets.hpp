@@ -44,8 +44,8 @@ constexpr std::string_view needs_kernel_cores = "this machine does not write cor
 inline std::string read_target() { return built_file("tests/read_target"); }
 
 /// What a command prints with `--json`. Fails the test if the command fails.
-inline nlohmann::json json_of(const Words& arguments) {
-  const Outcome outcome = jeheap_tool(arguments + Words{"--json"});
+inline nlohmann::json json_of(const Words& arguments, const Launch& launch = {}) {
+  const Outcome outcome = jeheap_tool(arguments + Words{"--json"}, launch);
   INFO(outcome.err);
   REQUIRE(outcome.code == 0);
   return nlohmann::json::parse(outcome.out);
