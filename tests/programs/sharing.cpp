@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <sys/syscall.h>
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <fstream>
@@ -75,7 +77,11 @@ void share_signal(const fs::path& directory) {
   std::raise(SIGUSR2);
   await([&] { return dumps == 3; });
   second.reset();
-  std::cout << (std::signal(SIGUSR2, [](int) {}) == SIG_DFL ? "restored\n" : "still watched\n");
+  // `jeheap run` hides its handler from the host's calls, so the kernel is asked. Its first field is the handler.
+  std::array<std::uintptr_t, 4> action = {};
+  syscall(SYS_rt_sigaction, SIGUSR2, nullptr, action.data(), sizeof(std::uint64_t));
+  std::cout << (action[0] == 0 ? "restored\n" : "still watched\n");
+  std::signal(SIGUSR2, [](int) {});
   try {
     first.emplace(options);
   } catch (const jeheap::Error& error) {
