@@ -145,10 +145,8 @@ class HolderSorter {
     std::string function;
     if (is_large) {
       const bool in_register = source.kind == RootSource::Kind::registers;
-      const std::uint64_t pointer =
-          in_register ? root.place : field_at(thread.stack, root.place - thread.state.registers[TargetThread::rsp]);
-      function = own_function_among(
-          frames_.functions_with(source.thread, in_register ? 0 : root.place, pointer == 0 ? 1 : pointer));
+      function = own_function_among(frames_.functions_with(source.thread, in_register ? 0 : root.place,
+                                                           scan_.graph.objects.range_of(root.object)));
     }
     return part(HolderKind::stack, function.empty() ? "unknown functions" : function);
   }

@@ -116,7 +116,10 @@ class RootScan {
                                                                 : 0};
     scan({local.start, local.end + thread_record}, RootRank::thread,
          source({.kind = SourceKind::thread_local_storage, .thread = index}));
-    scan(used, RootRank::thread, source({.kind = SourceKind::stack, .thread = index}));
+    // What lies below the stack pointer is mostly left by calls that have returned, so it comes last.
+    const std::uint32_t stack = source({.kind = SourceKind::stack, .thread = index});
+    scan(used.within({stack_pointer, used.end}), RootRank::thread, stack);
+    scan(used.within({used.start, stack_pointer}), RootRank::thread, stack);
     if (own != nullptr) pending_done_.push_back({own->range.start, used.start});
     thread.stack = target_.bytes_at(
         stack_pointer, std::min(Range{stack_pointer, shares_mapping ? local.end : used.end}.size(), most_unwound));

@@ -71,11 +71,12 @@ const std::vector<StackFrames::Frame>& StackFrames::frames_of(std::size_t thread
   return known->second;
 }
 
-std::vector<std::uint64_t> StackFrames::functions_with(std::size_t thread, std::uint64_t place, std::uint64_t pointer) {
+std::vector<std::uint64_t> StackFrames::functions_with(std::size_t thread, std::uint64_t place, Range object) {
   const std::vector<Frame>& frames = frames_of(thread);
   // A function saves its callers' registers in its own frame. Such a pointer is that of the outermost which has it.
   const auto has_in_register = [&](const Frame& frame) {
-    return std::ranges::count(frame.kept_registers, pointer) != 0;
+    return std::ranges::any_of(frame.kept_registers,
+                               [&](std::uint64_t value) { return object.holds(value & ObjectIndex::address_mask); });
   };
   auto after = std::find_if(frames.rbegin(), frames.rend(), has_in_register).base();
   if (after == frames.begin()) {

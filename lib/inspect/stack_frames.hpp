@@ -13,9 +13,9 @@ class StackFrames : Pinned {
       : modules_(modules), threads_(threads) {}
   ~StackFrames();
 
-  /// An address in the code of the function that has the pointer, and then in each of its callers; nothing if that
+  /// An address in the code of the function that points to the object, and then in each of its callers; nothing if that
   /// cannot be told. `place` is where the pointer is on the stack, or 0 if it is in a register.
-  std::vector<std::uint64_t> functions_with(std::size_t thread, std::uint64_t place, std::uint64_t pointer);
+  std::vector<std::uint64_t> functions_with(std::size_t thread, std::uint64_t place, Range object);
 
   /// Whether the place is in one of the thread's frames.
   bool is_in_frames(std::size_t thread, std::uint64_t place) {

@@ -117,6 +117,11 @@ TEST_CASE("against a base that was saved in any form, the holder that grew is na
              Contains("would stop it for about") && Contains("a core"));
 }
 
+TEST_CASE("a local variable is its function's, though a call that has returned left copies of it") {
+  const ReadyProcess target(holders("local"), "");
+  CHECK(json_of({"inspect", target.input()})["holders"][0]["name"] == "shop::hold_in_local");
+}
+
 TEST_CASE("the few objects that pin nearly empty pages are blamed for them") {
   const ReadyProcess target(holders("fragment", 5000), "");
   const json report = json_of({"inspect", target.input()});

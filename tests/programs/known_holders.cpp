@@ -145,6 +145,26 @@ void stay_busy() {
   }
 }
 
+[[gnu::noinline]] void leave_copies_below(void* pointer) {
+  std::array<void* volatile, 14> copies;
+  for (void* volatile& copy : copies) copy = pointer;
+}
+
+[[gnu::noinline]] void hold_in_local() {
+  void* volatile list = make_list(count, 64);
+  sink = nullptr;
+  if (write(STDOUT_FILENO, "ready\n", 6) != 6) return;
+  leave_copies_below(list);
+  pause();
+}
+
+// Its caller's registers have small numbers meanwhile, which must not pass for the pointer.
+[[gnu::noinline]] void call_holder() {
+  const std::size_t one = std::min<std::size_t>(count, 1);
+  hold_in_local();
+  count = one;
+}
+
 }  // namespace shop
 
 int main(int argc, char** argv) {
@@ -152,6 +172,7 @@ int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> modes = {{"everything", build_everything},
                                                    {"fragment", fragment},
                                                    {"busy", stay_busy},
+                                                   {"local", call_holder},
                                                    {"chain", [] { chain = make_list(count, 8); }}};
   const auto mode = modes.find(argc > 2 ? argv[1] : "");
   if (mode == modes.end()) return 2;
