@@ -296,22 +296,48 @@ want_testing = get_option('testing').require(have_symbolize, error_message: 'lea
 testing_jemalloc = dependency('jemalloc', version: '>=5.3', required: want_testing)
 have_testing = testing_jemalloc.found()
 if have_testing
-  # Always static: jemalloc finds its options only in the program itself, whatever the order on the link line.
+  # These define functions that the compiler declares for the other files, and so are not compiled with them.
+  interposed_functions = static_library(
+    'jeheap-interposed',
+    'testing/interposed/allocator.cpp',
+    'testing/interposed/initialisers.cpp',
+    cpp_args: '-fno-builtin',
+    pic: true,
+    kwargs: library_options,
+  )
+  # Always static: only in the program itself do its malloc and its options for jemalloc win, whatever the link line.
   testing_library = static_library(
     'jeheap-testing',
-    'testing/stack_aliases.cpp',
+    'testing/each_test.cpp',
     'testing/false_alarms.cpp',
+    'testing/findings.cpp',
+    'testing/interposed/allocator_hooks.cpp',
+    'testing/interposed/start.cpp',
     'testing/leak_check.cpp',
+    'testing/leak_report.cpp',
     'testing/leak_text.cpp',
-    'testing/marks.cpp',
+    'testing/library_calls.cpp',
+    'testing/named_stacks.cpp',
     'testing/pattern_text.cpp',
     'testing/patterns.cpp',
     'testing/scope.cpp',
-    link_with: [runtime, internals],
+    'testing/search/caller.cpp',
+    'testing/search/marking.cpp',
+    'testing/search/other_threads.cpp',
+    'testing/search/own_memory.cpp',
+    'testing/search/roots.cpp',
+    'testing/search/search.cpp',
+    'testing/test_settings.cpp',
+    'testing/tracking/allocation_trace.cpp',
+    'testing/tracking/current_stack.cpp',
+    'testing/tracking/object_table.cpp',
+    'testing/tracking/stack_table.cpp',
+    'testing/tracking/table_memory.cpp',
+    'testing/tracking/tracker.cpp',
+    link_with: [interposed_functions, heap_readers, runtime, internals],
     dependencies: fmt,
     pic: true,
     install: true,
-    override_options: ['unity=off'],  # marks.cpp defines functions that the compiler declares for the other files
     kwargs: library_options,
   )
   # Not jemalloc's own flags: those of a libunwind build would put libunwind on the user's link line.

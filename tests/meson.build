@@ -57,6 +57,19 @@ foreach name, flags : {'O0': ['-O0', '-g'], 'O2': ['-O2', '-g'], 'bare': ['-O2']
   ]
 endforeach
 
+lost_options = ['-g', '-fno-exceptions', '-Wno-use-after-free']
+foreach level : ['0', '2']
+  # The library's own standard is later than its users need.
+  suite = static_library('leaks_lost_O' + level, 'programs/leaks_lost.cpp', dependencies: [gmock, jeheap_testing_dep.partial_dependency(includes: true)], cpp_args: cpp.get_supported_arguments(lost_options), override_options: ['cpp_std=c++17', 'optimization=' + level], build_by_default: false)
+  options = {'objects': suite.extract_all_objects(recursive: false), 'build_by_default': false, 'link_language': 'cpp'}
+  test_programs += executable('leaks_lost_O' + level, dependencies: [gmock, jeheap_testing_dep], kwargs: options)
+endforeach
+test_programs += executable('leaks_lost_static', link_with: testing_library, dependencies: [gmock, jeheap_symbolize_dep, fmt, threads], link_args: '-l:libjemalloc_pic.a', kwargs: options)
+foreach name, framework : {'doctest': dependency('doctest'), 'boost': dependency('boost', modules: 'unit_test_framework')}
+  test_programs += executable('leaks_' + name, 'programs/leaks_' + name + '.cpp', dependencies: [framework, jeheap_testing_dep], override_options: ['cpp_std=c++17', 'optimization=0'], kwargs: program_options)
+endforeach
+test_programs += executable('tracked_stacks', 'programs/tracked_stacks.cpp', include_directories: private_headers, dependencies: jeheap_testing_dep, kwargs: program_options)
+
 fuzz_targets = files('fuzz/targets.cpp', '../lib/testing/pattern_text.cpp')
 if cpp.get_id() == 'clang'
   executable('fuzzer', 'fuzz/main.cpp', fuzz_targets, dependencies: [parts_dep, zlib], link_args: '-fsanitize=fuzzer', build_by_default: false)

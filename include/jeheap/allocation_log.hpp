@@ -8,7 +8,8 @@ struct LogData;
 struct LogAccess;
 }  // namespace jeheap::detail
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 /// What `load_log` keeps of jemalloc's record of when sampled objects were allocated and freed. It is immutable, cheap
 /// to copy, and safe to read from several threads.
@@ -28,4 +29,5 @@ class JEHEAP_API AllocationLog {
   std::shared_ptr<const detail::LogData> data_;
 };
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

@@ -8,7 +8,8 @@
 #include <vector>
 
 // Part of `jeheap-symbolize`. Both listings take a profile that has been symbolized.
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 enum class CallOrder { offset, count, bytes };
 
@@ -80,4 +81,5 @@ JEHEAP_API std::string to_text(const CallListing& listing, const TextOptions& op
 JEHEAP_API std::string to_json(const SourceListing& listing);
 JEHEAP_API std::string to_json(const CallListing& listing);
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

@@ -11,7 +11,8 @@
 // Profiles the calling process. jemalloc is found at run time: linked, static, preloaded, or prefixed with `je_` or
 // `_rjem_`. Every call is safe from any thread and in a forked child, though not in a signal handler. None resets the
 // profiler, and what they allocate stays out of the profile.
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 struct CaptureOptions {
   /// Stored with the dump, and read back in `Profile::metadata`.
@@ -74,4 +75,5 @@ class JEHEAP_API SamplingGuard {
 /// than 5.3.
 JEHEAP_API void use_libunwind();
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

@@ -1,7 +1,7 @@
 #pragma once
 
-// Checks every Catch2 test case in the program for leaks. Including it in one source file is enough. With Catch2 2,
-// include it before <catch2/catch.hpp> or in its place. A test opts out with the tag [no-leak-check].
+// Fails every Catch2 test case in the program that leaves an object live. Including it in one source file is enough.
+// With Catch2 2, include it before <catch2/catch.hpp> or in its place. A test opts out with the tag [no-leak-check].
 
 #if __has_include(<catch2/catch_version_macros.hpp>) && !defined(TWOBLUECUBES_SINGLE_INCLUDE_CATCH_HPP_INCLUDED)
 #include <catch2/catch_test_case_info.hpp>
@@ -40,21 +40,23 @@ class Catch2LeakListener : public Catch2Listener {
     wanted_ = test.tagsAsString().find("[no-leak-check]") == std::string::npos;
   }
 
-  void sectionStarting(const Catch::SectionInfo& /*section*/) override {
-    if (depth_++ == 0 && wanted_) TestScope::current().begin();
+  void sectionStarting(const Catch::SectionInfo& section) override {
+    if (depth_++ != 0) return;
+    begin_test(section.name);
+    if (!wanted_) skip_leak_check();
   }
 
   void sectionEnded(const Catch::SectionStats& section) override {
     if (--depth_ != 0) return;
-    // A test that failed may have been cut short, and has been reported already.
-    if (!section.assertions.allPassed()) TestScope::current().abandon();
-    const std::string failure = TestScope::current().end();
+    const std::string failure = end_test(section.assertions.allPassed());
     if (failure.empty()) return;
     Catch::AssertionHandler handler("LEAK_CHECK", section.sectionInfo.lineInfo, "",
                                     Catch::ResultDisposition::ContinueOnFailure);
     handler.handleMessage(Catch::ResultWas::ExplicitFailure, std::string(failure));
     handler.complete();
   }
+
+  void testRunEnded(const Catch::TestRunStats& /*run*/) override { end_run_failing_at_exit(); }
 
  private:
   int depth_ = 0;

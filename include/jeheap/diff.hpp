@@ -6,7 +6,8 @@
 #include <string_view>
 #include <vector>
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 struct DiffOptions {
   /// Scale `after` to the total of `before`, metric by metric, to compare shares rather than sizes.
@@ -67,4 +68,5 @@ JEHEAP_API Changes changes(const Profile& difference, const Query& query = {});
 
 JEHEAP_API std::string_view to_string(Verdict verdict);
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

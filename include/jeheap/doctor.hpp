@@ -8,7 +8,8 @@
 #include <vector>
 
 // Part of `jeheap-symbolize`. For the calling process, `status()` is exact; this judges another program by its files.
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 struct ProgramSetup {
   std::filesystem::path program;
@@ -30,4 +31,5 @@ struct Finding {
 /// the program is not an ELF file.
 JEHEAP_API std::vector<Finding> diagnose(const ProgramSetup& setup, const SymbolizerOptions& symbols = {});
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

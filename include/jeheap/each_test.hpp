@@ -4,71 +4,37 @@
 #include <optional>
 #include <sstream>
 #include <string>
+#include <string_view>
 
-// What <jeheap/catch2.hpp> and <jeheap/gtest.hpp> share. Include one of those, not this.
-namespace jeheap::inline v1 {
+// What the headers for test frameworks share. Include one of those, not this.
+namespace jeheap {
+inline namespace v1 {
 
 /// The options for the check around each test. Set them before the tests run.
-inline LeakCheckOptions& each_test_options() {
-  static LeakCheckOptions options;
-  return options;
-}
-
-}  // namespace jeheap::inline v1
-
-namespace jeheap::detail {
-
-inline std::string describe(const LeakReport& report) {
-  const IgnoreLeaks ignore;
-  std::ostringstream text;
-  text << report;
-  return text.str();
-}
-
-class TestScope {
- public:
-  static TestScope& current() {
-    static TestScope scope;
-    return scope;
-  }
-
-  void begin() {
-    abandon();
-    try {
-      check_.emplace(each_test_options());
-    } catch (const Error& error) {
-      failure_ = error.what();
-    }
-  }
-
-  void abandon() {
-    check_.reset();
-    failure_.clear();
-  }
-
-  /// Why the test must fail, or nothing.
-  std::string end() {
-    try {
-      if (check_) {
-        if (const LeakReport report = check_->finish(); !report.clean()) failure_ = describe(report);
-      }
-    } catch (const Error& error) {
-      failure_ = error.what();
-    }
-    check_.reset();
-    return std::exchange(failure_, {});
-  }
-
- private:
-  std::optional<LeakCheck> check_;
-  std::string failure_;
-};
-
-}  // namespace jeheap::detail
-
-namespace jeheap::inline v1 {
+JEHEAP_API LeakCheckOptions& each_test_options();
 
 /// Call it anywhere in a test to leave that test unchecked.
-inline void skip_leak_check() { detail::TestScope::current().abandon(); }
+JEHEAP_API void skip_leak_check();
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+
+namespace detail {
+
+/// Makes `lost` the mode, unless JEHEAP_LEAKS says otherwise.
+JEHEAP_API bool prefer_only_lost();
+
+JEHEAP_API void begin_suite(std::string_view name);
+[[gnu::noinline]] JEHEAP_API void begin_test(std::string_view name);
+// Each of these returns why the test, the suite or the run must fail, or nothing. A test that has not passed may have
+// been cut short, and is not checked.
+[[gnu::noinline]] JEHEAP_API std::string end_test(bool has_passed);
+[[gnu::noinline]] JEHEAP_API std::string end_suite();
+[[gnu::noinline]] JEHEAP_API std::string end_run();
+/// For a framework that cannot fail a run as a whole. It prints the report, and the program's exit status is then not
+/// 0.
+[[gnu::noinline]] JEHEAP_API void end_run_failing_at_exit();
+
+JEHEAP_API std::string describe(const LeakReport& report);
+
+}  // namespace detail
+}  // namespace jeheap

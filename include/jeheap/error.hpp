@@ -4,7 +4,8 @@
 #include <stdexcept>
 #include <string_view>
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 /// Why a call failed. A code keeps its number and meaning; later versions may add codes.
 enum class ErrorCode {
@@ -43,4 +44,5 @@ class JEHEAP_API Error : public std::runtime_error {
   ErrorCode code_;
 };
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

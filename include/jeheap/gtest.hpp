@@ -1,7 +1,7 @@
 #pragma once
 
-// Checks every GoogleTest test in the program for leaks, from its fixture's construction to its destruction. Including
-// it in one source file is enough. A test opts out by calling `jeheap::skip_leak_check()`.
+// Fails every GoogleTest test in the program that leaves an object live, from its fixture's construction to its
+// destruction. Including it in one source file is enough. A test opts out by calling `jeheap::skip_leak_check()`.
 
 #include <gtest/gtest.h>
 
@@ -11,13 +11,16 @@ namespace jeheap::detail {
 
 class GoogleTestLeakListener : public testing::EmptyTestEventListener {
  public:
-  void OnTestStart(const testing::TestInfo& /*test*/) override { TestScope::current().begin(); }
+  void OnTestSuiteStart(const testing::TestSuite& suite) override { begin_suite(suite.name()); }
+  void OnTestStart(const testing::TestInfo& test) override { begin_test(test.name()); }
 
   void OnTestEnd(const testing::TestInfo& test) override {
-    // A test that failed or was skipped may have been cut short.
-    if (!test.result()->Passed()) TestScope::current().abandon();
-    if (const std::string failure = TestScope::current().end(); !failure.empty())
+    if (const std::string failure = end_test(test.result()->Passed()); !failure.empty())
       ADD_FAILURE_AT(test.file(), test.line()) << failure;
+  }
+
+  void OnTestSuiteEnd(const testing::TestSuite& /*suite*/) override {
+    if (const std::string failure = end_suite(); !failure.empty()) ADD_FAILURE_AT(nullptr, -1) << failure;
   }
 };
 
@@ -26,6 +29,10 @@ class GoogleTestLeakSetup : public testing::Environment {
  public:
   void SetUp() override {
     if (!std::exchange(joined_, true)) testing::UnitTest::GetInstance()->listeners().Append(new GoogleTestLeakListener);
+  }
+
+  void TearDown() override {
+    if (const std::string failure = end_run(); !failure.empty()) ADD_FAILURE_AT(nullptr, -1) << failure;
   }
 
  private:

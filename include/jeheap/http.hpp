@@ -8,7 +8,8 @@
 #include <string>
 #include <string_view>
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 struct HttpRequest {
   std::string_view method = "GET";
@@ -50,4 +51,5 @@ class JEHEAP_API HttpHandler {
   std::shared_ptr<State> state_;
 };
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

@@ -12,7 +12,8 @@
 // From a command line's inputs to the profile that a report is about, exactly as the tool does it. An input is a file,
 // a directory, `-`, or whatever `InputOptions::fetch` knows. Each call throws `Error` if no input is left to use, and
 // puts a warning on its result for those that it left out.
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 struct InputOptions {
   LoadOptions load = {};
@@ -26,7 +27,11 @@ struct InputOptions {
   /// and series, and the labels that it uses are kept. Its other filters are not applied here, except to a series.
   Query query = {};
   /// Which other labels of whole dumps a mean keeps.
-  MergeOptions merge = {.max_samples_by_process = 0};
+  MergeOptions merge = [] {
+    MergeOptions options;
+    options.max_samples_by_process = 0;
+    return options;
+  }();
 
   /// For `load_subject`: an input to subtract, binaries for that side only, and as in `DiffOptions`.
   std::string base = {};
@@ -63,4 +68,5 @@ JEHEAP_API Profile load_merged(const std::vector<std::string>& inputs, const Inp
 /// Each dump, named, in a series with `options.query`.
 JEHEAP_API Series load_series(const std::vector<std::string>& inputs, const InputOptions& options = {});
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

@@ -12,7 +12,8 @@
 // Part of `jeheap-symbolize`. What is lost in another process or a core, what is held, and by which variable. Any
 // process with jemalloc 5.2 or 5.3 on x86-64 will do, with or without profiling. The result has names and counts, and
 // nothing of what the heap contains. <jeheap/process.hpp> says what being stopped means for a process.
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 struct InspectOptions {
   /// The process is stopped for the whole scan, which is refused if it would take longer.
@@ -114,4 +115,5 @@ JEHEAP_API Inspection inspect(const std::string& input, const InspectOptions& op
 JEHEAP_API std::string to_text(const Inspection& inspection, const TextOptions& options = {}, std::size_t limit = 10);
 JEHEAP_API std::string to_json(const Inspection& inspection);
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

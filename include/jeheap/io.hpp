@@ -10,7 +10,8 @@
 #include <string_view>
 #include <vector>
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 struct LoadOptions {
   /// Read what there is of a cut file, with a warning, instead of throwing.
@@ -100,4 +101,5 @@ JEHEAP_API std::string serialize(const Profile& profile, Format format, const Sa
 JEHEAP_API void save(const Profile& profile, const std::filesystem::path& path, Format format,
                      const SaveOptions& options = {});
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 /// Over objects, with each sample weighted by how many objects it stands for.
 struct Distribution {
@@ -42,4 +43,5 @@ struct Lifetimes {
 /// Throws `Error` if the log lacks the query's thread.
 JEHEAP_API Lifetimes lifetimes(const AllocationLog& log, const Query& query = {});
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

@@ -5,7 +5,8 @@
 #include <memory>
 #include <string_view>
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 struct MergeOptions {
   /// Labels of whole dumps, such as `process` or `release`, to put on their samples so that the result can still be
@@ -44,4 +45,5 @@ class JEHEAP_API Merger {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

@@ -9,7 +9,8 @@
 #include <memory>
 #include <string>
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 /// A trigger that is 0 is off.
 struct MonitorOptions {
@@ -70,4 +71,5 @@ class JEHEAP_API Monitor {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

@@ -13,7 +13,8 @@
 // A running process is stopped while its profiler's tables are copied, by a thread that runs for the length of that.
 // Nothing is written to it or run in it, and it runs on if the caller is killed. As after any debugger's visit, a call
 // such as `epoll_wait` may return EINTR in it.
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 struct ProcessOptions {
   /// A read that would stop the process for longer is refused, or goes without ages if that is enough.
@@ -37,4 +38,5 @@ JEHEAP_API Profile load_process(const std::string& input, const ProcessOptions& 
 JEHEAP_API void dump_process(const std::string& input, const std::filesystem::path& path,
                              const ProcessOptions& options = {});
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

@@ -17,7 +17,8 @@ struct ProfileData;
 struct ProfileAccess;
 }  // namespace jeheap::detail
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 /// What is counted. The `alloc_` metrics include freed objects, and jemalloc records them only with `prof_accum:true`.
 enum class Metric { inuse_space, inuse_objects, alloc_space, alloc_objects };
@@ -102,4 +103,5 @@ class JEHEAP_API Profile {
 JEHEAP_API std::string_view to_string(Metric metric);
 JEHEAP_API std::string_view to_string(SymbolStatus status);
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

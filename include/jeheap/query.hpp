@@ -7,7 +7,8 @@
 #include <string_view>
 #include <vector>
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 /// What a row stands for. The last three group samples by a label: `thread`, `process`, or `Query::label_key`.
 enum class GroupBy { function, line, address, file, module, thread, process, label };
@@ -55,4 +56,5 @@ struct CallerBranch {
 /// The profile with only the stacks, frames and labels that the query keeps. Every metric is kept.
 JEHEAP_API Profile filter(const Profile& profile, const Query& query);
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

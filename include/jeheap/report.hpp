@@ -8,7 +8,8 @@
 #include <optional>
 #include <string>
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 struct TextOptions {
   /// Columns to fit, by shortening names and call paths; 0 shortens nothing.
@@ -50,4 +51,5 @@ JEHEAP_API std::string to_dot(const Profile& profile, const Query& query = {});
 /// For KCachegrind and callgrind_annotate. A diff has two events, one for each side.
 JEHEAP_API std::string to_callgrind(const Profile& profile, const Query& query = {});
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

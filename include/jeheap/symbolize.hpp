@@ -6,12 +6,16 @@
 #include <functional>
 #include <jeheap/jeheap.hpp>
 #include <memory>
-#include <span>
+
 #include <string>
 #include <string_view>
 #include <vector>
+#if __cplusplus >= 202002L
+#include <span>
+#endif
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 struct SymbolizerOptions {
   /// Copies of programs and libraries, or their debug files, under any names. Each is matched to its module by content.
@@ -63,14 +67,21 @@ class JEHEAP_API Symbolizer {
   /// `binaries` go before those in the options, for this call only.
   Profile symbolize(const Profile& profile, const std::vector<std::filesystem::path>& binaries = {});
 
+#if __cplusplus >= 202002L
   /// For each link-time address in an ELF file, the functions there, innermost first; none if nothing is known.
   /// Addresses are taken as they are, so pass a return address less one. Throws `Error` if the file is not ELF.
   std::vector<std::vector<SourceFrame>> lookup(const std::filesystem::path& file,
                                                std::span<const std::uint64_t> addresses);
+#endif
+
+  /// The name of the variable at a link-time address in an ELF file, or at an offset in its thread-local storage; empty
+  /// if no symbol covers it. Throws `Error` if the file is not ELF.
+  std::string variable_at(const std::filesystem::path& file, std::uint64_t address, bool is_thread_local = false);
 
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 /// What the ages of a row's live bytes suggest.
 enum class AgeShape {
@@ -74,4 +75,5 @@ struct Top {
 /// Throws `Error` if the profile lacks the query's metric or thread.
 JEHEAP_API Top top(const Profile& profile, const Query& query = {});
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

@@ -6,7 +6,8 @@
 #include <vector>
 
 // Timelines for Perfetto. Each starts at time zero.
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 enum class TraceFormat {
   json,     ///< Chrome's trace events.
@@ -26,4 +27,5 @@ JEHEAP_API Trace to_trace(const Series& series, TraceFormat format);
 /// One span for each sampled object, named for its row. Throws `Error` unless the log was loaded with `keep_objects`.
 JEHEAP_API Trace to_trace(const AllocationLog& log, TraceFormat format, const Query& query = {});
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

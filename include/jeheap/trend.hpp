@@ -13,7 +13,8 @@ struct SeriesData;
 struct SeriesAccess;
 }  // namespace jeheap::detail
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 enum class TrendVerdict {
   growing,    ///< It rose over several dumps and has not levelled off.
@@ -127,4 +128,5 @@ class JEHEAP_API Series {
 JEHEAP_API std::string_view to_string(TrendVerdict verdict);
 JEHEAP_API std::string_view to_string(ServiceVerdict verdict);
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

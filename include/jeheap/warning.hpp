@@ -4,7 +4,8 @@
 #include <string>
 #include <variant>
 
-namespace jeheap::inline v1 {
+namespace jeheap {
+inline namespace v1 {
 
 /// Something that went wrong without making a result useless. Every result has its warnings twice: as sentences in
 /// `warnings`, and in the same order as these in `warning_details`.
@@ -17,4 +18,5 @@ struct Warning {
   std::map<std::string, std::variant<std::string, double>> fields = {};
 };
 
-}  // namespace jeheap::inline v1
+}  // namespace v1
+}  // namespace jeheap

@@ -25,6 +25,10 @@ std::vector<std::vector<SourceFrame>> Symbolizer::lookup(const std::filesystem::
   return unprofiled(&State::lookup, state_, file, addresses);
 }
 
+std::string Symbolizer::variable_at(const std::filesystem::path& file, std::uint64_t address, bool is_thread_local) {
+  return unprofiled(&State::variable_at, state_, file, address, is_thread_local);
+}
+
 std::vector<Finding> diagnose(const ProgramSetup& setup, const SymbolizerOptions& symbols) {
   return unprofiled(diagnose_program, setup, symbols);
 }

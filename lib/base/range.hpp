@@ -42,6 +42,9 @@ class RangeSet {
     return gaps;
   }
 
+  /// In order, and apart.
+  const std::vector<Range>& ranges() { return tidy(), ranges_; }
+
   bool holds(std::uint64_t address) {
     tidy();
     const auto one = std::ranges::upper_bound(ranges_, address, {}, &Range::end);

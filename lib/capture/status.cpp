@@ -4,6 +4,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "runtime/backtrace_hook.hpp"
+#include "runtime/dump_text.hpp"
 #include "runtime/setup_problems.hpp"
 #include "runtime/unprofiled.hpp"
 

@@ -1,10 +1,8 @@
 #include "inspect/root_scan.hpp"
 
-#include <fmt/core.h>
-
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "process/extents.hpp"
+#include "runtime/process_record.hpp"
 
 // Calling held memory lost is the worse mistake, so whatever might hold a pointer is scanned, unless it is known not
 // to.
@@ -12,12 +10,6 @@ namespace jeheap::detail {
 namespace {
 
 using SourceKind = RootSource::Kind;
-
-// Reading a device's memory may have effects.
-bool is_device(std::string_view path) {
-  return (path.starts_with("/dev/") && !path.starts_with("/dev/zero") && !path.starts_with("/dev/shm/")) ||
-         path.starts_with("anon_inode:") || path.starts_with("[v");
-}
 
 class RootScan {
  public:
@@ -30,8 +22,7 @@ class RootScan {
     for (std::size_t i = 0; i < scan_.threads.size(); ++i) scan_thread(i);
     mark_done();
     for (const TargetMapping& mapping : target_.mappings) {
-      // A program may write pointers to anonymous memory, and then make it constant.
-      if (mapping.readable && (mapping.writable || !mapping.is_file()) && !is_device(mapping.path))
+      if (mapping.may_hold_pointers())
         scan(mapping.range, RootRank::mapping,
              source({.name = mapping.path.empty() ? "anonymous mappings" : mapping.path}));
     }
@@ -128,7 +119,7 @@ class RootScan {
     std::vector<std::uint64_t> words(thread.state.registers.begin(), thread.state.registers.end());
     words.insert(words.end(), thread.state.vector_registers.begin(), thread.state.vector_registers.end());
     for (const std::uint64_t word : words)
-      graph_.add_root({word, graph_.objects.at(word & ObjectIndex::address_mask), from}, RootRank::thread);
+      graph_.add_root({word, graph_.objects.at(word & pointer_mask), from}, RootRank::thread);
     if (thread.state.is_at_rest()) return;
     // Inside malloc or free, a thread may have only the record of a large object, and not its address.
     constexpr std::size_t allocators_frames = 4096;
@@ -141,23 +132,10 @@ class RootScan {
     }
   }
 
-  // A server often has no other pointer to a connection than the one that it gave to epoll.
   void scan_epoll_registrations(pid_t pid) {
     const std::uint32_t from = source({.name = "epoll, in the kernel"});
-    std::error_code gone;
-    for (std::filesystem::directory_iterator file(fmt::format("/proc/{}/fd", pid), gone), end; !gone && file != end;
-         file.increment(gone)) {
-      if (std::error_code closed; std::filesystem::read_symlink(file->path(), closed) != "anon_inode:[eventpoll]")
-        continue;
-      const std::string facts =
-          read_if_present(fmt::format("/proc/{}/fdinfo/{}", pid, file->path().filename().native())).value_or("");
-      for (std::string_view rest = facts; !rest.empty();) {
-        std::string_view line = take_until(rest, '\n');
-        while (!line.empty() && take_word(line) != "data:") continue;
-        const std::uint64_t value = to_number(take_word(line), 16).value_or(0);
-        graph_.add_root({0, graph_.objects.at(value & ObjectIndex::address_mask), from}, RootRank::mapping);
-      }
-    }
+    for (const std::uint64_t value : ProcFolder(pid).epoll_values())
+      graph_.add_root({0, graph_.objects.at(value & pointer_mask), from}, RootRank::mapping);
   }
 
   // The metadata is all that points to a cache that the program made with tcache.create. But it also has the records of
@@ -173,7 +151,7 @@ class RootScan {
               (start + offset) % 64 == JemallocLayout::extent_address && next != 0 && next < largest_extent;
           const std::uint64_t value = field_at(bytes, offset);
           const bool is_of_page = value % target_page == 0 && process_.heaps[0].layout != &layout_5_2;
-          if (!is_in_record && !is_of_page && offset % word_size == 0 && value <= ObjectIndex::address_mask)
+          if (!is_in_record && !is_of_page && offset % word_size == 0 && value <= pointer_mask)
             graph_.add_root({0, object, HeapScan::allocator_source}, RootRank::allocator);
         });
       });

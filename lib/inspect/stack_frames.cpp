@@ -76,7 +76,7 @@ std::vector<std::uint64_t> StackFrames::functions_with(std::size_t thread, std::
   // A function saves its callers' registers in its own frame. Such a pointer is that of the outermost which has it.
   const auto has_in_register = [&](const Frame& frame) {
     return std::ranges::any_of(frame.kept_registers,
-                               [&](std::uint64_t value) { return object.holds(value & ObjectIndex::address_mask); });
+                               [&](std::uint64_t value) { return object.holds(value & pointer_mask); });
   };
   auto after = std::find_if(frames.rbegin(), frames.rend(), has_in_register).base();
   if (after == frames.begin()) {

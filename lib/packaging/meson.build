@@ -27,7 +27,7 @@ if have_testing
   pkgconfig.generate(
     name: 'jeheap-testing',
     description: 'Exact leak checks for unit tests',
-    libraries: ['-L${libdir}', '-ljeheap-testing', jemalloc_flags, '-ljemalloc', '-pthread', '-ldl'],
+    libraries: ['-L${libdir}', '-ljeheap-testing', jemalloc_flags, '-ljemalloc', '-lstdc++', '-lm', '-pthread', '-ldl'],
     requires: ['jeheap-symbolize', 'fmt'],
   )
 endif

@@ -29,11 +29,17 @@ Range pages_in(std::string_view record) {
 struct LeafEntries {
   LeafEntries(const Target& target, std::uint64_t leaf, std::size_t most) {
     std::uint64_t last = 0;
+    std::uint64_t end = 0;
     target.scan({leaf, leaf + extent_map_bytes}, 0, [&](std::uint64_t start, std::string_view bytes) {
       for (std::size_t at = 0; at < bytes.size() && offsets.size() < most; at += word_size) {
         const std::uint64_t record = record_in(field_at(bytes, at));
-        if (record == 0 || record == std::exchange(last, record)) continue;
-        offsets.push_back((start + at - leaf) / word_size * target_page);
+        if (record == 0) continue;
+        const std::uint64_t offset = (start + at - leaf) / word_size * target_page;
+        const bool goes_on = record == std::exchange(last, record);
+        spans.add({goes_on ? end : offset, offset + target_page});
+        end = offset + target_page;
+        if (goes_on) continue;
+        offsets.push_back(offset);
         records.add(record, ExtentLayout::extent_size);
       }
     });
@@ -41,6 +47,7 @@ struct LeafEntries {
   }
 
   std::vector<std::uint64_t> offsets;  ///< Of their pages, in the leaf's GiB.
+  RangeSet spans;                      ///< From the first page of each run to its last, in the same way.
   RecordBatch records;
 };
 
@@ -130,7 +137,9 @@ ExtentTotals walk_extents(const Target& target, const HeapRoots& heap, const std
   const auto walk_leaf = [&](std::uint64_t first_page, std::uint64_t leaf) {
     totals.leaves.push_back({leaf, leaf + extent_map_bytes});
     hints.insert(leaf / block_alignment * block_alignment);
-    const LeafEntries entries(target, leaf, extent_map_bytes);
+    LeafEntries entries(target, leaf, extent_map_bytes);
+    for (const Range& span : entries.spans.ranges())
+      totals.spans.push_back({first_page + span.start, first_page + span.end});
     for (std::size_t i = 0; i < entries.offsets.size(); ++i) {
       const Extent extent = parse_extent(entries.records.address(i), entries.records[i], heap);
       const std::uint64_t page = first_page + entries.offsets[i];

@@ -39,7 +39,9 @@ struct ExtentTotals {
   std::uint64_t extents = 0;
   std::uint64_t faults = 0;  ///< Entries that lead nowhere, or to an extent that is not at their page.
   std::uint64_t objects = 0;
-  MemoryUse use;                ///< As jemalloc's statistics would give it, without `rss`.
+  MemoryUse use;  ///< As jemalloc's statistics would give it, without `rss`.
+  /// The pages of the extents by the map alone. They include those of one that was split before its record was read.
+  std::vector<Range> spans;
   std::vector<Range> leaves;    ///< Of the map.
   std::vector<Range> metadata;  ///< The blocks that hold jemalloc's own tables, with those leaves and the records.
 

@@ -33,6 +33,14 @@ struct TargetMapping {
   std::string path = {};  ///< A file's, a name such as `[stack]`, or nothing.
 
   [[nodiscard]] bool is_file() const { return path.starts_with('/'); }
+  /// A program may write pointers to anonymous memory, and then make it constant. A device's memory is left out, as
+  /// reading it may have effects.
+  [[nodiscard]] bool may_hold_pointers() const {
+    const bool is_device =
+        (path.starts_with("/dev/") && !path.starts_with("/dev/zero") && !path.starts_with("/dev/shm/")) ||
+        path.starts_with("anon_inode:") || path.starts_with("[v");
+    return readable && (writable || !is_file()) && !is_device;
+  }
 };
 
 /// A thread that is not running.

@@ -12,11 +12,10 @@ const ObjectIndex::Run& ObjectIndex::add_run(std::uint64_t start, std::uint64_t 
   const Run& run = runs_.emplace_back(Run{start, object_size, static_cast<ObjectId>(run_of_.size()), slots});
   run_of_.resize(run_of_.size() + slots, static_cast<std::uint32_t>(runs_.size() - 1));
   for (std::uint32_t i = 0; i < slots; ++i) live_.push_back((free_bits[i / 64] >> i % 64 & 1U) == 0);
-  const Range range = run.range().within({0, address_mask});
+  const Range range = run.range().within({0, pointer_mask});
   if (range.empty()) return run;
   all_ = {std::min(all_.start, range.start), std::max(all_.end, range.end)};
-  if (const auto top = static_cast<char>(start >> 40U); top != 0 && top_bytes_.find(top) == std::string::npos)
-    top_bytes_ += top;
+  if (const char top = top_byte_of(start); top != 0 && top_bytes_.find(top) == std::string::npos) top_bytes_ += top;
   if (range.size() >= least_giant) {
     giants_.insert(std::ranges::upper_bound(giants_, start, {}, &Run::start), run);
     return run;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <cstring>
 #include <memory>
 #include <span>
 #include <string>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "base/range.hpp"
+#include "retention/pointer_patterns.hpp"
 
 namespace jeheap::detail {
 
@@ -59,14 +59,21 @@ class ObjectIndex {
   [[nodiscard]] const std::vector<Run>& runs() const { return runs_; }
   [[nodiscard]] std::size_t slot_count() const { return run_of_.size(); }
 
-  /// Programs keep tags and counts above a pointer's 47 bits, and it must still count.
-  static constexpr std::uint64_t address_mask = (std::uint64_t{1} << 47U) - 1;
+  /// Whether the word there is probably the end of the object before the one that it points to.
+  [[nodiscard]] bool is_end_of_buffer(std::string_view bytes, std::size_t offset) const {
+    return detail::is_end_of_buffer(bytes, offset, [this](std::uint64_t address) { return range_at(address); });
+  }
 
  private:
   static constexpr unsigned page_bits = 12;
   static constexpr unsigned leaf_bits = 18;
   /// For each page of a GiB, one more than the index of its run.
   using Leaf = std::array<std::uint32_t, std::size_t{1} << leaf_bits>;
+
+  [[nodiscard]] Range range_at(std::uint64_t address) const {
+    const ObjectId object = at(address);
+    return object == no_object ? Range{} : range_of(object);
+  }
 
   [[nodiscard]] const Run* run_at(std::uint64_t address) const {
     const Leaf* const leaf = leaves_[address >> (page_bits + leaf_bits)].get();
@@ -79,36 +86,21 @@ class ObjectIndex {
   std::vector<Run> runs_;
   std::vector<Run> giants_;  ///< Runs too large to list page by page, by address.
   std::vector<std::unique_ptr<Leaf>> leaves_ =
-      std::vector<std::unique_ptr<Leaf>>((address_mask >> (page_bits + leaf_bits)) + 1);
+      std::vector<std::unique_ptr<Leaf>>((pointer_mask >> (page_bits + leaf_bits)) + 1);
   std::vector<std::uint32_t> run_of_;
   std::vector<bool> live_;
-  Range all_ = {address_mask, 0};
+  Range all_ = {pointer_mask, 0};
   std::string top_bytes_;  ///< The values of the sixth byte of the objects' addresses.
 };
 
 template <typename Use>
 void ObjectIndex::find_pointers(std::string_view bytes, Use use) const {
-  constexpr std::size_t word = 8;
-  const auto word_at = [&](std::size_t offset) {
-    std::uint64_t value = 0;
-    std::memcpy(&value, bytes.data() + offset, word);
-    return value;
-  };
-  for (std::size_t offset = 0; offset + word <= bytes.size(); offset += word) {
-    if (const ObjectId object = at(word_at(offset) & address_mask); object != no_object) use(offset, object);
+  for (std::size_t offset = 0; offset + 8 <= bytes.size(); offset += 8) {
+    if (const ObjectId object = at(word_in(bytes, offset) & pointer_mask); object != no_object) use(offset, object);
   }
-  // Packed records have pointers at any offset. Text and numbers would too often pass for one that is tagged or points
-  // into an object, so there only an object's own address counts.
-  constexpr std::size_t top_byte_at = 5;
-  for (const char top : top_bytes_) {
-    for (std::size_t found = bytes.find(top, top_byte_at); found != std::string_view::npos;
-         found = bytes.find(top, found + 1)) {
-      const std::size_t offset = found - top_byte_at;
-      if (offset % word == 0 || offset + word > bytes.size()) continue;
-      if (const ObjectId object = at(word_at(offset)); object != no_object && range_of(object).start == word_at(offset))
-        use(offset, object);
-    }
-  }
+  find_packed_pointers(
+      bytes, top_bytes_, [this](std::uint64_t address) { return range_at(address); },
+      [&](std::size_t offset) { use(offset, at(word_in(bytes, offset))); });
 }
 
 }  // namespace jeheap::detail

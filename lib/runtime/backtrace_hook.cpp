@@ -9,8 +9,6 @@ namespace jeheap::detail {
 namespace {
 
 constexpr const char* hook_setting = "experimental.hooks.prof_backtrace";
-/// How many frames a stack may gain when a marker gives back its true form. It is jemalloc's default depth.
-constexpr unsigned room_to_unmark = 128;
 
 }  // namespace
 
@@ -26,10 +24,8 @@ void take_stack(void** frames, unsigned* count, unsigned most) {
     if (void** const caller = std::find(frames, end, __builtin_return_address(0)); caller != end)
       *count = static_cast<unsigned>(std::copy(caller, end, frames) - frames);
   }
-  note_modules(frames, count, most);
-  for (const auto& slot : own_state.markers) {
-    if (const StackMarker* marker = slot) marker->mark(frames, count, most);
-  }
+  note_modules(own_module_history, frames, count, most);
+  if (const ExactTracker* const tracker = own_state.tracker) tracker->note_sample();
 }
 
 bool watch_stacks(const Jemalloc& jemalloc) {
@@ -42,38 +38,19 @@ bool watch_stacks(const Jemalloc& jemalloc) {
   return jemalloc.write(hook_setting, shared.backtrace_hook) == 0;
 }
 
-bool install_backtrace_hook(const Jemalloc& jemalloc, const StackMarker* marker) {
+bool install_backtrace_hook(const Jemalloc& jemalloc) {
   if (!watch_stacks(jemalloc)) return false;
-  SharedState& shared = shared_state();
-  for (auto& slot : shared.markers) {
-    const StackMarker* holder = nullptr;
-    if (slot.compare_exchange_strong(holder, marker) || holder == marker) break;
-  }
-  return shared.walks = true;
+  return shared_state().walks = true;
 }
 
-void require_backtrace_hook(const Jemalloc& jemalloc, const StackMarker* marker) {
-  if (install_backtrace_hook(jemalloc, marker)) return;
+void require_backtrace_hook(const Jemalloc& jemalloc) {
+  if (install_backtrace_hook(jemalloc)) return;
   fail(ErrorCode::unsupported, "jemalloc {} has no backtrace hook. Use 5.3 or later.", jemalloc.version());
 }
 
 bool uses_own_walker(const Jemalloc& jemalloc) {
   return has_stack_walk && shared_state().walks &&
          jemalloc.read<StackEdit>(hook_setting) == shared_state().backtrace_hook;
-}
-
-bool has_stack_markers() { return shared_state().markers[0] != nullptr; }
-
-void unmark(std::vector<std::uint64_t>& stack) {
-  std::vector<void*> frames(stack.size() + room_to_unmark);
-  std::ranges::transform(stack, frames.begin(), [](std::uint64_t address) { return reinterpret_cast<void*>(address); });
-  auto count = static_cast<unsigned>(stack.size());
-  const auto& markers = shared_state().markers;
-  for (auto slot = markers.rbegin(); slot != markers.rend(); ++slot) {
-    if (const StackMarker* marker = *slot) marker->unmark(frames.data(), &count, static_cast<unsigned>(frames.size()));
-  }
-  stack.resize(count);
-  for (unsigned i = 0; i < count; ++i) stack[i] = reinterpret_cast<std::uintptr_t>(frames[i]);
 }
 
 }  // namespace jeheap::detail

@@ -14,6 +14,9 @@ enum class Survey : bool { no, yes };
 /// Reads the ages of this process's samples. It lives in lib/process, which builds on this module.
 using AgeReader = MeasuredAges (*)();
 
+/// Whether new allocations reach a dump, also those of threads that start from now on.
+bool is_sampling(const Jemalloc& jemalloc);
+
 /// jemalloc's dump with our notes after it. Throws `Error`.
 MemoryFile capture_dump(const CaptureOptions& options, AgeReader read_ages, Survey survey = Survey::no);
 

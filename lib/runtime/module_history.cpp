@@ -58,8 +58,7 @@ struct LoadedModule {
 constexpr std::size_t needs_no_mark = ~std::size_t{0};
 
 /// The index to mark the module's stacks with. It is `most_modules` if one is needed and there is no room.
-std::size_t remember(const LoadedModule& module) {
-  ModuleHistory& history = own_module_history;
+std::size_t remember(ModuleHistory& history, const LoadedModule& module) {
   bool is_first_here = true;
   const std::size_t count = std::min<std::size_t>(history.count, most_modules);
   for (std::size_t i = 0; i < count; ++i) {
@@ -98,7 +97,7 @@ std::string real_path_of(const SeenModule& module, const std::filesystem::path& 
 
 #ifdef DLFO_STRUCT_HAS_EH_DBASE
 
-void note_modules(void** frames, unsigned* count, unsigned most) {
+void note_modules(ModuleHistory& history, void** frames, unsigned* count, unsigned most) {
   if (const link_map* const loader = loader_entry(); loader == nullptr || loader->l_next == nullptr) return;
   std::array<std::uint64_t, 8> marks;
   std::size_t mark_count = 0;
@@ -109,7 +108,7 @@ void note_modules(void** frames, unsigned* count, unsigned most) {
       is_nameless = false;
       if (_dl_find_object(static_cast<char*>(frame) - 1, &found) != 0) found = {};
       if (found.dlfo_link_map == nullptr || is_permanent_module(found.dlfo_link_map)) continue;
-      const std::size_t index = remember(LoadedModule(found));
+      const std::size_t index = remember(history, LoadedModule(found));
       if (index == needs_no_mark || std::count(marks.begin(), marks.begin() + mark_count, index) != 0) continue;
       is_nameless = index == most_modules || mark_count == marks.size();
       if (!is_nameless) marks[mark_count++] = index;
@@ -117,16 +116,16 @@ void note_modules(void** frames, unsigned* count, unsigned most) {
     // No name is better than that of the module which was here before.
     if (is_nameless) frame = reinterpret_cast<void*>(spare_start(most_modules));
   }
-  // One place is left free, or a marker would write over the last of ours.
+
   if (mark_count == 0 || most <= marks.size()) return;
-  *count = std::min(*count, most - 1 - static_cast<unsigned>(mark_count));
+  *count = std::min(*count, most - static_cast<unsigned>(mark_count));
   for (std::size_t i = 0; i < mark_count; ++i)
     frames[(*count)++] = reinterpret_cast<void*>(first_module_mark + marks[i]);
 }
 
 #else
 
-void note_modules(void** /*frames*/, unsigned* /*count*/, unsigned /*most*/) {}
+void note_modules(ModuleHistory& /*history*/, void** /*frames*/, unsigned* /*count*/, unsigned /*most*/) {}
 
 #endif
 

@@ -37,7 +37,7 @@ struct ModuleHistory {
 extern constinit ModuleHistory own_module_history;
 
 /// For the hook. It takes no lock, allocates nothing and makes no system call. Before glibc 2.35 it does nothing.
-void note_modules(void** frames, unsigned* count, unsigned most);
+void note_modules(ModuleHistory& history, void** frames, unsigned* count, unsigned most);
 
 /// Gives each module that has gone an address range of its own, which no process can have.
 class UnloadedModules {

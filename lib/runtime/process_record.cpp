@@ -176,6 +176,22 @@ std::map<std::uint64_t, std::string> ProcFolder::children() const {
   return names;
 }
 
+std::vector<std::uint64_t> ProcFolder::epoll_values() const {
+  std::vector<std::uint64_t> values;
+  std::error_code gone;
+  for (std::filesystem::directory_iterator file(path("fd"), gone), end; !gone && file != end; file.increment(gone)) {
+    if (std::error_code closed; std::filesystem::read_symlink(file->path(), closed) != "anon_inode:[eventpoll]")
+      continue;
+    const std::string facts = read("fdinfo/" + file->path().filename().native());
+    for (std::string_view rest = facts; !rest.empty();) {
+      std::string_view line = take_until(rest, '\n');
+      while (!line.empty() && take_word(line) != "data:") continue;
+      if (const auto value = to_number(take_word(line), 16)) values.push_back(*value);
+    }
+  }
+  return values;
+}
+
 void ProcFolder::describe(DumpFacts& facts) const {
   constexpr int start_time_field = 22;
   facts.started = to_number(stat_field(read_if_present(process_ / "stat").value_or(""), start_time_field)).value_or(0);

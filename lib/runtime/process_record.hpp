@@ -31,6 +31,9 @@ class ProcFolder {
   /// The names of its running children, by pid.
   [[nodiscard]] std::map<std::uint64_t, std::string> children() const;
 
+  /// What it has given to epoll with its descriptors. A server often has no other pointer to a connection.
+  [[nodiscard]] std::vector<std::uint64_t> epoll_values() const;
+
   /// Sets its start, its name and the kernel's totals. This takes some tens of microseconds.
   void describe(DumpFacts& facts) const;
   /// Adds its children, and its stacks and mappings. For the last two the kernel walks the page tables, and meanwhile

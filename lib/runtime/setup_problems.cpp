@@ -31,12 +31,6 @@ Jemalloc require_profiling() {
   return jemalloc;
 }
 
-bool is_sampling(const Jemalloc& jemalloc) {
-  return jemalloc.read<bool>("prof.active").value_or(false) &&
-         (jemalloc.read<bool>("prof.thread_active_init").value_or(true) ||
-          jemalloc.read<bool>("thread.prof.active").value_or(true));
-}
-
 std::string configuration_variable(std::string_view prefix) {
   std::string name(prefix);
   std::ranges::transform(name, name.begin(),

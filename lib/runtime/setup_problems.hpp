@@ -17,11 +17,8 @@ bool serves_malloc(const Jemalloc& jemalloc);
 /// Throws `Error`, with the text that `status()` gives, unless dumps can be taken.
 Jemalloc require_profiling();
 
-/// Whether the process, and threads that start from now on, are being sampled.
-bool is_sampling(const Jemalloc& jemalloc);
-
-/// The options that jeheap-testing gives jemalloc. Only a rate that is set at start-up is exact for every thread, and
-/// only raw counts are whole numbers.
+/// The options that jeheap-testing gives jemalloc, so that a dump inside a test is exact. Only a rate that is set at
+/// start-up is exact for every thread, and only raw counts are whole numbers.
 constexpr const char* leak_check_configuration = "prof:true,prof_active:false,lg_prof_sample:0,prof_unbias:false";
 
 /// The environment variable that a jemalloc with this prefix reads.

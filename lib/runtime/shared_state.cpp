@@ -18,6 +18,7 @@ SharedState& shared_state() {
   static constinit std::atomic<SharedState*> known = nullptr;
   if (known == nullptr) {
     const auto first = reinterpret_cast<void* (*)()>(dlsym(RTLD_DEFAULT, "jeheap_shared_state_1"));
+    if (first == nullptr) dlerror();  // The host would otherwise take the failure for its own.
     known = first != nullptr ? static_cast<SharedState*>(first()) : &own_state;
   }
   return *known;

@@ -18,10 +18,19 @@ namespace jeheap::detail {
 /// jemalloc's backtrace hook.
 using StackEdit = void (*)(void** frames, unsigned* count, unsigned most);
 
-/// A user of the hook, which stores facts of its own in jemalloc's stacks as made-up frames.
-struct StackMarker {
-  StackEdit mark;    ///< Runs inside `malloc`, so it must neither allocate nor take a lock.
-  StackEdit unmark;  ///< Gives back the true stack, for a dump. It leaves a stack that it did not mark as it is.
+/// jeheap-testing records every allocation itself, which is far cheaper than having jemalloc sample each one. Through
+/// this, dumps show what was allocated inside the scope of a leak check as if it had been sampled.
+struct ExactTracker {
+  using Use = void (*)(void* context, const std::uint64_t* stack, std::size_t depth, std::uint64_t objects,
+                       std::uint64_t bytes);
+
+  /// Tells it that jemalloc has sampled the object that this thread is allocating. It runs inside `malloc`.
+  void (*note_sample)();
+  /// While the changes add up to more than 0, what this thread allocates is jeheap's own.
+  void (*count_own_work)(int change);
+  bool (*has_open_scope)();
+  /// Shows `use` the live objects of all scopes so far that jemalloc has not sampled, by stack.
+  void (*list_objects)(Use use, void* context);
 };
 
 struct ModuleHistory;
@@ -47,7 +56,7 @@ struct SharedState {
   /// Whether the hook walks stacks itself. Otherwise it calls the original.
   std::atomic<bool> walks = false;
   std::atomic<GeneratedFrameNamer> frame_namer = nullptr;
-  std::array<std::atomic<const StackMarker*>, 4> markers = {};
+  std::atomic<const ExactTracker*> tracker = nullptr;
 
   /// The pid of the process in which a thread is changing a signal's watchers, or 0.
   std::atomic<pid_t> changing_signals = 0;

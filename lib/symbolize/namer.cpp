@@ -154,8 +154,7 @@ Profile Namer::symbolize(const Profile& profile, const std::vector<fs::path>& bi
   return to_profile(std::move(data));
 }
 
-std::vector<std::vector<SourceFrame>> Namer::lookup(const fs::path& file, std::span<const std::uint64_t> addresses) {
-  const std::lock_guard lock(mutex_);
+NameSource& Namer::source_named(const fs::path& file) {
   require_exists(file, "file");
   const ElfFile::Opened opened = open_files_.open(file);
   if (!opened.file)
@@ -163,7 +162,18 @@ std::vector<std::vector<SourceFrame>> Namer::lookup(const fs::path& file, std::s
   Warnings ignored;
   open_given({}, ignored);
   std::error_code unresolved;
-  NameSource& source = source_for(opened.file, fs::canonical(file, unresolved));
+  return source_for(opened.file, fs::canonical(file, unresolved));
+}
+
+std::string Namer::variable_at(const fs::path& file, std::uint64_t address, bool is_thread_local) {
+  const std::lock_guard lock(mutex_);
+  const ElfFile::Variable* const variable = source_named(file).variable_at(address, is_thread_local);
+  return variable != nullptr ? demangle(variable->symbol) : std::string();
+}
+
+std::vector<std::vector<SourceFrame>> Namer::lookup(const fs::path& file, std::span<const std::uint64_t> addresses) {
+  const std::lock_guard lock(mutex_);
+  NameSource& source = source_named(file);
   source.resolve({addresses.begin(), addresses.end()});
 
   const Answers& answers = source.answers();

@@ -18,6 +18,7 @@ class Namer {
   Profile symbolize(const Profile& profile, const std::vector<std::filesystem::path>& binaries);
   std::vector<std::vector<SourceFrame>> lookup(const std::filesystem::path& file,
                                                std::span<const std::uint64_t> addresses);
+  std::string variable_at(const std::filesystem::path& file, std::uint64_t address, bool is_thread_local);
 
   /// For a module whose `file` is known to be the right build, or is empty. Null if there is none with its build id
   /// either. It is valid until the next call of another kind, and only one thread may use it.
@@ -28,6 +29,8 @@ class Namer {
 
  private:
   void open_given(const std::vector<std::filesystem::path>& extra, Warnings& warnings);
+  /// For a file that the caller has named. Throws `Error` if it is not there, or is not ELF.
+  NameSource& source_named(const std::filesystem::path& file);
   NameSource& source_for(const ElfPtr& file, const std::filesystem::path& home);
   std::vector<ModuleJob> plan(const ProfileData& data, Table<ModuleId, std::vector<ReturnAddress>>& returns);
   void resolve(const std::vector<ModuleJob>& jobs, const ProfileData& data) const;

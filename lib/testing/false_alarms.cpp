@@ -1,11 +1,11 @@
 #include "testing/false_alarms.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 
 #include "base/text.hpp"
+#include "testing/library_calls.hpp"
+#include "testing/named_stacks.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -30,18 +30,16 @@ constexpr std::array keepers = {
     "getpwuid"sv, "getpwuid_r"sv, "getpwnam"sv, "getpwnam_r"sv, "getgrgid"sv, "getgrgid_r"sv, "getgrnam"sv,
     "getgrnam_r"sv, "gethostbyname"sv, "nss_database_get"sv, "resolv_context_get"sv};
 
-bool is_runtime_file(const char* path) {
-  const std::string_view name = file_name(path == nullptr ? "" : path);
-  return name.starts_with("libc.so") || name.starts_with("ld-linux") || name.starts_with("libpthread.so") ||
-         name.starts_with("libdl.so");
+bool is_framework_module(std::string_view path) {
+  constexpr std::array starts = {"libCatch2"sv, "libgtest"sv, "libgmock"sv, "libboost_unit_test"sv};
+  return std::ranges::any_of(starts, [&](std::string_view start) { return file_name(path).starts_with(start); });
 }
-
-bool is_framework(std::string_view name) { return name.starts_with("Catch::") || name.starts_with("testing::"); }
 
 // Without lines, what was inlined into a template cannot be seen. It can be the user's only if one of its types is.
 bool could_inline_user_code(std::string_view full_name) {
   constexpr std::string_view familiar =
-      " Catch testing std __gnu_cxx void bool char short int long unsigned signed float double const clone abi ";
+      " Catch testing doctest boost std __gnu_cxx void bool char short int long unsigned signed float double const "
+      "clone abi ";
   if (!contains(full_name, "<")) return false;
   const auto in_framework_namespace = [&](std::size_t at) {
     return full_name.substr(0, at).ends_with("::(") || full_name.substr(0, at).ends_with("::(anonymous ");
@@ -56,31 +54,16 @@ bool could_inline_user_code(std::string_view full_name) {
   return false;
 }
 
-}  // namespace
-
+// This goes by the running process's exported symbols alone, so that it needs no file and no debug package.
 bool is_runtime_state(std::span<const std::uint64_t> stack) {
   bool callee_in_runtime = false;
   for (const std::uint64_t address : stack) {
-    Dl_info where = {};
-    const bool in_runtime =
-        dladdr(reinterpret_cast<void*>(address - 1), &where) != 0 && is_runtime_file(where.dli_fname);
-    std::string_view name = in_runtime && where.dli_sname != nullptr ? where.dli_sname : "";
-    name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
+    const std::optional<std::string_view> name = c_library_function_at(address - 1);
     // `newlocale` allocates the caller's object itself, and the data that stays loaded through other functions.
-    if (std::ranges::find(keepers, name) != keepers.end() || (name == "newlocale" && callee_in_runtime)) return true;
-    callee_in_runtime = in_runtime;
+    if (name && (std::ranges::count(keepers, *name) != 0 || (*name == "newlocale" && callee_in_runtime))) return true;
+    callee_in_runtime = name.has_value();
   }
   return false;
-}
-
-bool runs_user_code(std::string_view name) {
-  if (name.starts_with("jeheap::v1::check_")) return true;
-  if (!is_framework(name)) return false;
-  const std::string_view function = name.substr(name.rfind("::") + 2);
-  constexpr std::array starts = {"invoke"sv,     "Invoke"sv,  "UntypedInvoke"sv, "run"sv,       "Run"sv,
-                                 "CreateTest"sv, "Perform"sv, "Call"sv,          "operator()"sv};
-  return contains(function, "ExceptionsInMethodIfSupported") ||
-         std::ranges::any_of(starts, [&](std::string_view start) { return function.starts_with(start); });
 }
 
 bool is_framework_state(const ProfileData& data, const Sites& sites, std::span<const SiteId> frames) {
@@ -93,24 +76,103 @@ bool is_framework_state(const ProfileData& data, const Sites& sites, std::span<c
            name_of(site).starts_with("TLS init function");
   };
   if (std::ranges::any_of(frames, lasts)) return true;
+  // What runs once is an initialiser, unless it is a future's task.
+  const auto once = std::ranges::find_if(frames, [&](SiteId site) { return name_of(site) == "pthread_once"; });
+  const auto is_of_future = [&](SiteId site) { return name_of(site).starts_with("std::__future_base::"); };
+  if (once != frames.end() && std::none_of(frames.begin(), once, is_of_future)) return true;
 
   // Every test has the framework further out, so only the frame that is charged counts.
   const auto charged = std::ranges::find_if(frames, [&](SiteId site) { return !sites[site].standard; });
   if (charged == frames.end()) return false;
   const std::string_view module = file_name(data.modules[data.locations[sites[*charged].location].module].path);
-  if (sites[*charged].frame == nullptr)
-    return module.starts_with("libCatch2") || module.starts_with("libgtest") || module.starts_with("libgmock");
+  if (sites[*charged].frame == nullptr) return is_framework_module(module);
   if (!is_framework(name_of(*charged))) return false;
-  // A test that ends in a tail call has no frame, and its leak would seem to be its runner's. Only the runner's copies
-  // of names pass: no test can end in making a string without keeping the string itself somewhere.
+  // A test that ends in a tail call has no frame, and its leak would seem to be its runner's. So does a reporter. Only
+  // the framework's own containers pass, and the runner's copies of names: no test can end in making a string without
+  // keeping the string itself somewhere.
   if (runs_user_code(name_of(*charged))) {
-    return charged != frames.begin() &&
-           (name_of(*std::prev(charged)).ends_with("basic_string::_M_construct") ||
-            name_of(*std::prev(charged)).ends_with("basic_string::basic_string")) &&
-           name_of(*charged).starts_with("Catch::RunContext::");
+    if (charged == frames.begin() || !name_of(*charged).starts_with("Catch::RunContext::")) return false;
+    const SiteId callee = *std::prev(charged);
+    return name_of(callee).ends_with("basic_string::_M_construct") ||
+           name_of(callee).ends_with("basic_string::basic_string") ||
+           contains(sites.label(callee, true), "std::vector<Catch::");
   }
   const Frame& frame = *sites[*charged].frame;
   return frame.line != 0 || !could_inline_user_code(data.text(data.functions[frame.function].full_name));
+}
+
+StackKind kind_by_frames(const NamedStacks& named, std::size_t index) {
+  const std::vector<SiteId> frames = named.frames(index);
+  const Sites& sites = named.sites();
+  if (is_framework_state(named.data(), sites, frames)) return StackKind::false_alarm;
+  const auto is_in_c_library = [&](SiteId site) {
+    return is_c_library_file(named.data().modules[named.data().locations[sites[site].location].module].path);
+  };
+  const auto users = std::ranges::find_if(frames, [&](SiteId site) { return !sites[site].standard; });
+  const auto grows_stream = [&](SiteId site) {
+    return contains(sites.label(site, false), "basic_stringbuf::overflow");
+  };
+  if (std::any_of(frames.begin(), users, grows_stream)) return StackKind::string_stream;
+  if (frames.empty() || !is_in_c_library(frames[0])) return StackKind::programs;
+  // These return what they allocate. The C library may then be left with a pointer to it, as by `strtok`.
+  constexpr std::array givers = {"dup"sv,      "printf"sv,   "scanf"sv,  "getline"sv,
+                                 "getdelim"sv, "realpath"sv, "getcwd"sv, "reallocarray"sv};
+  const std::string call = c_library_call_in(named.addresses(index));
+  return std::ranges::any_of(givers, [&](std::string_view part) { return contains(call, part); })
+             ? StackKind::programs
+             : StackKind::inside_c_library;
+}
+
+// Never destroyed, as a check may end in a static's destructor.
+std::map<StackRef, StackKind>& known_kinds() {
+  static auto* const kinds = new std::map<StackRef, StackKind>();
+  return *kinds;
+}
+
+}  // namespace
+
+// Each step is dearer than the last, and is taken only for what the last has left.
+void judge_stacks(const std::set<StackRef>& stacks) {
+  std::set<StackRef> open;
+  for (const StackRef stack : stacks) {
+    if (known_kinds().try_emplace(stack, StackKind::false_alarm).second && !is_runtime_state(addresses_of(stack)))
+      open.insert(stack);
+  }
+  for (const Naming naming : {Naming::symbols, Naming::lines}) {
+    const NamedStacks named(open, naming);
+    std::size_t index = 0;
+    for (const StackRef stack : open) known_kinds()[stack] = kind_by_frames(named, index++);
+    std::erase_if(open, [](StackRef stack) { return kind_of(stack) == StackKind::false_alarm; });
+  }
+}
+
+StackKind kind_of(StackRef stack) { return known_kinds().at(stack); }
+
+bool is_framework(std::string_view function) {
+  constexpr std::array starts = {"Catch::"sv,
+                                 "testing::"sv,
+                                 "doctest::"sv,
+                                 "boost::unit_test::"sv,
+                                 "boost::test_tools::"sv,
+                                 "boost::execution_monitor::"sv,
+                                 "boost::detail::function::"sv,
+                                 "boost::detail::forward::"sv,
+                                 "boost::function0::"sv};
+  return std::ranges::any_of(starts, [&](std::string_view start) { return function.starts_with(start); });
+}
+
+bool is_frameworks_variable(std::string_view module, std::string_view name) {
+  return is_framework(name) || is_framework_module(module);
+}
+
+bool runs_user_code(std::string_view name) {
+  if (name.starts_with("jeheap::v1::check_") || name.starts_with("jeheap::detail::run_block")) return true;
+  if (!is_framework(name)) return false;
+  const std::string_view function = name.substr(name.rfind("::") + 2);
+  constexpr std::array starts = {"invoke"sv,     "Invoke"sv,  "UntypedInvoke"sv, "run"sv,       "Run"sv,
+                                 "CreateTest"sv, "Perform"sv, "Call"sv,          "operator()"sv};
+  return contains(function, "ExceptionsInMethodIfSupported") ||
+         std::ranges::any_of(starts, [&](std::string_view start) { return function.starts_with(start); });
 }
 
 }  // namespace jeheap::detail

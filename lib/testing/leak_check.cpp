@@ -1,124 +1,128 @@
-#include <algorithm>
-#include <atomic>
-#include <cmath>
-#include <jeheap/leak_check.hpp>
-#include <jeheap/symbolize.hpp>
-#include <optional>
+// A check that the program opens itself, from C++ or from C.
+
+#include <jeheap/leak_check.h>
+
+#include <cstdio>
 
 #include "base/fail.hpp"
-#include "runtime/dump_text.hpp"
-#include "runtime/module_history.hpp"
-#include "runtime/shared_state.hpp"
-#include "runtime/unprofiled.hpp"
-#include "testing/false_alarms.hpp"
-#include "testing/patterns.hpp"
-#include "testing/scope.hpp"
+#include "testing/leak_report.hpp"
+#include "testing/tracking/tracker.hpp"
 
-namespace jeheap::inline v1 {
+namespace jeheap::detail {
 
-using namespace detail;
-
-namespace {
-
-// Never destroyed, as a check may end in a static's destructor.
-Symbolizer& symbolizer(bool symbols_only) {
-  static auto* const light = new Symbolizer({.symbols_only = true});
-  static auto* const full = new Symbolizer();
-  return symbols_only ? *light : *full;
-}
-
-template <typename Drop>
-void drop_stacks(std::vector<CountedStack>& all, const Profile& named, Drop drop) {
-  const ProfileData& data = data_of(named);
-  const Sites sites(data);
-  std::vector<SiteId> frames;
-  for (const SampleId sample : data.samples.ids()) {
-    sites.expand(data.samples[sample].stack, frames);
-    if (drop(data, sites, frames)) all[index_of(sample)].objects = 0;
+/// Each `return_address` is that of the public function, whose own frames a search must not look at.
+class OpenCheck : Pinned {
+ public:
+  OpenCheck(LeakCheckOptions options, const void* return_address) : options_(std::move(options)) {
+    options_.only_lost = options_.only_lost && !options_.count_freed;
+    unless_blind([&] {
+      scope_.emplace(options_);
+      // What is lost already is not this check's.
+      if (options_.only_lost) const Search search(CallPath::here().caller_at(return_address), {.shuns = true});
+    });
+    first_lost_ = lost_count();
   }
-  std::erase_if(all, [](const CountedStack& one) { return one.objects == 0; });
-}
 
-std::size_t whole(const Estimate& estimate) { return static_cast<std::size_t>(std::llround(estimate.value)); }
+  LeakReport finish(const void* return_address) {
+    LeakFindings findings;
+    if (scope_ && blind_.empty())
+      unless_blind([&] { findings = find(*scope_, CallPath::here().caller_at(return_address)); });
+    if (!scope_ || !blind_.empty()) return LeakReportAccess::skipped(blind_);
+    return LeakReportAccess::make(std::move(findings), options_, &*scope_);
+  }
 
-}  // namespace
+  /// False in a forked child, and while an exception is on its way out of the scope.
+  [[nodiscard]] bool could_have_finished() const {
+    return getpid() == process_ && std::uncaught_exceptions() <= exceptions_;
+  }
 
-struct LeakCheck::State {
-  LeakCheckOptions options;
-  std::optional<Scope> scope;
-  std::string blind;
-
+ private:
   template <typename Action>
   void unless_blind(Action action) {
     try {
       action();
     } catch (const Error& error) {
-      if (!options.skip_if_blind) throw;
-      blind = error.what();
+      if (!options_.skip_if_blind) throw;
+      blind_ = error.what();
     }
   }
 
-  // Each step is dearer than the last, and is taken only for what the last has left.
-  [[nodiscard]] Profile sift(std::vector<CountedStack> all) const {
-    std::erase_if(all, [](const CountedStack& one) { return is_runtime_state(one.stack); });
-    if (all.empty()) return profile_of_stacks({}, {});
-    const Unprofiled own_work;
-    ProcessDescription process = describe_own_process();
-    const UnloadedModules unloaded(process, *shared_state().modules);
-    for (CountedStack& one : all) unloaded.place(one.stack);
-    drop_stacks(all, symbolizer(true).symbolize(profile_of_stacks(all, process)), is_framework_state);
-
-    const Profile unnamed = profile_of_stacks(all, process);
-    Suppressions::State& suppressions = *options.suppressions.state_;
-    if (all.empty() || (suppressions.empty() && LeakReport(unnamed, options, {}).clean())) return unnamed;
-    drop_stacks(all, symbolizer(false).symbolize(unnamed),
-                [&](const ProfileData& data, const Sites& sites, std::span<const SiteId> frames) {
-                  return is_framework_state(data, sites, frames) || suppressions.suppress(data, sites, frames);
-                });
-    return symbolizer(false).symbolize(profile_of_stacks(all, process));
+  [[nodiscard]] LeakFindings find(const Scope& scope, const CallerState& caller) const {
+    if (options_.count_freed) return find_allocated(scope);
+    if (!options_.only_lost) return find_live(scope, options_.suppressions, caller);
+    const Search search(caller, {.shuns = true});
+    LeakFindings findings;
+    for_each_lost(first_lost_, [&](ObjectSlot slot, ObjectRecord record) {
+      add_lost(findings, slot, record, record.born < scope.start() ? "before this check began" : "");
+    });
+    return findings;
   }
+
+  LeakCheckOptions options_;
+  std::optional<Scope> scope_;
+  std::string blind_;
+  std::size_t first_lost_ = 0;
+  pid_t process_ = getpid();
+  int exceptions_ = std::uncaught_exceptions();
 };
 
-LeakReport::LeakReport(const Profile& profile, const LeakCheckOptions& options, std::string skipped)
-    : profile_(profile),
-      objects_(whole(profile.total(Metric::inuse_objects))),
-      bytes_(whole(profile.total())),
-      clean_(objects_ <= options.budget.objects && bytes_ <= options.budget.bytes),
-      budget_(options.budget),
-      count_freed_(options.count_freed),
-      skipped_(std::move(skipped)) {}
+}  // namespace jeheap::detail
+
+using namespace jeheap::detail;
+
+namespace jeheap::inline v1 {
 
 LeakCheck::LeakCheck() : LeakCheck(LeakCheckOptions{}) {}
 
 LeakCheck::LeakCheck(LeakCheckOptions options) {
-  const IgnoreLeaks ignore;
-  state_ = unprofiled([] { return std::make_unique<State>(); });
-  state_->options = std::move(options);
-  state_->unless_blind([&] { state_->scope.emplace(state_->options.count_freed); });
+  const CheckWork work;
+  open_ = std::make_unique<OpenCheck>(std::move(options), __builtin_return_address(0));
 }
 
-LeakCheck::~LeakCheck() = default;
+LeakCheck::~LeakCheck() {
+  if (open_ && open_->could_have_finished())
+    print_notice("a LeakCheck was destroyed before its finish() was called, so it has checked nothing.\n");
+}
 
 LeakReport LeakCheck::finish() {
-  const IgnoreLeaks ignore;
-  if (!state_) fail(ErrorCode::invalid_argument, "this leak check has finished already. Make another.");
-  const std::unique_ptr<State> state = std::move(state_);
-  std::vector<CountedStack> all;
-  state->unless_blind([&] {
-    if (state->scope) all = state->scope->collect();
-  });
-  return {state->sift(std::move(all)), state->options, state->blind};
+  const CheckWork work;
+  if (!open_) fail(ErrorCode::invalid_argument, "this leak check has finished already. Make another.");
+  return std::exchange(open_, nullptr)->finish(__builtin_return_address(0));
 }
 
 // The fences keep link-time optimisation from moving an allocation across the count, or dropping both changes.
 IgnoreLeaks::IgnoreLeaks() {
-  ++thread_marks().muted;
+  ++thread_tracking.ignored;
   std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
 IgnoreLeaks::~IgnoreLeaks() {
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  --thread_marks().muted;
+  --thread_tracking.ignored;
 }
 
 }  // namespace jeheap::inline v1
+
+struct jeheap_leak_check : OpenCheck {
+  using OpenCheck::OpenCheck;
+};
+
+jeheap_leak_check* jeheap_leak_check_begin(jeheap_leak_mode mode) try {
+  const CheckWork work;
+  return new jeheap_leak_check({.skip_if_blind = true, .only_lost = mode == JEHEAP_LEAKS_LOST},
+                               __builtin_return_address(0));
+} catch (const std::exception&) {
+  return nullptr;
+}
+
+long jeheap_leak_check_finish(jeheap_leak_check* check, FILE* out) try {
+  const CheckWork work;
+  if (check == nullptr) fail(jeheap::ErrorCode::invalid_argument, "it could not begin, for want of memory.");
+  const jeheap::LeakReport report = std::unique_ptr<jeheap_leak_check>(check)->finish(__builtin_return_address(0));
+  if (out != nullptr && (!report.clean() || !report.skipped().empty()))
+    std::fputs(LeakReportAccess::text_of(report).c_str(), out);
+  return report.skipped().empty() ? static_cast<long>(report.objects()) : -1;
+} catch (const std::exception& error) {
+  if (out != nullptr) std::fprintf(out, "not checked: %s\n", error.what());
+  return -1;
+}

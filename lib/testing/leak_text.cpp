@@ -1,56 +1,98 @@
-#include <fmt/core.h>
+#include "testing/leak_text.hpp"
+
+#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <jeheap/leak_check.hpp>
-#include <map>
-#include <ostream>
 
 #include "base/text.hpp"
+#include "model/frames/known_names.hpp"
 #include "testing/false_alarms.hpp"
+#include "testing/library_calls.hpp"
 
-namespace jeheap::inline v1 {
-
-using namespace detail;
-
+namespace jeheap::detail {
 namespace {
 
 constexpr std::size_t most_sites = 20;
 constexpr std::size_t most_callers = 12;
 
-struct CallSite {
-  double objects = 0;
-  double bytes = 0;
-  double heaviest = -1;
-  std::vector<SiteId> path;  // of the stack that holds most
-};
-
-std::string amount(double objects, double bytes) {
-  return plural(static_cast<std::size_t>(objects), "object") + ", " + plural(static_cast<std::size_t>(bytes), "byte");
+/// Frameworks number the functions that they make of test cases, afresh in each file.
+bool is_numbered_test_case(std::string_view name) {
+  constexpr std::array starts = {"C_A_T_C_H_T_E_S_T_", "____C_A_T_C_H", "CATCH2_INTERNAL_TEST_", "DOCTEST_ANON_"};
+  consume(name, "(anonymous namespace)::");
+  return std::ranges::any_of(starts, [&](const char* start) { return name.starts_with(start); });
 }
+
+/// The user's part of a stack, innermost first. If it has none, this is the innermost frame alone.
+std::vector<SiteId> users_frames(const Sites& sites, const std::vector<SiteId>& frames) {
+  constexpr std::array runners = {"Catch::RunContext::",     "testing::TestInfo::Run", "testing::Test::Run",
+                                  "testing::TestSuite::Run", "doctest::Context::run",  "boost::execution_monitor::"};
+  std::vector<SiteId> kept;
+  for (const SiteId site : frames) {
+    const std::string name = sites.label(site, false);
+    if (std::ranges::any_of(runners, [&](const char* start) { return name.starts_with(start); })) break;
+    if (!sites[site].standard && !runs_user_code(name) && !is_framework(name)) kept.push_back(site);
+  }
+  if (kept.empty() && !frames.empty()) kept.push_back(frames[0]);
+  return kept;
+}
+
+std::string describe_holder(const LeakHolder& holder) {
+  std::error_code unresolved;
+  const std::string file = std::filesystem::weakly_canonical(holder.module, unresolved).filename();
+  const std::string name = holder.module.empty() ? "" : variable_name(holder);
+  std::string text;
+  switch (holder.kind) {
+    case HolderKind::variable: text = name.empty() ? "an unnamed variable of " + file : "the variable " + name; break;
+    case HolderKind::thread_local_variable:
+      text = holder.module.empty() ? "a value of pthread_setspecific"
+             : name.empty()        ? "an unnamed thread-local variable of " + file
+                                   : "the thread-local variable " + name;
+      break;
+    case HolderKind::ignored_object: text = "an object that is ignored"; break;
+    case HolderKind::own_stack: text = "a local variable"; break;
+    case HolderKind::other_thread: text = "another thread"; break;
+    case HolderKind::mapping: text = "memory from mmap"; break;
+    case HolderKind::epoll: text = "epoll, in the kernel"; break;
+  }
+  return printable(holder.is_doubtful ? "nothing but what may be the end of a buffer of " + text : text);
+}
+
+struct CallSite {
+  LeakFinding sum;
+  std::string call;  ///< The line that names the library's function, if one did the allocating.
+  std::string_view origin;
+  std::uint64_t heaviest = 0;
+  std::vector<SiteId> path;  ///< Of the stack that holds most.
+};
 
 class Describer {
  public:
-  explicit Describer(const ProfileData& data) : data_(data), sites_(data) {}
+  Describer(const NamedStacks& named, std::string_view verb)
+      : named_(named), data_(named.data()), sites_(named.sites()), verb_(verb) {}
 
-  std::string describe(std::string_view verb) {
+  [[nodiscard]] std::string describe(const LeakFindings& findings) const {
     std::map<std::string, CallSite> by_place;
-    for (const SampleId sample : data_.samples.ids()) {
-      const std::vector<SiteId> path = users_frames(data_.samples[sample].stack);
-      CallSite& site = by_place[path.empty() ? "" : place(path[0]) + function(path[0])];
-      const double bytes = data_.now[Metric::inuse_space][sample].value;
-      site.objects += data_.now[Metric::inuse_objects][sample].value;
-      site.bytes += bytes;
-      if (bytes <= site.heaviest) continue;
-      site.heaviest = bytes;
-      site.path = path;
+    std::size_t index = 0;
+    for (const auto& [key, finding] : findings) {
+      const std::vector<SiteId> frames = named_.frames(index);
+      const std::vector<SiteId> path = users_frames(sites_, frames);
+      const std::string call = path.empty() ? "" : library_call(frames, named_.addresses(index));
+      ++index;
+      CallSite& site =
+          by_place[path.empty() ? "" : fmt::format("{}{}{}{}", place(path[0]), function(path[0]), call, key.second)];
+      site.sum.all.add(finding.all);
+      site.sum.lost += finding.lost;
+      site.sum.holders.insert(finding.holders.begin(), finding.holders.end());
+      site.sum.has_more_holders = site.sum.has_more_holders || finding.has_more_holders;
+      if (finding.all.bytes >= site.heaviest) site = {std::move(site.sum), call, key.second, finding.all.bytes, path};
     }
     std::vector<CallSite> sites;
     sites.reserve(by_place.size());
     for (auto& [key, site] : by_place) sites.push_back(std::move(site));
-    std::ranges::stable_sort(sites, std::greater(), &CallSite::bytes);
+    std::ranges::stable_sort(sites, std::greater(), [](const CallSite& site) { return site.sum.all.bytes; });
 
     std::string text;
-    for (std::size_t i = 0; i < std::min(sites.size(), most_sites); ++i) text += describe(sites[i], verb);
+    for (std::size_t i = 0; i < std::min(sites.size(), most_sites); ++i) text += describe(sites[i]);
     if (sites.size() > most_sites)
       text += fmt::format("and {}; save the report's profile to see all\n",
                           plural(sites.size() - most_sites, "smaller call site"));
@@ -58,21 +100,22 @@ class Describer {
   }
 
  private:
-  [[nodiscard]] std::vector<SiteId> users_frames(StackId stack) const {
-    std::vector<SiteId> frames;
-    sites_.expand(stack, frames);
-    std::vector<SiteId> kept;
-    for (const SiteId site : frames) {
-      const std::string name = sites_.label(site, false);
-      const bool plumbing =
-          sites_[site].standard || runs_user_code(name) || name.starts_with("Catch::") || name.starts_with("testing::");
-      const bool runner = name.starts_with("Catch::RunContext::") || name.starts_with("testing::TestInfo::Run") ||
-                          name == "testing::Test::Run";
-      if (runner) break;
-      if (!plumbing) kept.push_back(site);
-    }
-    if (kept.empty() && !frames.empty()) kept.push_back(frames[0]);
-    return kept;
+  [[nodiscard]] std::string library_call(const std::vector<SiteId>& frames,
+                                         std::span<const std::uint64_t> addresses) const {
+    const auto caller = std::ranges::find_if(frames, [&](SiteId site) { return !sites_[site].standard; });
+    if (caller == frames.begin() || caller == frames.end()) return {};
+    const SiteId callee = caller[-1];
+    const std::string& module = data_.modules[data_.locations[sites_[callee].location].module].path;
+    const auto is_c_librarys = [&](SiteId site) {
+      return data_.locations[sites_[site].location].module == data_.locations[sites_[callee].location].module;
+    };
+    std::string name = is_c_library_file(module) && std::all_of(frames.begin(), caller, is_c_librarys)
+                           ? c_library_call_in(addresses)
+                           : "";
+    if (name.empty() && sites_[callee].frame != nullptr) name = sites_.label(callee, false);
+    return printable(name.empty() ? fmt::format("allocated inside {}, for", file_name(module))
+                                  : "allocated by " + name + ", for") +
+           '\n';
   }
 
   [[nodiscard]] std::string place(SiteId id) const {
@@ -84,48 +127,74 @@ class Describer {
   [[nodiscard]] std::string function(SiteId id) const {
     if (sites_[id].frame == nullptr) return "an unnamed function";
     const std::string name = sites_.label(id, false);
-    const bool test_case = name.starts_with("C_A_T_C_H_T_E_S_T_") || name.starts_with("____C_A_T_C_H") ||
-                           name.starts_with("CATCH2_INTERNAL_TEST_");
-    if (!test_case) return printable(name);
-    return contains(name, "::") ? "a lambda in the test case" : "the test case";
+    if (!is_numbered_test_case(name)) return printable(name);
+    return contains(name, "lambda") || contains(name, "operator()") ? "a lambda in the test case" : "the test case";
   }
 
-  [[nodiscard]] std::string describe(const CallSite& site, std::string_view verb) const {
-    if (site.path.empty()) return fmt::format("{} {} from an unknown stack\n", verb, amount(site.objects, site.bytes));
-    std::string text = fmt::format("{}: {} {}, in {}\n", place(site.path[0]), verb, amount(site.objects, site.bytes),
-                                   function(site.path[0]));
-    for (std::size_t i = 1; i < std::min(site.path.size(), most_callers); ++i) {
+  static std::string describe_holding(const LeakFinding& sum) {
+    constexpr std::size_t most_names = 3;
+    if (sum.lost == sum.all.objects)
+      return sum.lost == 1 ? "  lost: nothing in use points to it\n" : "  lost: nothing in use points to them\n";
+    std::set<std::string> holders;
+    for (const LeakHolder& holder : sum.holders) holders.insert(describe_holder(holder));
+    const bool has_more = sum.has_more_holders || holders.size() > most_names;
+    if (holders.size() > most_names) holders.erase(std::next(holders.begin(), most_names), holders.end());
+    const std::string held =
+        holders.empty() ? ""
+                        : fmt::format("held by {}{}", fmt::join(holders, "; "), has_more ? "; and perhaps others" : "");
+    if (sum.lost == 0) return held.empty() ? "" : "  " + held + '\n';
+    return fmt::format("  {} lost{}{}\n", format_count(static_cast<double>(sum.lost)),
+                       held.empty() ? "" : ", and the rest ", held);
+  }
+
+  [[nodiscard]] std::string describe(const CallSite& site) const {
+    const std::string amount = plural(site.sum.all.objects, "object") + ", " + plural(site.sum.all.bytes, "byte");
+    std::string text = site.path.empty() ? fmt::format("{} {} from an unknown stack\n", verb_, amount)
+                                         : fmt::format("{}{}: {} {}, in {}\n", site.call, place(site.path[0]), verb_,
+                                                       amount, function(site.path[0]));
+    for (std::size_t i = 1; i < std::min(site.path.size(), most_callers); ++i)
       text += fmt::format("{}:   called from {}\n", place(site.path[i]), function(site.path[i]));
-    }
-    return text;
+    if (!site.origin.empty()) text += fmt::format("  allocated {}\n", printable(site.origin));
+    return text + describe_holding(site.sum);
   }
 
+  const NamedStacks& named_;
   const ProfileData& data_;
-  Sites sites_;
+  const Sites& sites_;
+  std::string_view verb_;
 };
 
-std::string describe_budget(const Budget& budget) {
-  std::string limits;
-  if (budget.objects != Budget().objects) limits = plural(budget.objects, "object");
-  if (budget.bytes != Budget().bytes) limits += (limits.empty() ? "" : " and ") + plural(budget.bytes, "byte");
-  return limits.empty() ? "any amount" : limits;
+/// Empty if there is none that would not also hide the leaks of every other test.
+std::string pattern_for(const NamedStacks& named, std::size_t index) {
+  const Sites& sites = named.sites();
+  for (const SiteId site : users_frames(sites, named.frames(index))) {
+    const Frame* const frame = sites[site].frame;
+    const Module& module = named.data().modules[named.data().locations[sites[site].location].module];
+    const std::string name = sites.label(site, false);
+    if (is_wrapper_function(name)) continue;
+    if (runs_user_code(name) || sites[site].standard) break;
+    if (frame == nullptr && !module.main && !module.path.empty())
+      return '/' + std::string(file_name(module.path).substr(0, file_name(module.path).find(".so"))) + ".so";
+    if (frame == nullptr) break;
+    // A pattern that is the name of an outer function matches all that it calls.
+    if (name == "main") break;
+    if (!is_numbered_test_case(name)) return '^' + name + '$';
+    const std::string_view file = file_name(named.data().text(frame->file));
+    return file.empty() ? '^' + name + '$' : '/' + std::string(file) + '$';
+  }
+  return {};
 }
 
 }  // namespace
 
-std::ostream& operator<<(std::ostream& out, const LeakReport& report) {
-  const IgnoreLeaks ignore;
-  if (!report.skipped().empty()) return out << "not checked: " << report.skipped() << '\n';
-  if (report.objects() == 0) return out << (report.count_freed_ ? "no allocations\n" : "no leaks\n");
-  const std::string_view verb = report.count_freed_ ? "allocated" : "leaked";
-  out << verb << ' ' << amount(static_cast<double>(report.objects()), static_cast<double>(report.bytes()));
-  if (report.budget_.objects != 0 || report.budget_.bytes != 0)
-    out << (report.clean() ? ", within" : ", over") << " the budget of " << describe_budget(report.budget_);
-  out << '\n';
-  if (report.clean()) return out;
-  out << Describer(data_of(report.profile())).describe(verb);
-  for (const std::string& warning : top(report.profile(), {.limit = 1}).warnings) out << "note: " << warning << '\n';
-  return out;
+std::string describe_findings(const LeakFindings& findings, const NamedStacks& named, std::string_view verb) {
+  return Describer(named, verb).describe(findings);
 }
 
-}  // namespace jeheap::inline v1
+std::set<std::string> patterns_for(const NamedStacks& named) {
+  std::set<std::string> patterns;
+  for (std::size_t i = 0; i < named.data().samples.size(); ++i) patterns.insert(pattern_for(named, i));
+  return patterns;
+}
+
+}  // namespace jeheap::detail

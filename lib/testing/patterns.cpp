@@ -4,33 +4,49 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
+#include "testing/library_calls.hpp"
+#include "testing/named_stacks.hpp"
 #include "testing/pattern_text.hpp"
+
+namespace jeheap::detail {
+
+struct SuppressionsAccess {
+  static Suppressions::State& state_of(const Suppressions& suppressions) { return *suppressions.state_; }
+};
+
+void drop_suppressed(std::set<StackRef>& stacks, const Suppressions& suppressions) {
+  auto& state = SuppressionsAccess::state_of(suppressions);
+  const std::lock_guard lock(state.mutex);
+  if (state.patterns.empty()) return;
+  const NamedStacks named(stacks, Naming::lines);
+  const ProfileData& data = named.data();
+  const Sites& sites = named.sites();
+  std::size_t index = 0;
+  for (auto stack = stacks.begin(); stack != stacks.end(); ++index) {
+    const std::vector<SiteId> frames = named.frames(index);
+    const std::string call = c_library_call_in(named.addresses(index));
+    bool any = false;
+    for (auto& pattern : state.patterns) {
+      const bool match = matches(pattern.text, call) || std::ranges::any_of(frames, [&](SiteId id) {
+                           const Site& site = sites[id];
+                           if (matches(pattern.text, data.modules[data.locations[site.location].module].path))
+                             return true;
+                           return site.frame != nullptr && (matches(pattern.text, sites.label(id, false)) ||
+                                                            matches(pattern.text, sites.label(id, true)) ||
+                                                            matches(pattern.text, data.text(site.frame->file)));
+                         });
+      pattern.used = pattern.used || match;
+      any = any || match;
+    }
+    stack = any ? stacks.erase(stack) : std::next(stack);
+  }
+}
+
+}  // namespace jeheap::detail
 
 namespace jeheap::inline v1 {
 
 using namespace detail;
-
-bool Suppressions::State::suppress(const ProfileData& data, const Sites& sites, std::span<const SiteId> frames) {
-  const std::lock_guard lock(mutex);
-  bool any = false;
-  for (Pattern& pattern : patterns) {
-    const bool match = std::ranges::any_of(frames, [&](SiteId id) {
-      const Site& site = sites[id];
-      if (matches(pattern.text, data.modules[data.locations[site.location].module].path)) return true;
-      return site.frame != nullptr &&
-             (matches(pattern.text, sites.label(id, false)) || matches(pattern.text, sites.label(id, true)) ||
-              matches(pattern.text, data.text(site.frame->file)));
-    });
-    pattern.used = pattern.used || match;
-    any = any || match;
-  }
-  return any;
-}
-
-bool Suppressions::State::empty() {
-  const std::lock_guard lock(mutex);
-  return patterns.empty();
-}
 
 Suppressions::Suppressions() {
   const IgnoreLeaks ignore;

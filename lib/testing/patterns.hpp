@@ -2,11 +2,11 @@
 
 #include <jeheap/leak_check.hpp>
 #include <mutex>
+#include <set>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "model/frames/sites.hpp"
+#include "testing/tracking/stack_table.hpp"
 
 namespace jeheap::inline v1 {
 
@@ -18,10 +18,13 @@ struct Suppressions::State {
 
   std::mutex mutex;
   std::vector<Pattern> patterns;
-
-  /// Whether any pattern matches any of the frames. Those that do are marked as used.
-  bool suppress(const detail::ProfileData& data, const detail::Sites& sites, std::span<const detail::SiteId> frames);
-  bool empty();
 };
 
 }  // namespace jeheap::inline v1
+
+namespace jeheap::detail {
+
+/// Takes out the stacks in which a pattern matches any frame, and marks those patterns as used.
+void drop_suppressed(std::set<StackRef>& stacks, const Suppressions& suppressions);
+
+}  // namespace jeheap::detail

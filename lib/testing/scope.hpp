@@ -1,39 +1,40 @@
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <vector>
+#include <jeheap/leak_check.hpp>
+#include <mutex>
+#include <optional>
 
-#include "base/scoped.hpp"
-#include "formats/stack_profile.hpp"
-#include "testing/marks.hpp"
-#include "testing/stack_aliases.hpp"
+#include "runtime/unprofiled.hpp"
+#include "testing/tracking/allocation_trace.hpp"
+#include "testing/tracking/tracker.hpp"
 
 namespace jeheap::detail {
 
-/// Has jemalloc record every allocation while it lives, and proves that it did.
+/// Held while a check begins or ends. Checks take turns, and what they allocate is jeheap's own.
+class CheckWork : Pinned {
+  static constinit inline std::mutex turn;
+
+  Unprofiled own_work_;
+  CountWhile checking_{thread_tracking.checking};
+  std::lock_guard<std::mutex> lock_{turn};
+};
+
+/// The time in which a check's objects are born.
 class Scope : Pinned {
  public:
-  /// Throws `Error` if an allocation would go unseen. With `count_freed`, freed objects are recorded too.
-  explicit Scope(bool count_freed);
+  /// Throws `Error` if an allocation would go unseen.
+  explicit Scope(const LeakCheckOptions& options);
   ~Scope();
 
-  /// What has been allocated since the scope opened. Throws `Error` if some of it may have gone unseen.
-  [[nodiscard]] std::vector<CountedStack> collect() const;
+  [[nodiscard]] Epoch start() const { return start_; }
+  /// Null unless the options count freed objects or limit the peak.
+  [[nodiscard]] const AllocationTrace* trace() const { return trace_ ? &*trace_ : nullptr; }
 
  private:
-  class Recording;
-  class Planted;
-
-  void require_exact_rate(const char* setting) const;
-
-  Jemalloc jemalloc_;
-  bool count_freed_;
-  std::uint32_t epoch_ = 0;
-  std::unique_ptr<Recording> recording_;
-  std::unique_ptr<Planted> planted_;
-  std::unique_ptr<AliasLease> aliases_;
-  int muted_before_ = 0;
+  Epoch start_;
+  std::optional<AllocationTrace> trace_;
+  int lasting_before_;
+  int ignored_before_;
 };
 
 }  // namespace jeheap::detail

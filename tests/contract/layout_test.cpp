@@ -28,7 +28,7 @@ const std::map<std::string, Words>& uses() {
       {"capture", {"process"}},
       {"preload", {"runtime"}},
       {"http", {"capture", "report"}},
-      {"testing", {"capture", "symbolize", "report"}},
+      {"testing", {"capture", "retention", "symbolize", "report"}},
       {"launch", {"process", "symbolize", "inputs"}},
       {"watch", {"launch", "report"}},
       {"api", {"launch", "annotate", "inspect"}},
@@ -39,11 +39,11 @@ const std::map<std::string, Words>& uses() {
 // The module that implements each public header.
 std::string owner_of(const std::string& header) {
   static const std::map<std::string, std::string> owners = {
-      {"error", "base"},        {"allocation_log", "model"}, {"lifetimes", "analysis"}, {"trace", "report"},
-      {"export", "base"},       {"profile", "model"},        {"io", "formats"},         {"query", "analysis"},
-      {"top", "analysis"},      {"diff", "analysis"},        {"merge", "analysis"},     {"trend", "analysis"},
-      {"monitor", "capture"},   {"doctor", "launch"},        {"warning", "base"},       {"capture", "runtime"},
-      {"leak_check", "testing"}};
+      {"error", "base"},         {"allocation_log", "model"}, {"lifetimes", "analysis"}, {"trace", "report"},
+      {"export", "base"},        {"profile", "model"},        {"io", "formats"},         {"query", "analysis"},
+      {"top", "analysis"},       {"diff", "analysis"},        {"merge", "analysis"},     {"trend", "analysis"},
+      {"monitor", "capture"},    {"doctor", "launch"},        {"warning", "base"},       {"capture", "runtime"},
+      {"leak_check", "testing"}, {"each_test", "testing"}};
   const auto found = owners.find(header);
   return found == owners.end() ? header : found->second;
 }

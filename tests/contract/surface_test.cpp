@@ -111,14 +111,20 @@ TEST_CASE("bash and zsh complete commands, flags and their choices") {
   }
 }
 
-TEST_CASE("each header compiles alone, under gcc and clang") {
-  Words command = split("-std=c++20 -fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Werror -x c++ -I") +
-                  Words{source_file("include")};
+TEST_CASE("each header compiles alone: as C++17 without exceptions under clang, and as C++20 under gcc") {
+  Words command =
+      split("-fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Werror -x c++ -I") + Words{source_file("include")};
   const TempDir dir;
-  for (const fs::path& header : files_in(source_file("include/jeheap")))
-    command.push_back(write_file(dir / header.stem(), "#include <jeheap/" + header.filename().string() + ">\n"));
-  for (const char* compiler : {"g++", "clang++-19"}) {
-    const Outcome outcome = run(Words{compiler} + command);
+  for (const fs::path& header : files_in(source_file("include/jeheap"))) {
+    // The frameworks take long to compile, and each of their other headers begins with the one that it adds to.
+    if (fs::exists(header.parent_path() / (header.stem().string() + "_lost.hpp"))) continue;
+    command.push_back(write_file(dir / (header.filename().string() + ".cpp"),
+                                 "#include <jeheap/" + header.filename().string() + ">\n"));
+  }
+  for (const char* compiler :
+       {"g++ -std=c++20",
+        "clang++-19 -std=c++17 -fno-exceptions -DDOCTEST_CONFIG_NO_EXCEPTIONS_BUT_WITH_ALL_ASSERTS"}) {
+    const Outcome outcome = run(split(compiler) + command);
     INFO(outcome.err);
     CHECK(outcome.code == 0);
   }

@@ -18,6 +18,7 @@
 #include <thread>
 #if CATCH_VERSION_MAJOR >= 3
 #include <catch2/generators/catch_generators.hpp>
+#include <cmath>
 #endif
 
 std::atomic<void*> kept;
@@ -28,15 +29,6 @@ void check_counts(const jeheap::LeakReport& report, std::size_t objects, std::si
   INFO(report);
   CHECK(report.objects() == objects);
   CHECK(report.bytes() == bytes);
-}
-
-std::string blinded_by(void (*action)()) {
-  try {
-    static_cast<void>(jeheap::check_leaks(action));
-  } catch (const jeheap::Error& error) {
-    return error.what();
-  }
-  return "the check noticed nothing";
 }
 
 void set_switch(const char* name, bool on) { mallctl(name, nullptr, nullptr, &on, sizeof on); }
@@ -110,6 +102,13 @@ TEST_CASE("budgets", "[no-leak-check]") {
   CHECK(!jeheap::check_allocations(twice, {.objects = 1}).clean());
   CHECK(!jeheap::check_allocations(twice, {.bytes = 29}).clean());
   CHECK(jeheap::check_leaks([] { leak(); }, {.budget = {.objects = 1}}).clean());
+
+  const auto overlapping = [&] { twice(), leak(15), std::free(kept.exchange(std::malloc(7))), std::free(kept); };
+  CHECK(jeheap::check_allocations(overlapping).peak_bytes() == 22);
+  JEHEAP_CHECK(jeheap::check_allocations(overlapping, {.peak_bytes = 22}));
+  const jeheap::LeakReport over = jeheap::check_allocations(overlapping, {.peak_bytes = 21});
+  CHECK(!over.clean());
+  CHECK(jeheap::detail::describe(over).find("had at the peak 1 object, 15 bytes, in leak") != std::string::npos);
 }
 
 TEST_CASE("suppressions", "[no-leak-check][needs-lines]") {
@@ -125,17 +124,64 @@ TEST_CASE("suppressions", "[no-leak-check][needs-lines]") {
   CHECK(known.unused() == std::vector<std::string>{"long_gone"});
   std::ofstream("bad.supp") << "race:other\n";
   CHECK_THROWS_AS(jeheap::Suppressions().add_file("bad.supp"), jeheap::Error);
+  std::ofstream("old-mac.supp") << "# comment\rleak:one\rleak:two\r";
+  CHECK(jeheap::Suppressions().add_file("old-mac.supp").unused() == std::vector<std::string>{"one", "two"});
+  for (const std::string& text : {std::string("# comment\xe2\x80\xa8leak:one"), std::string("#\0l\0", 4)}) {
+    std::ofstream("bad.supp") << text;
+    CHECK_THROWS_AS(jeheap::Suppressions().add_file("bad.supp"), jeheap::Error);
+  }
   jeheap::save(jeheap::check_leaks([] { leak(4096); }).profile(), "leaks.pb.gz", jeheap::Format::pprof);
 }
 
-TEST_CASE("a blinded check fails with the cause", "[no-leak-check]") {
-  CHECK(blinded_by([] { mallctl("prof.reset", nullptr, nullptr, nullptr, 0); }).find("was reset") != std::string::npos);
-  CHECK(blinded_by([] { set_switch("prof.active", false); }).find("turned off inside") != std::string::npos);
-  CHECK(blinded_by([] { set_switch("thread.prof.active", false); }).find("this thread") != std::string::npos);
-  const jeheap::LeakReport skipped = jeheap::check_leaks([] { leak(); }, {.skip_if_blind = true});
+TEST_CASE("jemalloc's profiler makes no difference to a check", "[no-leak-check]") {
+  check_counts(jeheap::check_leaks([] { leak(), mallctl("prof.reset", nullptr, nullptr, nullptr, 0); }), 1, 8);
+  check_counts(jeheap::check_leaks([] { set_switch("thread.prof.active", false), leak(); }), 1, 8);
   set_switch("thread.prof.active", true);
-  CHECK(skipped.clean());
-  CHECK(!skipped.skipped().empty());
+}
+
+TEST_CASE("a snapshot inside a scope has each object once, sampled or not", "[no-leak-check]") {
+  jeheap::LeakCheck check;
+  const jeheap::Profile before = jeheap::snapshot();
+  leak(4096);
+  {
+    const jeheap::SamplingGuard sampling(true);
+    leak(1024);
+  }
+  const double grown = jeheap::snapshot().total().value - before.total().value;
+  const bool could_dump = static_cast<bool>(jeheap::status());
+  check_counts(check.finish(), 2, 5120);
+  CHECK(std::lround(grown) == 5120);
+  CHECK(could_dump);
+}
+
+TEST_CASE("only_lost finds what the scope drops, of any age, and not what was lost before", "[no-leak-check]") {
+  const jeheap::LeakCheckOptions only_lost{.only_lost = true};
+  std::thread([] { leak(16), leak(32); }).join();
+  const jeheap::LeakReport report = jeheap::check_leaks([] { leak(64), leak(128); }, only_lost);
+  check_counts(report, 2, 96);
+  CHECK(report.lost_objects() == 2);
+  CHECK(jeheap::detail::describe(report).find("allocated before this check began") != std::string::npos);
+  check_counts(jeheap::check_leaks([] { std::free(kept), leak(); }, only_lost), 0, 0);
+
+  jeheap::LeakCheck outer(only_lost);
+  check_counts(jeheap::check_leaks([] { kept = nullptr; }, only_lost), 1, 8);
+  const auto local = std::make_unique<int>();
+  check_counts(outer.finish(), 1, 8);
+}
+
+thread_local void* volatile kept_by_thread;
+
+TEST_CASE("a report says what holds each leak", "[no-leak-check]") {
+  const auto says = [](const jeheap::LeakReport& report, const char* words) {
+    INFO(report);
+    CHECK(jeheap::detail::describe(report).find(words) != std::string::npos);
+  };
+  says(jeheap::check_leaks([] { leak(); }), "  held by the variable kept\nnote: all of this is still held");
+  says(jeheap::check_leaks([] { kept_by_thread = new char[48]; }),
+       "  held by the thread-local variable kept_by_thread\n");
+  says(jeheap::check_leaks([] { kept = std::fopen("/dev/null", "r"); }), "bytes\nallocated by fopen, for\n");
+  std::unique_ptr<char[]> local;
+  says(jeheap::check_leaks([&] { local = std::make_unique<char[]>(700); }), "  held by a local variable\n");
 }
 
 struct Owner {
@@ -207,6 +253,13 @@ TEST_CASE("the framework's own memory is no leak") {
   }
   SECTION("a second") { CHECK_THROWS(word.at(200)); }
 }
+
+TEST_CASE("output that a reporter captures is no leak") {
+  std::cout << std::string(3000, ' ') << '\n';
+  SUCCEED();
+}
+
+TEST_CASE("a check that is never finished", "[no-leak-check]") { const jeheap::LeakCheck check; }
 
 TEST_CASE("a leak can be ignored") {
   const jeheap::IgnoreLeaks ignore;

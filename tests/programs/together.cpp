@@ -13,7 +13,6 @@ void* volatile kept;
 
 [[gnu::noinline]] void leak_once() { kept = std::malloc(4 << 20); }
 
-// This is often enough for the check to give the stack an alias.
 [[gnu::noinline]] void leak_often() {
   for (int i = 0; i < 1000; ++i) kept = std::malloc(1024);
 }

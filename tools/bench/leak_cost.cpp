@@ -1,11 +1,15 @@
-// Usage: leak_cost outside|inside COUNT [SIZE]    nanoseconds for a malloc and a free, 20 frames deep
-//        leak_cost empty COUNT                    nanoseconds for a clean check
-// Built without WITH_JEHEAP, it is the same loop for LeakSanitizer, valgrind and `jeheap run`.
+// Usage: leak_cost outside|inside|stacks|threads COUNT    nanoseconds for a malloc and a free, 20 frames deep
+//        leak_cost live|lost COUNT                        nanoseconds for a clean check
+//        leak_cost list COUNT                             holds a list of that many nodes to the end of a scope
+// Built without WITH_JEHEAP, it is the same work for LeakSanitizer, or for jemalloc alone.
 
 #include <chrono>
 #include <cstdlib>
+#include <forward_list>
 #include <iostream>
 #include <string>
+#include <thread>
+#include <vector>
 
 #ifdef WITH_JEHEAP
 #include <jeheap/leak_check.hpp>
@@ -13,26 +17,54 @@
 
 namespace {
 
-void* volatile kept;
-std::size_t object_size = 64;
+std::forward_list<long> nodes;
 
-[[gnu::noinline]] void churn(long count, int depth) {
-  if (depth > 0) churn(count, depth - 1);
+void allocate_and_free() {
+  void* const memory = std::malloc(64);
+  asm volatile("" : : "r"(memory) : "memory");
+  std::free(memory);
+}
+
+// Each bit of the path chooses one of two calls, and so gives another stack.
+[[gnu::noinline]] void descend(int depth, unsigned path) {
+  if (depth == 0) return allocate_and_free();
+  if (path % 2 == 0) {
+    descend(depth - 1, path / 2);
+    asm volatile("# even");
+  } else {
+    descend(depth - 1, path / 2);
+    asm volatile("# odd");
+  }
+}
+
+[[gnu::noinline]] void churn(long count, int depth, bool many_stacks) {
+  if (depth > 0) churn(count, depth - 1, many_stacks);
+  unsigned random = 1;
   for (long i = 0; depth == 0 && i < count; ++i) {
-    kept = std::malloc(object_size);
-    std::free(kept);
+    random = random * 1664525 + 1013904223;
+    many_stacks ? descend(12, random >> 20U) : allocate_and_free();
   }
   asm volatile("");
 }
 
-bool run([[maybe_unused]] const std::string& mode, long count) {
+void work(const std::string& mode, long count) {
+  if (mode == "list") return nodes.resize(static_cast<std::size_t>(count));
+  if (mode != "threads") return churn(count, mode == "stacks" ? 2 : 15, mode == "stacks");
+  std::vector<std::thread> threads(4);
+  for (std::thread& thread : threads) thread = std::thread(churn, count / 4, 15, false);
+  for (std::thread& thread : threads) thread.join();
+}
+
+bool run(const std::string& mode, long count) {
 #ifdef WITH_JEHEAP
-  if (mode == "inside") return jeheap::check_leaks([&] { churn(count, 15); }).clean();
-  for (long i = 0; mode == "empty" && i < count; ++i) {
-    if (!jeheap::check_leaks([] {}).clean()) return false;
+  const bool is_empty = mode == "live" || mode == "lost";
+  for (long i = 0; is_empty && i < count; ++i) {
+    if (!jeheap::check_leaks([] {}, {.only_lost = mode == "lost"}).clean()) return false;
   }
+  if (mode != "outside")
+    return is_empty || jeheap::check_leaks([&] { work(mode, count); }, {.only_lost = true}).clean();
 #endif
-  churn(count, 15);
+  work(mode, count);
   return true;
 }
 
@@ -40,7 +72,6 @@ bool run([[maybe_unused]] const std::string& mode, long count) {
 
 int main(int argc, char** argv) try {
   if (argc < 3) return 2;
-  if (argc > 3) object_size = std::stoul(argv[3]);
   const long count = std::stol(argv[2]);
   double best = 1e18;
   for (int round = 0; round < 5; ++round) {

@@ -1,0 +1,46 @@
+#include "testing/search/caller.hpp"
+
+#include <unwind.h>
+
+#include <algorithm>
+
+namespace jeheap::detail {
+
+CallPath CallPath::here() {
+  CallPath path;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* context, void* frames) {
+        Frame frame{_Unwind_GetIP(context), {_Unwind_GetCFA(context)}};
+#ifdef __x86_64__
+        // These are DWARF's numbers for rbx, rbp and r12 to r15.
+        std::ranges::transform(std::array{3, 6, 12, 13, 14, 15}, frame.state.registers.begin(),
+                               [&](int number) { return _Unwind_GetGR(context, number); });
+#endif
+        static_cast<std::vector<Frame>*>(frames)->push_back(frame);
+        return _URC_NO_REASON;
+      },
+      &path.frames_);
+  return path;
+}
+
+CallerState CallPath::caller_at(const void* return_address) const {
+  const auto found = std::ranges::find(frames_, reinterpret_cast<Address>(return_address), &Frame::address);
+  return (found != frames_.end() ? *found : frames_.at(0)).state;
+}
+
+CallerState CallPath::caller_since(const CallPath& earlier, const void* return_address) const {
+  const auto is_same = [](const Frame& one, const Frame& other) {
+    return one.address == other.address && one.state.stack_pointer == other.state.stack_pointer;
+  };
+  // The first frame that differs has the same caller, and so is the same call of its function, further on.
+  const auto differing =
+      std::mismatch(frames_.rbegin(), frames_.rend(), earlier.frames_.rbegin(), earlier.frames_.rend(), is_same).first;
+  return differing == frames_.rbegin() || differing == frames_.rend() ? caller_at(return_address) : differing->state;
+}
+
+CallPath& CallPath::without_registers() {
+  for (Frame& frame : frames_) frame.state.registers = {};
+  return *this;
+}
+
+}  // namespace jeheap::detail

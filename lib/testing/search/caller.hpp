@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "runtime/stack_memory.hpp"
+
+// A search must not look at the frames that were made after the checked code returned. They lie where its frames lay,
+// and their unused slots still have its pointers, which would hide its leaks.
+namespace jeheap::detail {
+
+/// The innermost frame of the searching thread that can hold anything, and the registers that it will get back.
+struct CallerState {
+  Address stack_pointer = 0;
+  std::array<Address, 6> registers = {};
+};
+
+/// This thread's stack at one moment.
+class CallPath {
+ public:
+  /// It unwinds with libgcc, which alone follows all of the callers' registers.
+  static CallPath here();
+
+  /// The frame that has this return address.
+  [[nodiscard]] CallerState caller_at(const void* return_address) const;
+  /// The innermost frame that has been there since the earlier path; or else as `caller_at`.
+  [[nodiscard]] CallerState caller_since(const CallPath& earlier, const void* return_address) const;
+
+  /// Forgets the registers, which would otherwise hold objects for as long as the path is kept.
+  CallPath& without_registers();
+
+ private:
+  struct Frame {
+    Address address;
+    CallerState state;
+  };
+  std::vector<Frame> frames_;  ///< Innermost first.
+};
+
+}  // namespace jeheap::detail

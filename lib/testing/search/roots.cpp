@@ -1,0 +1,167 @@
+#include "testing/search/roots.hpp"
+
+#include <link.h>
+
+#include <cstdio>
+
+#include "base/fail.hpp"
+#include "base/text.hpp"
+#include "process/extents.hpp"
+#include "process/running_target.hpp"
+#include "runtime/jemalloc.hpp"
+#include "runtime/process_record.hpp"
+#include "testing/tracking/jemalloc_calls.hpp"
+#include "testing/tracking/object_table.hpp"
+#include "testing/tracking/table_memory.hpp"
+
+extern "C" std::FILE* _IO_list_all;  // NOLINT(bugprone-reserved-identifier): glibc's name for the first open FILE
+
+namespace jeheap::detail {
+namespace {
+
+// glibc's record of a thread lies at its thread pointer, with the values of pthread_setspecific and the thread's
+// result.
+constexpr Address thread_record_size = 2304;
+
+void add_variables_of(const dl_phdr_info& module, std::vector<RootArea>& areas) {
+  const std::span segments(module.dlpi_phdr, module.dlpi_phnum);
+  const auto range_of = [&](const ElfW(Phdr) & segment) {
+    return Range{module.dlpi_addr + segment.p_vaddr, module.dlpi_addr + segment.p_vaddr + segment.p_memsz};
+  };
+  const bool is_program = module.dlpi_name[0] == 0;
+  const auto has_jemalloc = [&](const ElfW(Phdr) & segment) {
+    return range_of(segment).holds(reinterpret_cast<Address>(&nallocx));
+  };
+  if (!is_program && std::ranges::any_of(segments, has_jemalloc)) return;
+  const std::string path = is_program ? "/proc/thread-self/exe" : module.dlpi_name;
+  const auto constant = std::ranges::find(segments, PT_GNU_RELRO, &ElfW(Phdr)::p_type);
+  for (const ElfW(Phdr) & segment : segments) {
+    Range range = range_of(segment);
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0) {
+      if (constant != segments.end() && range_of(*constant).holds(range.start)) range.start = range_of(*constant).end;
+      areas.push_back({HolderKind::variable, range, path, module.dlpi_addr, is_c_library_file(path)});
+    } else if (const auto copy = reinterpret_cast<Address>(module.dlpi_tls_data);
+               segment.p_type == PT_TLS && copy != 0) {
+      areas.push_back(
+          {HolderKind::thread_local_variable, {copy, copy + segment.p_memsz}, path, copy, is_c_library_file(path)});
+    }
+  }
+}
+
+/// Its extents, free ones too, and its own tables. They are full of addresses that hold nothing.
+RangeSet memory_of_jemalloc(Target& self) {
+  static const HeapRoots heap = [&] {
+    const TargetModules modules = find_modules(self);
+    for (const TargetHeap& one : find_heaps(self, modules)) {
+      if (one.extent_map != 0 && one.module->has_code_at(reinterpret_cast<Address>(find_jemalloc().mallctl)))
+        return HeapRoots(one);
+    }
+    fail(ErrorCode::unsupported, "jemalloc's map of its memory was not found.");
+  }();
+  RangeSet memory;
+  const ExtentTotals totals = walk_extents(self, heap, [&](const Extent& extent) { memory.add(extent.pages); });
+  for (const std::vector<Range>* ranges : {&totals.spans, &totals.metadata, &totals.leaves}) {
+    for (const Range& range : *ranges) memory.add(range);
+  }
+  return memory;
+}
+
+/// The address of the thread's record, if the range is a stack that glibc made; or 0. A record begins with its address.
+Address thread_record_in(const Target& self, Range range) {
+  const Address start = range.end - page_size;
+  const std::string top = self.bytes_at(start, page_size);
+  for (std::size_t offset = 0; offset < top.size(); offset += 64) {
+    if (field_at(top, offset) == start + offset && field_at(top, offset + 16) == start + offset) return start + offset;
+  }
+  return 0;
+}
+
+/// The C library keeps the stack of a thread that has ended, for the next. All that is still in use there is the table
+/// of thread-local storage, and until the thread is joined, its result.
+Range used_part_of_ended(const Target& self, Address record) {
+  constexpr Address storage_table_end = 16;
+  constexpr Address id_offset = 0x2d0;
+  const bool is_joined = static_cast<std::int32_t>(self.word_at(record + id_offset)) == -1;
+  return {record, record + (is_joined ? storage_table_end : thread_record_size)};
+}
+
+}  // namespace
+
+bool is_c_library_file(std::string_view path) {
+  constexpr std::array starts = {"libc.so", "ld-linux", "libpthread.so", "libdl.so", "libresolv.so", "libnss_"};
+  return std::ranges::any_of(starts, [name = file_name(path)](const char* start) { return name.starts_with(start); });
+}
+
+std::vector<RootArea> find_variables() {
+  std::vector<RootArea> areas;
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, std::size_t /*size*/, void* found) {
+        add_variables_of(*module, *static_cast<std::vector<RootArea>*>(found));
+        return 0;
+      },
+      &areas);
+  areas.push_back({HolderKind::thread_local_variable, {pthread_self(), pthread_self() + thread_record_size}});
+  return areas;
+}
+
+Range own_stack_range() {
+  // For the main thread, the C library reads /proc to answer.
+  static constinit thread_local Range known;
+  if (pthread_attr_t attributes; known.empty() && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    void* start = nullptr;
+    std::size_t size = 0;
+    pthread_attr_getstack(&attributes, &start, &size);
+    pthread_attr_destroy(&attributes);
+    known = {reinterpret_cast<Address>(start), reinterpret_cast<Address>(start) + size};
+  }
+  return known;
+}
+
+OpenStreams::OpenStreams() {
+  // Another thread may close one meanwhile, so the list could lead anywhere, or round in a ring.
+  constexpr std::size_t most_streams = 1U << 16U;
+  for (auto stream = reinterpret_cast<Address>(_IO_list_all); stream != 0 && streams_.size() < most_streams;) {
+    streams_.push_back(stream);
+    stream = read_through_kernel<Address>(stream + offsetof(std::FILE, _chain)).value_or(0);
+  }
+  std::ranges::sort(streams_);
+}
+
+bool OpenStreams::is_link(Address place, Address target) const {
+  if (!has(target)) return false;
+  const auto after = std::ranges::upper_bound(streams_, place);
+  return place == reinterpret_cast<Address>(&_IO_list_all) ||
+         (after != streams_.begin() && place - *std::prev(after) < sizeof(std::FILE));
+}
+
+WiderRoots::WiderRoots() : epoll_values(ProcFolder().epoll_values()) {
+  const std::unique_ptr<Target> self = open_self();
+  RangeSet not_roots = memory_of_jemalloc(*self);
+  for (const Range& range : table_memory_ranges()) not_roots.add(range);
+  self->hold_still({}, [&](const std::vector<TargetThread>& all) {
+    for (const TargetThread& one : all)
+      threads.push_back({static_cast<pid_t>(one.id), one.registers[TargetThread::fs_base]});
+  });
+  self->read_mappings();
+  for (const TargetMapping& mapping : self->mappings) {
+    if (!mapping.may_hold_pointers()) continue;
+    const TargetMapping* const below = self->mapping_at(mapping.range.start - 1);
+    for (const Range& part : not_roots.gaps_in(mapping.range)) {
+      const bool is_main_stack = mapping.path == "[stack]";
+      const bool has_guard =
+          below != nullptr && !below->readable && part.start == mapping.range.start && !mapping.is_file();
+      const auto owner = std::ranges::find_if(threads, [&](const ThreadView& thread) {
+        return is_main_stack ? thread.id == getpid() : has_guard && thread.id != getpid() && part.holds(thread.record);
+      });
+      if (owner != threads.end())
+        stacks.push_back({part, static_cast<std::size_t>(owner - threads.begin())});
+      else if (const Address record = has_guard ? thread_record_in(*self, part) : 0;
+               record != 0 && record != pthread_self())
+        mappings.push_back({HolderKind::mapping, used_part_of_ended(*self, record)});
+      else
+        mappings.push_back({.kind = HolderKind::mapping, .range = part, .is_shared = mapping.shared});
+    }
+  }
+}
+
+}  // namespace jeheap::detail

@@ -1,0 +1,195 @@
+#include "testing/search/search.hpp"
+
+#include <cstdlib>
+#include <deque>
+#include <thread>
+
+#include "base/fail.hpp"
+#include "runtime/process_record.hpp"
+#include "runtime/triggers.hpp"
+#include "testing/interposed/interposed.hpp"
+#include "testing/tracking/tracker.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+struct LostObject {
+  Address inverted;  ///< As it stands, the address would hold the object.
+  ObjectRecord record;
+};
+
+// Never destroyed, as a check may end in a static's destructor.
+std::deque<LostObject>& lost_objects() {
+  static auto* const list = new std::deque<LostObject>();
+  return *list;
+}
+
+/// Decides which searches are complete. It counts work and not time, so that a busy machine changes no verdict.
+class SearchAllowance {
+ public:
+  bool allows_complete() {
+    saved_ += earned_by_each;
+    return is_heap_small() || saved_ >= last_cost_;
+  }
+  [[nodiscard]] bool is_heap_small() const { return last_cost_ <= always_allowed; }
+  /// If some object is held only where a wide pass looks, every complete search will need one.
+  void spend(std::uint64_t work, bool needs_wide) { saved_ = 0, last_cost_ = work + (needs_wide ? cost_of_wide : 0); }
+
+ private:
+  // These come to about 2 ms, 0.2 ms and 4 ms.
+  static constexpr std::uint64_t always_allowed = 50'000;
+  static constexpr std::uint64_t earned_by_each = 5'000;
+  static constexpr std::uint64_t cost_of_wide = 100'000;
+
+  std::uint64_t saved_ = 0;
+  std::uint64_t last_cost_ = 0;
+};
+
+constinit SearchAllowance allowance;
+constinit Epoch last_search = 0;
+
+[[noreturn]] void fail_to_tell(std::string_view cause) {
+  fail(ErrorCode::blind, "the leak check cannot tell lost memory from held: {}", cause);
+}
+
+}  // namespace
+
+Search::Search(const CallerState& caller, SearchOptions options)
+    : caller_(caller), goal_{++current_epoch, std::nullopt, options.shuns, false} {
+  if (!tracked_from_the_start())
+    fail_to_tell("it missed the first allocations. Link jeheap-testing into the program itself, and without -pg.");
+  if (options.may_be_partial && !allowance.allows_complete()) goal_.partial_since = last_search;
+  // Where each search is complete, there is no call to keep the shallow objects few.
+  if (!options.may_be_partial || allowance.is_heap_small()) goal_.shallow_work = ~std::uint64_t{0};
+  mark_narrowly();
+  const std::uint64_t work = marking_->work();
+  const std::size_t suspects = count_suspects();
+  if (suspects != 0) {
+    goal_.partial_since.reset();
+    goal_.shuns = false;
+    goal_.is_wide = true;
+    const bool is_alone = ProcFolder::threads_of(getpid()).size() == 1;
+    start_pass();
+    for (ThreadView& thread : wider_->threads) thread.waiting = waiting_place_of(thread.id);
+    mark_widely(*wider_, is_alone);
+    if (!is_alone && count_suspects() != 0) mark_with_threads_stopped();
+  }
+  if (!goal_.partial_since) allowance.spend(work, suspects != 0 && count_suspects() < suspects);
+  last_search = goal_.now;
+  goal_.shuns = options.shuns;
+  sweep();
+}
+
+void Search::start_pass() try {
+  // The last pass's lists go first, or they would be among the mappings.
+  marking_.reset();
+  wider_.emplace();
+  marking_.emplace(goal_, streams_);
+} catch (const Error& error) {
+  fail_to_tell(error.what());
+}
+
+// The C library's come last, since a stale pointer there must not pass an object off as one of its caches.
+void Search::mark_from_variables() {
+  for (const bool of_c_library : {false, true}) {
+    for (const RootArea& area : variables_) {
+      if (area.is_c_librarys == of_c_library) marking_->add_roots(area);
+    }
+    marking_->spread();
+  }
+  marking_->add_ignored_objects();
+  marking_->spread();
+  marking_->leave_the_shallows();
+  marking_->add_roots(own_stack_, caller_.registers);
+}
+
+void Search::mark_narrowly() {
+  const Range stack = own_stack_range();
+  marking_.emplace(goal_, streams_);
+  mark_from_variables();
+  if (stack.holds(caller_.stack_pointer)) marking_->add_roots(own_stack_, Range{caller_.stack_pointer, stack.end});
+  marking_->finish();
+}
+
+void Search::add_thread(const WiderRoots& roots, std::size_t index, bool is_last_pass) {
+  const ThreadView& thread = roots.threads[index];
+  const bool is_own = thread.id == gettid();
+  const RootArea& area = is_own ? own_stack_ : other_threads_;
+  Address stack_pointer = is_own ? caller_.stack_pointer : thread.waiting.stack_pointer;
+#ifdef __x86_64__
+  if (thread.context != nullptr) {
+    const mcontext_t& machine = thread.context->uc_mcontext;
+    marking_->add_roots(area, std::span(reinterpret_cast<const Address*>(machine.gregs), REG_RIP));
+    stack_pointer = static_cast<Address>(machine.gregs[REG_RSP]);
+    // A system call leaves its return address in rcx. Only a thread that is not in one can have anything of use in its
+    // vector registers, or in the 128 bytes below its stack pointer. The signal's frame has both, above the context.
+    const auto is_in_call = static_cast<Address>(machine.gregs[REG_RCX] - machine.gregs[REG_RIP]) <= 2;
+    constexpr Address red_zone = 128;
+    constexpr Address vector_state_size = 2688;
+    if (const auto vectors = reinterpret_cast<Address>(machine.fpregs); !is_in_call) {
+      marking_->add_roots(area, Range{vectors, vectors + vector_state_size}.within(
+                                    {0, vectors < stack_pointer ? stack_pointer : ~Address{0}}));
+      stack_pointer -= red_zone;
+    }
+  }
+#endif
+  // Either may be in an object, if the program has made the stack.
+  marking_->add_roots(area, std::array{stack_pointer, thread.record});
+  for (const auto& [range, owner] : roots.stacks) {
+    // A thread that runs on a fiber's stack has left its own at a depth that is not known.
+    if (owner == index && (is_last_pass || range.holds(stack_pointer)))
+      marking_->add_roots(area, range.holds(stack_pointer) ? Range{stack_pointer, range.end} : range);
+  }
+}
+
+void Search::mark_widely(const WiderRoots& roots, bool is_last_pass) {
+  mark_from_variables();
+  for (const bool own : {true, false}) {
+    for (std::size_t i = 0; i < roots.threads.size(); ++i) {
+      if ((roots.threads[i].id == gettid()) == own) add_thread(roots, i, is_last_pass);
+    }
+    marking_->spread();
+  }
+  for (const RootArea& mapping : roots.mappings) marking_->add_roots(mapping);
+  marking_->add_roots(epoll_, roots.epoll_values);
+  marking_->finish();
+}
+
+void Search::mark_with_threads_stopped() {
+  using namespace std::chrono_literals;
+  for (const Clock::time_point deadline = Clock::now() + 10s; Clock::now() < deadline;
+       std::this_thread::sleep_for(100us)) {
+    start_pass();
+    if (const StoppedThreads stopped(wider_->threads); stopped.is_whole()) return mark_widely(*wider_, true);
+  }
+  fail_to_tell("for ten seconds the other threads could not be stopped all at once. End them before the check does.");
+}
+
+std::size_t Search::count_suspects() const {
+  std::size_t count = 0;
+  marking_->for_each_unreached(
+      [&](ObjectSlot /*slot*/, ObjectRecord record) { count += marking_->is_suspect(record) ? 1U : 0U; });
+  return count;
+}
+
+void Search::sweep() const {
+  marking_->for_each_unreached([&](ObjectSlot slot, ObjectRecord record) {
+    if (record.standing == Standing::withheld && goal_.shuns) std::free(reinterpret_cast<void*>(slot.start()));
+    ObjectRecord lost = record;
+    lost.lost = true;
+    if (marking_->is_suspect(record) && slot.replace(record, lost)) lost_objects().push_back({~slot.start(), lost});
+  });
+}
+
+std::size_t lost_count() { return lost_objects().size(); }
+
+void for_each_lost(std::size_t from, const std::function<void(ObjectSlot, ObjectRecord)>& use) {
+  for (; from < lost_count(); ++from) {
+    const auto [inverted, record] = lost_objects()[from];
+    if (const ObjectSlot slot = object_table.slot_at(~inverted);
+        slot && slot.read().lost && slot.read().born == record.born)
+      use(slot, record);
+  }
+}
+
+}  // namespace jeheap::detail

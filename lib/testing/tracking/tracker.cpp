@@ -1,0 +1,143 @@
+#include "testing/tracking/tracker.hpp"
+
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include <map>
+
+#include "base/range.hpp"
+#include "runtime/backtrace_hook.hpp"
+#include "testing/tracking/allocation_trace.hpp"
+#include "testing/tracking/current_stack.hpp"
+#include "testing/tracking/jemalloc_calls.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+constinit std::atomic<ModuleHistory*> tracked_history = &own_module_history;
+constinit std::atomic<Address> loader_start = 0;
+constinit std::atomic<Address> loader_size = 0;
+
+[[gnu::noinline]] void find_loader() {
+  const Address start = getauxval(AT_BASE);
+  Address size = 1;
+  if (const auto* const header = reinterpret_cast<const ElfW(Ehdr)*>(start)) {
+    for (const ElfW(Phdr) & segment :
+         std::span(reinterpret_cast<const ElfW(Phdr)*>(start + header->e_phoff), header->e_phnum))
+      size = std::max<Address>(size, segment.p_vaddr + segment.p_memsz);
+  }
+  loader_start = start;
+  loader_size = size;
+}
+
+// The loader keeps its tables, and the thread-local storage of libraries, where a search cannot follow: in the records
+// of threads that have ended, for one.
+bool is_called_by_loader(const void* frame) {
+  if (loader_size.load(std::memory_order_acquire) == 0) [[unlikely]]
+    find_loader();
+  const Address caller = read_word(reinterpret_cast<Address>(frame) + sizeof(Address));
+  return caller - loader_start.load(std::memory_order_relaxed) < loader_size.load(std::memory_order_relaxed);
+}
+
+// Writing to a large buffer would make all of it resident, though the program may use little.
+[[gnu::noinline]] void clear_large(Range range) {
+  const auto page = static_cast<Address>(getpagesize());
+  const Range pages{(range.start + page - 1) / page * page, range.end / page * page};
+  const int host_errno = errno;
+  const bool dropped = madvise(reinterpret_cast<void*>(pages.start), pages.size(), MADV_DONTNEED) == 0;
+  errno = host_errno;
+  for (const Range part : {Range{range.start, dropped ? pages.start : pages.end}, Range{pages.end, range.end}})
+    std::memset(reinterpret_cast<void*>(part.start), 0, part.size());
+}
+
+void clear(Range range) {
+  constexpr std::size_t most_written = 128U << 10U;
+  if (range.size() > most_written) [[unlikely]]
+    clear_large(range);
+  else
+    std::memset(reinterpret_cast<void*>(range.start), 0, range.size());
+}
+
+void list_objects_of_scopes(ExactTracker::Use use, void* context) {
+  std::map<StackRef, std::pair<std::uint64_t, std::uint64_t>> sums;
+  object_table.for_each([](const PageRecords&) { return true; },
+                        [&](ObjectSlot slot, ObjectRecord record) {
+                          if (!record.in_dumps) return;
+                          auto& [objects, bytes] = sums[StackRef{record.stack}];
+                          ++objects, bytes += slot.size();
+                        });
+  for (const auto& [stack, sum] : sums) {
+    const std::vector<std::uint64_t> addresses = addresses_of(stack);
+    use(context, addresses.data(), addresses.size(), sum.first, sum.second);
+  }
+}
+
+constexpr ExactTracker as_exact_tracker{
+    .note_sample = [] { thread_tracking.was_sampled = true; },
+    .count_own_work = [](int change) { thread_tracking.own += change; },
+    .has_open_scope = [] { return open_scopes != 0; },
+    .list_objects = list_objects_of_scopes,
+};
+
+}  // namespace
+
+bool track_allocation(const NewObject& object) {
+  ThreadTracking& thread = thread_tracking;
+  const auto start = reinterpret_cast<Address>(object.memory);
+  const std::size_t size = sallocx(object.memory, 0);
+  const ObjectSlot slot = object_table.slot_for_new(start, size);
+  const bool was_sampled = std::exchange(thread.was_sampled, false);
+  ObjectRecord record = {
+      current_epoch.load(std::memory_order_relaxed), StackRef::none, Standing::own, false, false, false};
+  // jemalloc's dumps would count a sampled object that was withheld.
+  if (slot.read().standing == Standing::shunned && object.may_be_withheld && !was_sampled) [[unlikely]] {
+    record.standing = Standing::withheld;
+    slot.write(record);
+    slot.page->watched = true;
+    return false;
+  }
+  clear({start + std::min(object.filled, size), start + size});
+  if (thread.own == 0 && !thread.is_taking_stack) [[likely]] {
+    thread.is_taking_stack = true;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    record.stack = take_current_stack(object.frame, *tracked_history.load(std::memory_order_relaxed));
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    thread.is_taking_stack = false;
+    record.standing = thread.ignored > 0 || is_called_by_loader(object.frame) ? Standing::ignored
+                      : thread.lasting > 0                                    ? Standing::lasting
+                                                                              : Standing::ordinary;
+    record.in_dumps = !was_sampled && open_scopes.load(std::memory_order_relaxed) != 0;
+    if (record.standing == Standing::ignored) slot.page->watched = true;
+  } else if (thread.checking != 0) {
+    record.standing = Standing::checks;
+  }
+  if (slot.page->latest_birth.load(std::memory_order_relaxed) < record.born)
+    slot.page->latest_birth.store(record.born, std::memory_order_relaxed);
+  slot.write(record);
+  if (AllocationTrace::is_on() && record.standing == Standing::ordinary) [[unlikely]]
+    AllocationTrace::note_allocation(start, object.asked, record.stack);
+  return true;
+}
+
+ObjectRecord track_release(void* memory) {
+  const ObjectSlot slot = object_table.slot_at(reinterpret_cast<Address>(memory));
+  if (!slot) return {};
+  const ObjectRecord record = slot.read();
+  slot.write({});
+  if (AllocationTrace::is_on() && record.is_programs()) [[unlikely]]
+    AllocationTrace::note_release(reinterpret_cast<Address>(memory));
+  return record;
+}
+
+void track_restoration(void* memory, ObjectRecord record) {
+  if (record.is_live()) object_table.slot_at(reinterpret_cast<Address>(memory)).write(record);
+}
+
+void join_runtime() {
+  tracked_history = shared_state().modules;
+  shared_state().tracker = &as_exact_tracker;
+  if (const Jemalloc jemalloc = find_jemalloc(); jemalloc.profiling) watch_stacks(jemalloc);
+}
+
+}  // namespace jeheap::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+#include "base/scoped.hpp"
+#include "testing/tracking/object_table.hpp"
+
+// Records every allocation in the process, from the first, with its stack. lib/testing/interposed has the two ways in
+// which it hears of them.
+namespace jeheap::detail {
+
+/// The tracker's state for one thread. While a count is above 0, the thread's objects get that standing.
+struct ThreadTracking {
+  int lasting = 0;
+  int ignored = 0;
+  int own = 0;
+  int checking = 0;  ///< It counts only while `own` does.
+  bool is_taking_stack = false;
+  bool was_sampled = false;  ///< jemalloc's profiler has just taken a sample of the object that is on its way.
+  /// It is inside `realloc`, where an object's content is for a moment in no recorded object.
+  std::atomic<bool> is_moving = false;
+};
+// Any other model of thread-local storage may allocate at its first use.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadTracking thread_tracking;
+
+/// Raises one of those counts while it lives.
+class CountWhile : Pinned {
+ public:
+  // The fences keep the optimiser from moving an allocation across the count, or dropping both changes.
+  explicit CountWhile(int& count) : count_(count) { ++count_, std::atomic_signal_fence(std::memory_order_seq_cst); }
+  ~CountWhile() { std::atomic_signal_fence(std::memory_order_seq_cst), --count_; }
+
+ private:
+  int& count_;
+};
+
+inline constinit std::atomic<Epoch> current_epoch = 1;
+inline constinit std::atomic<int> open_scopes = 0;
+
+struct NewObject {
+  void* memory;
+  std::size_t asked;     ///< The size that the program gave.
+  std::size_t filled;    ///< How many bytes at its start have their content already.
+  const void* frame;     ///< `__builtin_frame_address(0)` of the function that the program called.
+  bool may_be_withheld;  ///< Whether the caller can allocate again.
+};
+
+/// Records the object, and clears the rest of it, since pointers left by an earlier one would hide leaks. Returns false
+/// if it has kept the memory for itself, because a stale pointer leads there.
+bool track_allocation(const NewObject& object);
+
+/// Call it before the memory is freed. It returns the record, which is not live if there was none.
+ObjectRecord track_release(void* memory);
+
+/// Puts back a record after a `realloc` that left the object as it was.
+void track_restoration(void* memory, ObjectRecord record);
+
+/// Has dumps show the objects of scopes, and has the other libraries' `Unprofiled` reach the tracker.
+void join_runtime();
+
+}  // namespace jeheap::detail
