@@ -83,11 +83,12 @@ void find_hidden_definitions() {
 }
 
 template <typename Allocate>
-[[gnu::always_inline]] inline void* tracked(std::size_t size, std::size_t filled, Allocate allocate) {
+[[gnu::always_inline]] inline void* tracked(std::size_t size, std::size_t filled, Allocate allocate,
+                                            Arrival arrival = Arrival::other) {
   if (!is_interposed()) return allocate();
   for (;;) {
     void* const memory = allocate();
-    if (memory == nullptr || track_allocation({memory, size, filled, __builtin_frame_address(0), true})) return memory;
+    if (memory == nullptr || track_allocation(memory, size, filled, __builtin_frame_address(0), arrival)) return memory;
   }
 }
 
@@ -100,7 +101,7 @@ template <typename Resize>
   const ObjectRecord record = track_release(memory);
   void* const resized = resize();
   if (resized != nullptr)
-    track_allocation({resized, size, filled, __builtin_frame_address(0), false});
+    track_allocation(resized, size, filled, __builtin_frame_address(0), Arrival::final);
   else if (size != 0)
     track_restoration(memory, record);
   thread_tracking.is_moving.store(false, std::memory_order_release);
@@ -135,7 +136,7 @@ using namespace jeheap::detail;
 extern "C" {
 
 void* jeheap_malloc(std::size_t size) noexcept {
-  return tracked(size, 0, [&] { return hidden.malloc(size); });
+  return tracked(size, 0, [&] { return hidden.malloc(size); }, Arrival::plain);
 }
 void jeheap_free(void* memory) noexcept { release(memory), hidden.free(memory); }
 
@@ -197,7 +198,8 @@ JEHEAP_INTERPOSE void sdallocx(void* memory, std::size_t size, int flags) noexce
 // jemalloc's operators do not go through `malloc`. As the standard asks, ours all come down to the first two and their
 // deletes, which are what a program replaces.
 JEHEAP_INTERPOSE void* operator new(std::size_t size) {
-  void* const memory = is_interposed() ? tracked(size, 0, [&] { return hidden.malloc(size); }) : nullptr;
+  void* const memory =
+      is_interposed() ? tracked(size, 0, [&] { return hidden.malloc(size); }, Arrival::plain) : nullptr;
   return memory != nullptr ? memory : allocate_or_throw([&] { return malloc(size); });
 }
 JEHEAP_INTERPOSE void* operator new(std::size_t size, std::align_val_t alignment) {

@@ -35,7 +35,7 @@ void on_allocation(void* /*extra*/, int call, void* memory, std::uintptr_t /*res
     filled = std::min(sallocx(old, 0), sallocx(memory, 0));
     std::memcpy(memory, old, filled);
   }
-  track_allocation({memory, asked, filled, __builtin_frame_address(0), false});
+  track_allocation(memory, asked, filled, __builtin_frame_address(0), Arrival::final);
 }
 
 void on_release(void* /*extra*/, int /*call*/, void* memory, const std::uintptr_t* /*arguments*/) {
@@ -46,7 +46,7 @@ void on_resizing_in_place(void* /*extra*/, int /*call*/, void* memory, std::size
                           std::uintptr_t /*result*/, const std::uintptr_t* arguments) {
   thread_tracking.is_moving = true;
   track_release(memory);
-  track_allocation({memory, arguments[1], old_size, __builtin_frame_address(0), false});
+  track_allocation(memory, arguments[1], old_size, __builtin_frame_address(0), Arrival::final);
   thread_tracking.is_moving = false;
 }
 

@@ -2,10 +2,8 @@
 
 #include <unwind.h>
 
-#include <algorithm>
 #include <array>
 #include <new>
-#include <optional>
 
 #include "runtime/rule_cache.hpp"
 #include "runtime/stack_walk.hpp"
@@ -22,10 +20,10 @@ struct PlainRules {
   static constexpr unsigned index_bits = 14;
   enum Kind : std::uint8_t { from_rsp, from_rbp, outermost, not_plain };
 
-  std::uint64_t address_tag : 47 - index_bits;
-  std::uint64_t kind : 2;
+  std::uint64_t frame_words : 16;
   std::uint64_t rbp_words : 8;  ///< How far below the caller's stack pointer its rbp is saved, or 0.
-  std::uint64_t frame_words : 21;
+  std::uint64_t kind : 7;
+  std::uint64_t address_tag : 47 - index_bits;
 };
 
 constinit std::array<std::atomic<PlainRules>, 1U << PlainRules::index_bits> plain_rules = {};
@@ -34,8 +32,8 @@ constinit std::array<std::atomic<PlainRules>, 1U << PlainRules::index_bits> plai
   const auto [rules, described, permanent] = rules_at(address - 1);
   const auto frame_words = static_cast<std::uint64_t>(rules.frame.offset / 8);
   const auto rbp_words = static_cast<std::uint64_t>(rules.rbp_saved ? -rules.rbp.offset / 8 : 0);
-  PlainRules plain = {address >> PlainRules::index_bits & 0x1'ffff'ffffU, PlainRules::not_plain, rbp_words & 0xffU,
-                      frame_words & 0x1f'ffffU};
+  PlainRules plain = {frame_words & 0xffffU, rbp_words & 0xffU, PlainRules::not_plain,
+                      address >> PlainRules::index_bits & 0x1'ffff'ffffU};
   if (described != Described::yes || !permanent || rules.signal || rules.frame_indirect) return plain;
   const auto is_at = [](FramePlace place, std::uint64_t words) {
     return place.base == Register::frame_address && place.offset == -8 * static_cast<std::int64_t>(words);
@@ -51,8 +49,7 @@ constinit std::array<std::atomic<PlainRules>, 1U << PlainRules::index_bits> plai
 }
 
 PlainRules plain_rules_at(Address address) {
-  // With the tag, the index gives all of the address.
-  std::atomic<PlainRules>& cached = plain_rules[(address ^ address >> PlainRules::index_bits) % plain_rules.size()];
+  std::atomic<PlainRules>& cached = plain_rules[address % plain_rules.size()];
   PlainRules rules = cached.load(std::memory_order_relaxed);
   if (rules.address_tag != address >> PlainRules::index_bits) [[unlikely]] {
     rules = read_plain_rules(address);
@@ -72,34 +69,15 @@ class LastStack {
     return *own;
   }
 
-  /// Gives nothing if a frame is not plain, or is on a fiber's stack, or if the frames are too many.
-  std::optional<StackRef> take(Address start) {
-    if (!memory_.holds(start) && !extend_memory_to(start)) [[unlikely]]
-      return std::nullopt;
-    const OwnStack memory = memory_;
-    Step step{start + 2 * sizeof(Address), read_word(start + sizeof(Address)), start, read_word(start)};
-    std::size_t fresh = 0;
-    // The levels below this may still be on the stack.
-    std::size_t kept = depth_;
-    for (bool is_checked = false;; ++fresh) {
-      while (kept > 0 && levels_[kept - 1].stack_pointer < step.stack_pointer) --kept;
-      if (kept > 0 && levels_[kept - 1].is_same_as(step)) {
-        const std::size_t standing = std::exchange(is_checked, true) ? kept : levels_standing(kept - 1) + 1;
-        if (standing == kept) return join(kept, step, fresh);
-        kept = standing;
-      }
-      const PlainRules rules = plain_rules_at(step.address);
-      if (rules.kind == PlainRules::not_plain || fresh == most_levels) return std::nullopt;
-      steps_[fresh] = {step, rules};
-      if (rules.kind == PlainRules::outermost) return extend(0, fresh + 1);
-      const Address frame =
-          (rules.kind == PlainRules::from_rbp ? step.rbp : step.stack_pointer) + 8 * Address{rules.frame_words};
-      step.rbp_slot = rules.rbp_words == 0 ? 0 : frame - 8 * Address{rules.rbp_words};
-      if (frame <= step.stack_pointer || !memory.holds(frame - 8) ||
-          (step.rbp_slot != 0 && !memory.holds(step.rbp_slot)))
-        return std::nullopt;
-      step = {frame, read_word(frame - 8), step.rbp_slot, step.rbp_slot == 0 ? step.rbp : read_word(step.rbp_slot)};
+  /// Gives `StackRef::none` if a frame is not plain, or is on a fiber's stack, or if the frames are too many.
+  StackRef take(Address start) {
+    const Guard* guard = guards_.data();
+    const Guard* const end = guard + guard_count_;
+#pragma GCC unroll 4
+    for (; guard != end; ++guard) {
+      if (read_word(guard->slot) != guard->value) return walk(start, guard->level);
     }
+    return start == start_ ? levels_[depth_ - 1].stack : walk(start, depth_);
   }
 
  private:
@@ -111,29 +89,51 @@ class LastStack {
     Address address;   ///< It is stored just below the stack pointer.
     Address rbp_slot;  ///< Where the callee saved rbp, or 0 if that left it alone.
     Address rbp;
+    PlainRules rules;
   };
 
   struct Level {
     Address stack_pointer;
-    Address address;
-    // The second word that must not have changed: the saved rbp if that matters, and otherwise the address again.
-    Address other_slot;
-    Address other_value;
     Address rbp;
     std::uint64_t hash;
-    StackRef stack;  ///< `none` until it is needed.
-    bool needs_rbp;  ///< Whether this rbp leads to any frame. Most functions keep their own data in it.
-
-    [[nodiscard]] bool is_same_as(const Step& step) const {
-      return stack_pointer == step.stack_pointer && address == step.address && (!needs_rbp || rbp == step.rbp);
-    }
-    void take_rbp_from(const Step& step) {
-      const bool matters = needs_rbp && step.rbp_slot != 0;
-      other_slot = matters ? step.rbp_slot : stack_pointer - 8;
-      other_value = matters ? step.rbp : address;
-      rbp = step.rbp;
-    }
+    StackRef stack;             ///< `none` until it is needed.
+    std::uint16_t first_guard;  ///< This one is of its return address.
+    bool needs_rbp;             ///< Whether this rbp leads to any frame. Most functions keep their own data in it.
   };
+
+  /// A word of the stack that must not have changed, if a level and those inside it are still to stand.
+  struct Guard {
+    Address slot;
+    Address value;
+    std::size_t level;
+  };
+
+  /// `standing` of the outermost levels are as they were, though the inner of those may have returned since.
+  [[gnu::noinline]] StackRef walk(Address start, std::size_t standing) {
+    if (!memory_.holds(start) && !extend_memory_to(start)) return StackRef::none;
+    const OwnStack memory = memory_;
+    Address stack_pointer = start + 2 * sizeof(Address);
+    Address rbp_slot = start;
+    Address rbp = read_word(start);
+    for (std::size_t fresh = 0; fresh < most_levels; ++fresh) {
+      const Address address = read_word(stack_pointer - 8);
+      const PlainRules rules = plain_rules_at(address);
+      steps_[fresh] = {stack_pointer, address, rbp_slot, rbp, rules};
+      for (; standing > 0 && levels_[standing - 1].stack_pointer <= stack_pointer; --standing) {
+        const Level& level = levels_[standing - 1];
+        if (level.stack_pointer == stack_pointer && (!level.needs_rbp || level.rbp == rbp))
+          return rebuild(start, standing - 1, fresh + 1);
+      }
+      if (rules.kind >= PlainRules::outermost) [[unlikely]]
+        return rules.kind == PlainRules::outermost ? rebuild(start, 0, fresh + 1) : StackRef::none;
+      const Address frame = (rules.kind == PlainRules::from_rbp ? rbp : stack_pointer) + 8 * Address{rules.frame_words};
+      rbp_slot = rules.rbp_words == 0 ? 0 : frame - 8 * Address{rules.rbp_words};
+      if (frame <= stack_pointer || !memory.holds(frame - 8) || (rbp_slot != 0 && !memory.holds(rbp_slot))) break;
+      if (rbp_slot != 0) rbp = read_word(rbp_slot);
+      stack_pointer = frame;
+    }
+    return StackRef::none;
+  }
 
   [[gnu::noinline]] static LastStack* adopt() {
     static constinit std::atomic<LastStack*> latest = nullptr;
@@ -145,7 +145,7 @@ class LastStack {
       while (!latest.compare_exchange_weak(found->next_, found)) continue;
     }
     found->memory_ = {};
-    found->depth_ = 0;
+    found->start_ = found->depth_ = found->guard_count_ = 0;
     return found;
   }
 
@@ -156,34 +156,30 @@ class LastStack {
     return memory_.holds(start);
   }
 
-  /// How many of the outermost levels, up to `most`, are on the stack as they were.
-  [[nodiscard]] std::size_t levels_standing(std::size_t most) const {
-    const auto has_changed = [](const Level& level) {
-      return ((read_word(level.stack_pointer - 8) ^ level.address) |
-              (read_word(level.other_slot) ^ level.other_value)) != 0;
-    };
-    return static_cast<std::size_t>(std::find_if(levels_.begin(), levels_.begin() + most, has_changed) -
-                                    levels_.begin());
-  }
-
-  std::optional<StackRef> join(std::size_t kept, const Step& step, std::size_t fresh) {
-    levels_[kept - 1].take_rbp_from(step);
-    depth_ = kept;
-    return kept + fresh > most_levels ? std::nullopt : std::optional(extend(kept, fresh));
-  }
-
-  /// Puts the steps that were just walked on top of the outer levels.
-  StackRef extend(std::size_t depth, std::size_t fresh) {
+  /// Puts the steps that were just walked on top of that many outer levels.
+  StackRef rebuild(Address start, std::size_t depth, std::size_t fresh) {
+    if (depth + fresh > most_levels) return StackRef::none;
     std::uint64_t hash = depth == 0 ? 0 : levels_[depth - 1].hash;
     bool needs_rbp = depth != 0 && levels_[depth - 1].needs_rbp;
-    while (fresh-- > 0) {
-      const auto& [step, rules] = steps_[fresh];
+    std::size_t guards = depth == 0 ? 0 : levels_[depth].first_guard;
+    for (; fresh > 0; ++depth) {
+      const Step& step = steps_[--fresh];
       hash = hash_of_stack(hash, step.address);
-      needs_rbp = rules.kind == PlainRules::from_rbp || (rules.rbp_words == 0 && needs_rbp);
-      Level& level = levels_[depth++] = {step.stack_pointer, step.address, 0, 0, 0, hash, StackRef::none, needs_rbp};
-      level.take_rbp_from(step);
+      needs_rbp = step.rules.kind == PlainRules::from_rbp || (step.rules.rbp_words == 0 && needs_rbp);
+      levels_[depth] = {step.stack_pointer, step.rbp, hash, StackRef::none, static_cast<std::uint16_t>(guards),
+                        needs_rbp};
+      guards_[guards++] = {step.stack_pointer - 8, step.address, depth};
+      if (needs_rbp && step.rbp_slot != 0) guards_[guards++] = {step.rbp_slot, step.rbp, depth};
     }
+    start_ = start;
     depth_ = depth;
+    guard_count_ = guards;
+    const StackRef known = levels_[depth - 1].stack = find_stack(hash);
+    return known != StackRef::none ? known : add_levels();
+  }
+
+  [[gnu::noinline]] StackRef add_levels() {
+    std::size_t depth = depth_ - 1;
     for (; depth > 0; --depth) {
       Level& level = levels_[depth - 1];
       if (level.stack == StackRef::none) level.stack = find_stack(level.hash);
@@ -191,23 +187,22 @@ class LastStack {
     }
     for (; depth < depth_; ++depth) {
       Level& level = levels_[depth];
-      level.stack = add_stack(level.hash, depth == 0 ? StackRef::none : levels_[depth - 1].stack, level.address);
+      level.stack = add_stack(level.hash, depth == 0 ? StackRef::none : levels_[depth - 1].stack,
+                              guards_[level.first_guard].value);
     }
     return levels_[depth_ - 1].stack;
   }
 
-  struct Walked {
-    Step step;
-    PlainRules rules;
-  };
-
   pthread_t thread_ = pthread_self();
   LastStack* next_ = nullptr;
   OwnStack memory_;
+  Address start_ = 0;
   std::size_t depth_ = 0;
-  // These two are left as the kernel gave them, so that only the levels in use are resident.
-  std::array<Level, most_levels> levels_;  ///< Outermost first.
-  std::array<Walked, most_levels> steps_;  ///< Innermost first.
+  std::size_t guard_count_ = 0;
+  // These are left as the kernel gave them, so that only the parts in use are resident.
+  std::array<Guard, 2 * most_levels> guards_;  ///< Outermost first.
+  std::array<Level, most_levels> levels_;      ///< Likewise.
+  std::array<Step, most_levels> steps_;        ///< Innermost first.
 };
 
 unsigned walk_whole_stack(const void* start, std::span<void*> frames) { return walk_stack(start, frames); }
@@ -253,8 +248,9 @@ unsigned walk_whole_stack(const void* /*start*/, std::span<void*> frames) {
 
 StackRef take_current_stack(const void* start, ModuleHistory& history) {
 #ifdef JEHEAP_HAS_STACK_WALK
-  if (const std::optional<StackRef> stack = LastStack::of_this_thread().take(reinterpret_cast<Address>(start)))
-    return *stack;
+  if (const StackRef stack = LastStack::of_this_thread().take(reinterpret_cast<Address>(start));
+      stack != StackRef::none) [[likely]]
+    return stack;
 #endif
   return take_unusual_stack(start, history);
 }

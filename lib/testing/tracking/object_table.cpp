@@ -13,7 +13,7 @@ PageRecords* ObjectTable::lay_out(Address start, std::uint64_t size) {
   Leaf& entry = table_at(leaf, pages_in_leaf)[start / page_size % pages_in_leaf];
   const auto stride = static_cast<std::uint16_t>(std::min(size, page_size));
   const auto set_shape = [&](PageRecords& page) {
-    page.stride = stride;
+    page.reciprocal = ~std::uint32_t{0} / stride + 1;
     page.first_offset = static_cast<std::uint16_t>(start % page_size % stride);
     page.object_size = size;
   };

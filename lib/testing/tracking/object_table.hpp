@@ -47,12 +47,16 @@ struct PageRecords {
   std::atomic<std::uint64_t> object_size;
   std::uint32_t first_slot;  ///< The slots of all pages are numbered in one series.
   std::atomic<Epoch> latest_birth;
-  std::atomic<std::uint16_t> stride;  ///< The size, or the page's if that is less.
+  /// 2^32 over the size, rounded up. Multiplying by it divides an offset in a page exactly, and far more quickly.
+  std::atomic<std::uint32_t> reciprocal;
   std::atomic<std::uint16_t> first_offset;
   std::uint16_t slot_count;
   /// It may have an object that even a partial search must look at: a shallow, ignored or withheld one.
   std::atomic<bool> watched;
 
+  [[nodiscard]] std::uint32_t index_at(std::uint32_t offset) const {
+    return static_cast<std::uint32_t>(std::uint64_t{offset} * reciprocal.load(std::memory_order_relaxed) >> 32U);
+  }
   std::span<std::atomic<ObjectRecord>> records() {
     return {reinterpret_cast<std::atomic<ObjectRecord>*>(this + 1), slot_count};
   }
@@ -81,22 +85,24 @@ class ObjectTable {
  public:
   /// The slot for an object that jemalloc has just given out. `size` is that of its class.
   ObjectSlot slot_for_new(Address start, std::uint64_t size) {
-    const auto stride = static_cast<std::uint32_t>(std::min(size, page_size));
     const auto offset = static_cast<std::uint32_t>(start % page_size);
     PageRecords* page = page_at(start);
-    if (page == nullptr || page->object_size.load(std::memory_order_acquire) != size ||
-        page->first_offset.load(std::memory_order_relaxed) != offset % stride) [[unlikely]]
-      page = lay_out(start, size);
-    return {page, offset / stride};
+    if (page != nullptr && page->object_size.load(std::memory_order_acquire) == size) [[likely]] {
+      const std::uint32_t index = page->index_at(offset);
+      if (page->first_offset.load(std::memory_order_relaxed) + index * size == offset) [[likely]]
+        return {page, index};
+    }
+    page = lay_out(start, size);
+    return {page, page->index_at(offset)};
   }
 
   /// The slot that starts in the address's page, at or before it.
-  [[nodiscard]] ObjectSlot slot_at(Address address) const {
+  [[nodiscard, gnu::always_inline]] ObjectSlot slot_at(Address address) const {
     PageRecords* const page = page_at(address);
     if (page == nullptr) return {};
     const auto offset =
         static_cast<std::uint32_t>(address % page_size) - page->first_offset.load(std::memory_order_relaxed);
-    const std::uint32_t index = offset / page->stride.load(std::memory_order_relaxed);
+    const std::uint32_t index = page->index_at(offset);
     return offset < page_size && index < page->slot_count ? ObjectSlot{page, index} : ObjectSlot{};
   }
 

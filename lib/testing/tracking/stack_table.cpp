@@ -23,6 +23,9 @@ constinit std::atomic<std::atomic<StackRef>*> stack_buckets = nullptr;
 constinit std::array<std::atomic<StackNode*>, most_nodes / nodes_in_part> node_parts = {};
 constinit std::atomic<std::uint32_t> node_count = 1;
 
+/// Each has a stack in place of the low bits of its hash. It answers in one read, where the table takes three.
+constinit std::array<std::atomic<std::uint64_t>, 1U << 14U> recent_stacks = {};
+
 StackNode& node_of(StackRef stack) {
   const auto index = static_cast<std::uint32_t>(stack);
   return table_at(node_parts[index / nodes_in_part], nodes_in_part)[index % nodes_in_part];
@@ -35,8 +38,13 @@ std::atomic<StackRef>& bucket_of(std::uint64_t hash) {
 }  // namespace
 
 StackRef find_stack(std::uint64_t hash) {
+  std::atomic<std::uint64_t>& recent = recent_stacks[hash % recent_stacks.size()];
+  if (const std::uint64_t known = recent.load(std::memory_order_acquire); (known ^ hash) < most_nodes) [[likely]]
+    return static_cast<StackRef>(known % most_nodes);
   StackRef stack = bucket_of(hash).load(std::memory_order_acquire);
   while (stack != StackRef::none && node_of(stack).hash != hash) stack = node_of(stack).next_in_bucket;
+  if (stack != StackRef::none)
+    recent.store(hash / most_nodes * most_nodes + static_cast<std::uint32_t>(stack), std::memory_order_release);
   return stack;
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <vector>
 
+#include "base/hash.hpp"
 #include "runtime/stack_memory.hpp"
 
 // Every stack from which anything was allocated, as a tree: a stack is its innermost address and its caller's stack.
@@ -15,9 +17,7 @@ enum class StackRef : std::uint32_t { none = 0 };
 
 /// Stacks are told apart by this alone. Among a million of them, two share a hash once in thirty million runs.
 constexpr std::uint64_t hash_of_stack(std::uint64_t callers_hash, Address address) {
-  __extension__ using Wide = unsigned __int128;
-  const Wide product = Wide{callers_hash ^ address} * 0x9e3779b97f4a7c15U;
-  return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U);
+  return std::rotl((callers_hash ^ address) * golden_ratio, 32);
 }
 
 /// `StackRef::none` if it is not in the table.

@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include <array>
 #include <map>
 
 #include "base/range.hpp"
@@ -40,6 +41,15 @@ bool is_called_by_loader(const void* frame) {
   return caller - loader_start.load(std::memory_order_relaxed) < loader_size.load(std::memory_order_relaxed);
 }
 
+std::size_t size_class_of(std::size_t asked) {
+  static constinit std::array<std::atomic<std::uint16_t>, page_size / 8 + 1> by_words = {};
+  if (asked > page_size) return nallocx(asked, 0);
+  std::atomic<std::uint16_t>& known = by_words[(asked + 7) / 8];
+  if (known.load(std::memory_order_relaxed) == 0) [[unlikely]]
+    known = static_cast<std::uint16_t>(nallocx(std::max<std::size_t>(asked, 1), 0));
+  return known.load(std::memory_order_relaxed);
+}
+
 // Writing to a large buffer would make all of it resident, though the program may use little.
 [[gnu::noinline]] void clear_large(Range range) {
   const auto page = static_cast<Address>(getpagesize());
@@ -57,6 +67,38 @@ void clear(Range range) {
     clear_large(range);
   else
     std::memset(reinterpret_cast<void*>(range.start), 0, range.size());
+}
+
+StackRef stack_from(const void* frame) {
+  thread_tracking.is_taking_stack = true;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  const StackRef stack = take_current_stack(frame, *tracked_history.load(std::memory_order_relaxed));
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  thread_tracking.is_taking_stack = false;
+  return stack;
+}
+
+[[gnu::noinline]] bool record_unusual(ObjectSlot slot, ObjectRecord record, std::size_t asked, const void* frame,
+                                      bool is_shunned) {
+  ThreadTracking& thread = thread_tracking;
+  const bool was_sampled = std::exchange(thread.was_sampled, false);
+  // jemalloc's dumps would count a sampled object that was withheld.
+  if (is_shunned && !was_sampled) {
+    record.standing = Standing::withheld;
+  } else if (thread.own != 0 || thread.is_taking_stack) {
+    record.standing = thread.checking != 0 ? Standing::checks : Standing::own;
+  } else {
+    record.stack = stack_from(frame);
+    record.standing = thread.ignored > 0 || is_called_by_loader(frame) ? Standing::ignored
+                      : thread.lasting > 0                             ? Standing::lasting
+                                                                       : Standing::ordinary;
+    record.in_dumps = !was_sampled && open_scopes != 0;
+  }
+  if (record.standing == Standing::ignored || record.standing == Standing::withheld) slot.page->watched = true;
+  slot.write(record);
+  if (AllocationTrace::is_on() && record.standing == Standing::ordinary)
+    AllocationTrace::note_allocation(slot.start(), asked, record.stack);
+  return record.standing != Standing::withheld;
 }
 
 void list_objects_of_scopes(ExactTracker::Use use, void* context) {
@@ -82,41 +124,23 @@ constexpr ExactTracker as_exact_tracker{
 
 }  // namespace
 
-bool track_allocation(const NewObject& object) {
+bool track_allocation(void* memory, std::size_t asked, std::size_t filled, const void* frame, Arrival arrival) {
   ThreadTracking& thread = thread_tracking;
-  const auto start = reinterpret_cast<Address>(object.memory);
-  const std::size_t size = sallocx(object.memory, 0);
+  const auto start = reinterpret_cast<Address>(memory);
+  const std::size_t size = arrival == Arrival::plain ? size_class_of(asked) : sallocx(memory, 0);
+  clear({start + std::min(filled, size), start + size});
   const ObjectSlot slot = object_table.slot_for_new(start, size);
-  const bool was_sampled = std::exchange(thread.was_sampled, false);
-  ObjectRecord record = {
-      current_epoch.load(std::memory_order_relaxed), StackRef::none, Standing::own, false, false, false};
-  // jemalloc's dumps would count a sampled object that was withheld.
-  if (slot.read().standing == Standing::shunned && object.may_be_withheld && !was_sampled) [[unlikely]] {
-    record.standing = Standing::withheld;
-    slot.write(record);
-    slot.page->watched = true;
-    return false;
-  }
-  clear({start + std::min(object.filled, size), start + size});
-  if (thread.own == 0 && !thread.is_taking_stack) [[likely]] {
-    thread.is_taking_stack = true;
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    record.stack = take_current_stack(object.frame, *tracked_history.load(std::memory_order_relaxed));
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    thread.is_taking_stack = false;
-    record.standing = thread.ignored > 0 || is_called_by_loader(object.frame) ? Standing::ignored
-                      : thread.lasting > 0                                    ? Standing::lasting
-                                                                              : Standing::ordinary;
-    record.in_dumps = !was_sampled && open_scopes.load(std::memory_order_relaxed) != 0;
-    if (record.standing == Standing::ignored) slot.page->watched = true;
-  } else if (thread.checking != 0) {
-    record.standing = Standing::checks;
-  }
+  ObjectRecord record = {};
+  record.born = current_epoch.load(std::memory_order_relaxed);
   if (slot.page->latest_birth.load(std::memory_order_relaxed) < record.born)
     slot.page->latest_birth.store(record.born, std::memory_order_relaxed);
+  const bool is_shunned = slot.read().standing == Standing::shunned && arrival != Arrival::final;
+  if (is_shunned || (thread.own | thread.ignored | thread.lasting) != 0 || thread.is_taking_stack ||
+      thread.was_sampled || is_called_by_loader(frame) || AllocationTrace::is_on()) [[unlikely]]
+    return record_unusual(slot, record, asked, frame, is_shunned);
+  record.stack = stack_from(frame);
+  record.in_dumps = open_scopes.load(std::memory_order_relaxed) != 0;
   slot.write(record);
-  if (AllocationTrace::is_on() && record.standing == Standing::ordinary) [[unlikely]]
-    AllocationTrace::note_allocation(start, object.asked, record.stack);
   return true;
 }
 

@@ -38,17 +38,17 @@ class CountWhile : Pinned {
 inline constinit std::atomic<Epoch> current_epoch = 1;
 inline constinit std::atomic<int> open_scopes = 0;
 
-struct NewObject {
-  void* memory;
-  std::size_t asked;     ///< The size that the program gave.
-  std::size_t filled;    ///< How many bytes at its start have their content already.
-  const void* frame;     ///< `__builtin_frame_address(0)` of the function that the program called.
-  bool may_be_withheld;  ///< Whether the caller can allocate again.
+/// How an object came to be.
+enum class Arrival : std::uint8_t {
+  plain,  ///< From `malloc`, so its size class follows from the size that was asked for.
+  other,  ///< From another call that can be made again.
+  final,  ///< The program must have this very memory.
 };
 
-/// Records the object, and clears the rest of it, since pointers left by an earlier one would hide leaks. Returns false
-/// if it has kept the memory for itself, because a stale pointer leads there.
-bool track_allocation(const NewObject& object);
+/// Records the object, and clears all but the first `filled` bytes, since pointers left by an earlier one would hide
+/// leaks. `frame` is `__builtin_frame_address(0)` of the function that the program called. Returns false if it has kept
+/// the memory for itself, because a stale pointer leads there.
+bool track_allocation(void* memory, std::size_t asked, std::size_t filled, const void* frame, Arrival arrival);
 
 /// Call it before the memory is freed. It returns the record, which is not live if there was none.
 ObjectRecord track_release(void* memory);
