@@ -1,6 +1,6 @@
 // A GoogleTest suite with a leak. The one include checks every test.
 
-#include <jeheap/gtest.hpp>
+#include <jeheap/gtest_lost.hpp>
 #include <string>
 
 std::string* make_greeting() { return new std::string("hello"); }

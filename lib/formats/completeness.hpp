@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 
 namespace jeheap::detail {
@@ -9,6 +11,16 @@ struct RawPair {
   std::uint64_t objects = 0;
   std::uint64_t bytes = 0;
 };
+
+/// Whether a stack's counts, which jemalloc has not weighed, are evidently of mixed sizes, and it matters. Readers
+/// scale such counts by their mean size, which is up to 23% low for a mixture. The error is under 5% while the mean is
+/// under a tenth of the interval or over twenty times it.
+constexpr bool reads_low_for_mixed_sizes(RawPair counts, std::uint64_t interval) {
+  const std::uint64_t mean = counts.objects < 2 ? 0 : counts.bytes / counts.objects;
+  // Each size class is a multiple of a quarter of the power of two below it, or else of a page.
+  const std::uint64_t step = std::clamp<std::uint64_t>(std::bit_floor(mean) / 4, 1, 4096);
+  return mean > interval / 10 && mean <= 20 * interval && interval > 1 && counts.bytes % (counts.objects * step) != 0;
+}
 
 /// Tells whether a dump's stacks account for its header. A dump has no end mark, so this is how a cut shows.
 ///

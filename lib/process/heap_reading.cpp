@@ -191,6 +191,7 @@ class HeapReading {
       dump_.add(tables, heap.dumps_weights(), [&](std::vector<std::uint64_t>& stack) { trailer.mend(stack); });
       if (heap.large_padding && dump_.has_rounded_sizes()) warn(make_warning("sizes_rounded_up"));
     }
+    if (dump_.has_mixed_sizes()) warn(make_warning("sizes_averaged"));
     if (faulty_ != nullptr || !target_.damage.empty()) {
       warn(make_warning("heap_damaged",
                         {{"file", target_.name},

@@ -58,6 +58,8 @@ void ProcessDump::add(const ProfilerTables& tables, bool uses_weights, const Men
     // Weights can exceed what the plain counts give by mixing sizes too, but hardly where the objects are large.
     constexpr std::uint64_t largest_unrounded = 32 * 1024;
     const SampleCounters& live = site.live;
+    has_mixed_sizes_ =
+        has_mixed_sizes_ || (!uses_weights && reads_low_for_mixed_sizes({live.objects, live.bytes}, interval));
     has_rounded_sizes_ =
         has_rounded_sizes_ ||
         (uses_weights && live.bytes > largest_unrounded * live.objects &&

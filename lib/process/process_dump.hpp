@@ -19,6 +19,8 @@ class ProcessDump {
   [[nodiscard]] std::string text() const;
   /// Whether the weights make some objects larger than they are, as those of jemalloc 5.3.1 do.
   [[nodiscard]] bool has_rounded_sizes() const { return has_rounded_sizes_; }
+  /// Whether a stack reads low, because it mixes sizes and its samples have no weights.
+  [[nodiscard]] bool has_mixed_sizes() const { return has_mixed_sizes_; }
   [[nodiscard]] bool empty() const { return stacks_.empty(); }
 
   std::string source;
@@ -42,6 +44,7 @@ class ProcessDump {
   std::map<std::uint64_t, Thread> threads_;
   Counts total_;
   bool has_rounded_sizes_ = false;
+  bool has_mixed_sizes_ = false;
 };
 
 }  // namespace jeheap::detail

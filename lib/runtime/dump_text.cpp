@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 #include <sys/utsname.h>
-#include <bit>
 
 #include "formats/completeness.hpp"
 #include "formats/dump_notes.hpp"
@@ -76,19 +75,11 @@ std::optional<std::string> with_tracked_objects(const Jemalloc& jemalloc, std::s
                      sampled.bytes + tracked.total.bytes, trim_left(records), tracked.text);
 }
 
-// Readers scale a stack's raw counts by its mean size. That is right for one size, and up to 23% low for a mixture. The
-// error is under 5% while the mean is under a tenth of the interval or over twenty times it.
 bool has_stack_of_mixed_sizes(std::string_view records, std::uint64_t interval) {
-  const std::uint64_t smallest_mean = interval / 10;
-  if (interval <= 1) return false;
   for (std::size_t at = records.find("\n@"); at != std::string_view::npos; at = records.find("\n@")) {
     records.remove_prefix(at + 1);
     take_until(records, '\n');
-    const auto [objects, bytes] = take_total(records);
-    const std::uint64_t mean = objects == 0 ? 0 : bytes / objects;
-    // Each size class is a multiple of an eighth of the power of two below it, or else of a page.
-    const std::uint64_t step = std::clamp<std::uint64_t>(std::bit_floor(mean) / 8, 1, 4096);
-    if (objects > 1 && mean >= smallest_mean && mean <= 20 * interval && bytes % (objects * step) != 0) return true;
+    if (reads_low_for_mixed_sizes(take_total(records), interval)) return true;
   }
   return false;
 }

@@ -79,7 +79,7 @@ TEST_CASE("the docs' C++ examples compile and run") {
       fs::create_directory(dir / "dumps");
       for (const char* name : {"dumps/a.heap", "today.heap"}) fs::copy(data_file("forms/symbolized.heap"), dir / name);
       fs::copy(data_file("logs/5.3.0-log.json"), dir / "log.json");
-      const bool checks_leaks = contains(code, "leak_check.hpp") || contains(code, "gtest.hpp");
+      const bool checks_leaks = contains(code, "leak_check.hpp") || contains(code, "jeheap/gtest");
       Launch launch = workplace(dir);
       must_run({"sh", "-c", "g++ -std=c++20 -Wall -Wextra -Werror \"$0\" -o example $(pkg-config --cflags --libs $1)",
                 write_file(dir / "example.cpp", code), checks_leaks ? "jeheap-testing gtest_main" : "jeheap-symbolize"},

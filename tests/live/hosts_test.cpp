@@ -213,3 +213,16 @@ TEST_CASE("jemalloc 5.3.1's sizes are right under run, and its own dumps say tha
              Contains("64.0 MiB  hold") && !Contains("prof_unbias"));
   CHECK_THAT(warnings_of(named(take_dump(dir, {fussy_host(), "odd-sizes"}, allocator))), Contains("prof_unbias:false"));
 }
+
+TEST_CASE("where jemalloc does not weigh each sample, run says that a stack of mixed sizes reads low") {
+  SKIP_UNLESS(!jemalloc_variant("5.3.1").empty(), needs_other_versions);
+  const auto summary = [](const std::string& allocator, const char* mode) {
+    const TempDir dir;
+    return run_in(dir, {"--jemalloc", allocator, fussy_host(), mode}).err;
+  };
+  CHECK_THAT(summary(allocators()[0], "mixed-sizes"), !Contains("very different sizes"));
+  for (const char* version : {"5.2.1", "5.3.1"}) {
+    CHECK_THAT(summary(jemalloc_variant(version), "mixed-sizes"), Contains("very different sizes"));
+    CHECK_THAT(summary(jemalloc_variant(version), "odd-sizes"), !Contains("very different sizes"));
+  }
+}

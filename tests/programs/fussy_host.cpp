@@ -151,6 +151,10 @@ void hold_odd_sizes() {
   for (int i = 0; i < 8; ++i) hold(8 * mib + 4096);
 }
 
+void hold_mixed_sizes() {
+  for (int i = 0; i < 200'000; ++i) hold(i % 2000 == 0 ? mib : 1000);
+}
+
 // As nginx and gunicorn do, to upgrade themselves.
 void handle_signal() {
   static volatile std::sig_atomic_t handled = 0;
@@ -179,6 +183,7 @@ int main(int argc, char** argv) {
                                                    {"plugins", swap_plugins},
                                                    {"move-code", move_code},
                                                    {"odd-sizes", hold_odd_sizes},
+                                                   {"mixed-sizes", hold_mixed_sizes},
                                                    {"handle-signal", handle_signal}};
   const auto mode = modes.find(argc > 1 ? argv[1] : "");
   if (mode == modes.end()) return 2;

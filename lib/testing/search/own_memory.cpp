@@ -31,7 +31,7 @@ Range OwnMemory::next_used_part(Range range, bool is_shared) {
 std::size_t OwnMemory::copy(Address start, std::size_t size) {
   const iovec to = {&buffer_[0], size};
   const iovec from = {reinterpret_cast<void*>(start), size};
-  const ssize_t copied = process_vm_readv(gettid(), &to, 1, &from, 1, 0);
+  const ssize_t copied = process_vm_readv(thread_, &to, 1, &from, 1, 0);
   if (copied >= 0 || errno == EFAULT) return static_cast<std::size_t>(std::max<ssize_t>(copied, 0));
   // A sandbox has refused the call. Taking the memory for empty would make all that it holds a leak.
   size = std::min(size, page_size - start % page_size);

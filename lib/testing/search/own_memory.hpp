@@ -44,6 +44,7 @@ class OwnMemory {
   /// Into `buffer_`. Returns how many bytes could be read.
   std::size_t copy(Address start, std::size_t size);
 
+  pid_t thread_ = gettid();
   Scratch<char> buffer_{piece_size + page_size};
   Descriptor page_map_{open("/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC)};
   Range mapped_pages_;  ///< The numbers of those whose entries are in `page_entries_`.

@@ -48,8 +48,7 @@ void add_variables_of(const dl_phdr_info& module, std::vector<RootArea>& areas) 
   }
 }
 
-/// Its extents, free ones too, and its own tables. They are full of addresses that hold nothing.
-RangeSet memory_of_jemalloc(Target& self) {
+const HeapRoots& own_jemalloc(Target& self) {
   static const HeapRoots heap = [&] {
     const TargetModules modules = find_modules(self);
     for (const TargetHeap& one : find_heaps(self, modules)) {
@@ -58,6 +57,11 @@ RangeSet memory_of_jemalloc(Target& self) {
     }
     fail(ErrorCode::unsupported, "jemalloc's map of its memory was not found.");
   }();
+  return heap;
+}
+
+/// Its extents, free ones too, and its own tables. They are full of addresses that hold nothing.
+RangeSet memory_of_jemalloc(const Target& self, const HeapRoots& heap) {
   RangeSet memory;
   const ExtentTotals totals = walk_extents(self, heap, [&](const Extent& extent) { memory.add(extent.pages); });
   for (const std::vector<Range>* ranges : {&totals.spans, &totals.metadata, &totals.leaves}) {
@@ -136,13 +140,15 @@ bool OpenStreams::is_link(Address place, Address target) const {
 
 WiderRoots::WiderRoots() : epoll_values(ProcFolder().epoll_values()) {
   const std::unique_ptr<Target> self = open_self();
-  RangeSet not_roots = memory_of_jemalloc(*self);
-  for (const Range& range : table_memory_ranges()) not_roots.add(range);
+  const HeapRoots& heap = own_jemalloc(*self);
   self->hold_still({}, [&](const std::vector<TargetThread>& all) {
     for (const TargetThread& one : all)
       threads.push_back({static_cast<pid_t>(one.id), one.registers[TargetThread::fs_base]});
   });
+  // The map is read first, or it could have memory that jemalloc took after it was asked.
   self->read_mappings();
+  RangeSet not_roots = memory_of_jemalloc(*self, heap);
+  for (const Range& range : table_memory_ranges()) not_roots.add(range);
   for (const TargetMapping& mapping : self->mappings) {
     if (!mapping.may_hold_pointers()) continue;
     const TargetMapping* const below = self->mapping_at(mapping.range.start - 1);

@@ -26,7 +26,8 @@ struct PlainRules {
   std::uint64_t address_tag : 47 - index_bits;
 };
 
-constinit std::array<std::atomic<PlainRules>, 1U << PlainRules::index_bits> plain_rules = {};
+constinit std::atomic<std::atomic<PlainRules>*> plain_rules = nullptr;
+constexpr std::size_t plain_rule_count = 1U << PlainRules::index_bits;
 
 [[gnu::noinline]] PlainRules read_plain_rules(Address address) {
   const auto [rules, described, permanent] = rules_at(address - 1);
@@ -48,8 +49,8 @@ constinit std::array<std::atomic<PlainRules>, 1U << PlainRules::index_bits> plai
   return plain;
 }
 
-PlainRules plain_rules_at(Address address) {
-  std::atomic<PlainRules>& cached = plain_rules[address % plain_rules.size()];
+PlainRules plain_rules_at(std::atomic<PlainRules>* cache, Address address) {
+  std::atomic<PlainRules>& cached = cache[address % plain_rule_count];
   PlainRules rules = cached.load(std::memory_order_relaxed);
   if (rules.address_tag != address >> PlainRules::index_bits) [[unlikely]] {
     rules = read_plain_rules(address);
@@ -112,12 +113,13 @@ class LastStack {
   [[gnu::noinline]] StackRef walk(Address start, std::size_t standing) {
     if (!memory_.holds(start) && !extend_memory_to(start)) return StackRef::none;
     const OwnStack memory = memory_;
+    std::atomic<PlainRules>* const cache = table_at(plain_rules, plain_rule_count);
     Address stack_pointer = start + 2 * sizeof(Address);
     Address rbp_slot = start;
     Address rbp = read_word(start);
     for (std::size_t fresh = 0; fresh < most_levels; ++fresh) {
       const Address address = read_word(stack_pointer - 8);
-      const PlainRules rules = plain_rules_at(address);
+      const PlainRules rules = plain_rules_at(cache, address);
       steps_[fresh] = {stack_pointer, address, rbp_slot, rbp, rules};
       for (; standing > 0 && levels_[standing - 1].stack_pointer <= stack_pointer; --standing) {
         const Level& level = levels_[standing - 1];

@@ -15,7 +15,7 @@ struct StackNode {
   StackRef next_in_bucket;
 };
 
-constexpr std::size_t bucket_count = 1U << 17U;
+constexpr std::size_t bucket_count = 1U << 18U;
 constexpr std::uint32_t most_nodes = 1U << stack_ref_bits;
 constexpr std::uint32_t nodes_in_part = 1U << 16U;
 
@@ -24,7 +24,8 @@ constinit std::array<std::atomic<StackNode*>, most_nodes / nodes_in_part> node_p
 constinit std::atomic<std::uint32_t> node_count = 1;
 
 /// Each has a stack in place of the low bits of its hash. It answers in one read, where the table takes three.
-constinit std::array<std::atomic<std::uint64_t>, 1U << 14U> recent_stacks = {};
+constinit std::atomic<std::atomic<std::uint64_t>*> recent_stacks = nullptr;
+constexpr std::size_t recent_count = 1U << 14U;
 
 StackNode& node_of(StackRef stack) {
   const auto index = static_cast<std::uint32_t>(stack);
@@ -38,7 +39,7 @@ std::atomic<StackRef>& bucket_of(std::uint64_t hash) {
 }  // namespace
 
 StackRef find_stack(std::uint64_t hash) {
-  std::atomic<std::uint64_t>& recent = recent_stacks[hash % recent_stacks.size()];
+  std::atomic<std::uint64_t>& recent = table_at(recent_stacks, recent_count)[hash % recent_count];
   if (const std::uint64_t known = recent.load(std::memory_order_acquire); (known ^ hash) < most_nodes) [[likely]]
     return static_cast<StackRef>(known % most_nodes);
   StackRef stack = bucket_of(hash).load(std::memory_order_acquire);
