@@ -17,17 +17,22 @@ constexpr double least_branch_share = 0.1;
 struct WeightedStack {
   StackId stack;
   double weight;
-  std::vector<RowId> callers;
+  std::span<const RowId> callers;
 };
 
 // The key with the most weight. Ties go to the one met first, so that the answer does not depend on hashing.
 template <typename Key>
 std::pair<std::uint64_t, double> heaviest(const std::vector<WeightedStack>& branches, Key key) {
   NumberMap<double> weights;
-  for (const WeightedStack& branch : branches) weights[key(branch)] += branch.weight;
-  std::pair<std::uint64_t, double> best = {0, 0};
+  std::vector<std::uint64_t> keys;
   for (const WeightedStack& branch : branches) {
-    if (const double weight = weights[key(branch)]; weight > best.second) best = {key(branch), weight};
+    const auto [entry, added] = weights.try_emplace(key(branch), 0);
+    entry.value() += branch.weight;
+    if (added) keys.push_back(entry->first);
+  }
+  std::pair<std::uint64_t, double> best = {0, 0};
+  for (const std::uint64_t one : keys) {
+    if (const double weight = weights[one]; weight > best.second) best = {one, weight};
   }
   return best;
 }
@@ -85,15 +90,20 @@ CallPath follow(View& view, std::vector<WeightedStack> branches, double self) {
   const bool row_is_frame = query.by == GroupBy::function || query.by == GroupBy::line || query.by == GroupBy::address;
   NumberMap<std::uint64_t> lines;
   std::vector<SiteId> frames;
+  // It never grows beyond this, so the branches can point into it.
+  std::vector<RowId> callers;
+  callers.reserve(branches.size() * longest_path);
   for (WeightedStack& branch : branches) {
+    const std::size_t first = callers.size();
     branch.weight /= self;
     view.frames(branch.stack, frames);
     if (const Frame* frame = frames.empty() ? nullptr : view.sites()[frames[0]].frame) {
       lines[index_of(branch.stack)] = pair_key(frame->file, frame->line);
     }
-    for (std::size_t i = row_is_frame ? 1 : 0; i < frames.size() && branch.callers.size() < longest_path; ++i) {
-      if (query.keep_std || !view.sites()[frames[i]].standard) branch.callers.push_back(view.function_row(frames[i]));
+    for (std::size_t i = row_is_frame ? 1 : 0; i < frames.size() && callers.size() - first < longest_path; ++i) {
+      if (query.keep_std || !view.sites()[frames[i]].standard) callers.push_back(view.function_row(frames[i]));
     }
+    branch.callers = std::span(callers).subspan(first);
   }
 
   CallPath path;

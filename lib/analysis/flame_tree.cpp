@@ -22,8 +22,8 @@ struct Branch {
 /// Grows a tree from its heaviest tip, so that the light branches of a large profile are never built.
 class TreeGrower {
  public:
-  TreeGrower(const Paths& paths, const Table<StackId, Amount>& bytes, bool bottom_up)
-      : paths_(paths), bytes_(bytes), bottom_up_(bottom_up) {
+  TreeGrower(const Paths& paths, const Table<StackId, Amount>& bytes, bool bottom_up, bool is_judged)
+      : paths_(paths), bytes_(bytes), bottom_up_(bottom_up), is_judged_(is_judged) {
     Tip root;
     for (const PathId id : paths.rows.ids()) {
       if (id == PathId{}) continue;
@@ -61,7 +61,7 @@ class TreeGrower {
   void add_path(PathId path, Branch& branch) const {
     branch.part.amount += paths_.amounts[path];
     if (bytes_.size() != 0) branch.part.bytes += bytes_[paths_.stacks[path]];
-    branch.fingerprint += fingerprint_of(path);
+    if (is_judged_) branch.fingerprint += fingerprint_of(path);
   }
 
   /// Sorts the tip's paths by their next row, and makes a tip of each run.
@@ -71,7 +71,8 @@ class TreeGrower {
       const auto path = paths_.rows[id];
       next = tip.depth >= path.size() ? RowId{} : path[bottom_up_ ? tip.depth : path.size() - 1 - tip.depth];
     }
-    std::ranges::sort(members);
+    // Along a trunk, all paths have the same next row.
+    if (!std::ranges::is_sorted(members)) std::ranges::sort(members);
     for (std::size_t at = tip.begin; at < tip.end;) {
       Tip child{.branch = {branches_.size() - 1, order_[at].first}, .begin = at, .depth = tip.depth + 1};
       for (; at < tip.end && order_[at].first == child.branch.row; ++at) add_path(order_[at].second, child.branch);
@@ -86,6 +87,7 @@ class TreeGrower {
   const Paths& paths_;
   const Table<StackId, Amount>& bytes_;
   bool bottom_up_;
+  bool is_judged_;
   std::vector<std::pair<RowId, PathId>> order_;
   std::priority_queue<Tip> tips_;
   std::vector<Branch> branches_;
@@ -118,7 +120,8 @@ FlameTrees::FlameTrees(View& view) : paths(collect_paths(view, true)), view_(vie
 }
 
 std::vector<FlameNode> FlameTrees::build(bool bottom_up, std::size_t most_nodes) const {
-  const std::vector<Branch> branches = TreeGrower(paths, bytes_, bottom_up).grow(judge_ ? largest : most_nodes);
+  const std::vector<Branch> branches =
+      TreeGrower(paths, bytes_, bottom_up, judge_.has_value()).grow(judge_ ? largest : most_nodes);
   const std::vector<Verdict> verdicts =
       judge_ ? verdicts_of(branches, paths, *judge_) : std::vector(branches.size(), Verdict::noise);
   const Estimator estimator(view_.data(), view_.query().metric);

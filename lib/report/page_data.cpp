@@ -40,7 +40,7 @@ class PageBuilder {
   Json build() {
     Query query = options_.query;
     query.by = GroupBy::function;
-    query.limit = 1;
+    query.limit = data_.is_diff() ? 1 : rows_for(detail_);
     query.cumulative = false;
     const Top summary = top(profile_, query);
     Json page = {{"title", printable(options_.title.empty() ? std::string(data_.known_name()) : options_.title)},
@@ -64,7 +64,8 @@ class PageBuilder {
       if (!data_.has(metric)) continue;
       query.metric = metric;
       query.thread = options_.query.thread;
-      page["views"].push_back(view(query, "", metric == options_.query.metric ? detail_ : detail_ / 2));
+      page["views"].push_back(metric == options_.query.metric ? view(query, "", detail_, &summary)
+                                                              : view(query, "", detail_ / 2));
       for (const std::string& thread : threads) {
         query.thread = thread;
         page["views"].push_back(view(query, thread, detail_ / (2 * threads.size())));
@@ -102,6 +103,8 @@ class PageBuilder {
   }
 
   [[nodiscard]] std::vector<std::string> threads_of(Query query) const {
+    // With the empty set and one other, there is no choice of threads to offer.
+    if (data_.label_sets.size() <= 2) return {};
     query.by = GroupBy::thread;
     View view(data_, query);
     const Rollup rollup(view, query.metric);
@@ -117,8 +120,11 @@ class PageBuilder {
     return names;
   }
 
-  Json view(Query query, const std::string& thread, std::size_t detail) {
-    query.limit = detail / 4 + 1;
+  static std::size_t rows_for(std::size_t detail) { return detail / 4 + 1; }
+
+  /// `holders` is the answer to the query, if that is known already.
+  Json view(Query query, const std::string& thread, std::size_t detail, const Top* holders = nullptr) {
+    query.limit = rows_for(detail);
     Json result = {{"metric", to_string(query.metric)},
                    {"thread", printable(thread)},
                    {"rows", Json::array()},
@@ -128,7 +134,7 @@ class PageBuilder {
     if (data_.is_diff())
       add_changes(query, result);
     else
-      add_holders(query, frames, result);
+      add_holders(holders != nullptr ? *holders : top(profile_, query), frames, result);
     result["down"] = tree(frames, trees.build(false, detail + 1));
     result["up"] = tree(frames, trees.build(true, detail + 1));
     const std::vector<Edge> edges = collect_edges(trees.paths);
@@ -153,14 +159,13 @@ class PageBuilder {
     return result;
   }
 
-  void add_holders(const Query& query, View& frames, Json& result) {
-    const Top holders = top(profile_, query);
+  void add_holders(const Top& holders, View& frames, Json& result) {
     result["total"] = triple(holders.total);
     result["rowsLeftOut"] = holders.omitted;
     const std::size_t drawn = frames.row_count();
     for (const TopRow& row : holders) {
       if (index_of(frames.intern(row.name)) >= drawn) continue;  // the standard library's, between the user's frames
-      Json& added = result["rows"].emplace_back(row_start(row, row.self.value, query.metric));
+      Json& added = result["rows"].emplace_back(row_start(row, row.self.value, holders.metric));
       added["self"] = triple(row.self);
       added["cumulative"] = triple(row.cumulative);
     }
