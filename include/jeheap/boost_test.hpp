@@ -44,6 +44,9 @@ class BoostLeakObserver : public boost::unit_test::test_observer {
  public:
   BoostLeakObserver() { boost::unit_test::framework::register_observer(*this); }
 
+  // Boost 1.74 takes the observer with the lowest priority for its own, and then runs no test.
+  int priority() override { return 5; }
+
   void test_unit_start(const boost::unit_test::test_unit& unit) override {
     auto& fixtures = const_cast<boost::unit_test::test_unit&>(unit).p_fixtures.value;
     fixtures.emplace(fixtures.begin(), new BoostLeakFixture(unit));

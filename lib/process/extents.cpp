@@ -1,6 +1,7 @@
 #include "process/extents.hpp"
 
 #include <bit>
+#include <map>
 #include <set>
 
 namespace jeheap::detail {
@@ -179,11 +180,15 @@ ExtentTotals walk_extents(const Target& target, const HeapRoots& heap, const std
 std::optional<std::uint64_t> index_of_leaf(const Target& target, std::uint64_t leaf) {
   // The process runs, and the extents at the start of a leaf are its newest, so many of those may have changed.
   constexpr std::size_t entries_tried = 4096;
+  // One entry of some other table of pages may fit by chance, and the leak checks keep such a table in the same module.
+  constexpr std::size_t enough = 8;
   const LeafEntries entries(target, leaf, entries_tried);
+  std::map<std::uint64_t, std::size_t> votes;
   for (std::size_t i = 0; i < entries.offsets.size(); ++i) {
     const Range pages = pages_in(entries.records[i]);
     if (!pages.empty() && pages.start != 0 && pages.end >> 48U == 0 &&
-        bits_at(pages.start, 0, leaf_shift) == entries.offsets[i])
+        bits_at(pages.start, 0, leaf_shift) == entries.offsets[i] &&
+        ++votes[pages.start >> leaf_shift] >= std::min(enough, (entries.offsets.size() + 3) / 4))
       return pages.start >> leaf_shift;
   }
   return std::nullopt;

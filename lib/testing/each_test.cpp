@@ -35,6 +35,7 @@ class TestRun : Pinned {
     failure_ = setup_failure_;
     if (!is_on()) return;
     is_in_test_ = true;
+    is_abandoned_ = false;
     note_failure([&] {
       start_path_ = CallPath::here();
       search_outside_tests(start_path_.caller_at(return_address), true);
@@ -49,6 +50,7 @@ class TestRun : Pinned {
   }
 
   void abandon_test() {
+    is_abandoned_ = true;
     scope_.reset();
     failure_.clear();
   }
@@ -59,7 +61,7 @@ class TestRun : Pinned {
     note_failure([&] { judge_test(CallPath::here().caller_since(start_path_, return_address)); });
     // What a test was let off must not be laid on a later one that drops it.
     periods_.back().is_excused = !scope_ || !only_lost();
-    if (!scope_ && !has_passed) failure_.clear();
+    if (is_abandoned_) failure_.clear();
     scope_.reset();
     begin_period_outside_tests();
     return verdict(test_, std::exchange(failure_, {}));
@@ -107,7 +109,7 @@ class TestRun : Pinned {
   static void check_at_exit(int status, void* argument) {
     auto& run = *static_cast<TestRun*>(argument);
     // A test that calls `exit`, as a death test's child does, has not had the chance to free anything.
-    if (getpid() != run.process_ || run.is_in_test_ || !run.is_on()) return;
+    if (getpid() != run.process_ || run.is_in_test_ || run.test_.empty() || !run.is_on()) return;
     if (run.only_lost()) run.search_after_main(__builtin_return_address(0));
     // glibc lets a handler call this again. It runs the other handlers, and ends with the later status.
     if (run.must_fail_ && status == 0) std::exit(EXIT_FAILURE);
@@ -169,6 +171,12 @@ class TestRun : Pinned {
     try {
       const Search search(caller, {.may_be_partial = may_be_partial && !settings_.searches_completely, .shuns = true});
       was_any_partial_ = was_any_partial_ || search.was_partial();
+      if (scope_ && only_lost() && search.newly_doubted() != 0) {
+        print_notice(
+            fmt::format("{}: {} may be lost. The only pointer to them may just be the end of a full buffer, so this "
+                        "fails nothing.\n",
+                        printable(test_), plural(search.newly_doubted(), "object")));
+      }
     } catch (const Error&) {
       // What is live can be told without it.
       if (only_lost()) throw;
@@ -249,8 +257,9 @@ class TestRun : Pinned {
 
   std::string test_;
   bool is_in_test_ = false;
+  bool is_abandoned_ = false;
   CallPath start_path_;
-  std::optional<Scope> scope_;  ///< Empty if the test has opted out.
+  std::optional<Scope> scope_;  ///< Empty if the test is not being checked.
   std::string failure_;
 };
 

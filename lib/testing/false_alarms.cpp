@@ -135,8 +135,9 @@ std::map<StackRef, StackKind>& known_kinds() {
 void judge_stacks(const std::set<StackRef>& stacks) {
   std::set<StackRef> open;
   for (const StackRef stack : stacks) {
-    if (known_kinds().try_emplace(stack, StackKind::false_alarm).second && !is_runtime_state(addresses_of(stack)))
-      open.insert(stack);
+    const auto [known, is_new] = known_kinds().try_emplace(stack, StackKind::programs);
+    if (is_new && is_runtime_state(addresses_of(stack))) known->second = StackKind::false_alarm;
+    if (is_new && known->second == StackKind::programs) open.insert(stack);
   }
   for (const Naming naming : {Naming::symbols, Naming::lines}) {
     const NamedStacks named(open, naming);

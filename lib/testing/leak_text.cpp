@@ -167,22 +167,32 @@ class Describer {
 /// Empty if there is none that would not also hide the leaks of every other test.
 std::string pattern_for(const NamedStacks& named, std::size_t index) {
   const Sites& sites = named.sites();
-  for (const SiteId site : users_frames(sites, named.frames(index))) {
-    const Frame* const frame = sites[site].frame;
-    const Module& module = named.data().modules[named.data().locations[sites[site].location].module];
+  const auto module_of = [&](SiteId site) -> const Module& {
+    return named.data().modules[named.data().locations[sites[site].location].module];
+  };
+  // A pattern matches any frame, so one for `main` or for an allocator would match nearly all.
+  std::vector<SiteId> frames = users_frames(sites, named.frames(index));
+  std::erase_if(frames, [&](SiteId site) {
     const std::string name = sites.label(site, false);
-    if (is_wrapper_function(name)) continue;
-    if (runs_user_code(name) || sites[site].standard) break;
-    if (frame == nullptr && !module.main && !module.path.empty())
-      return '/' + std::string(file_name(module.path).substr(0, file_name(module.path).find(".so"))) + ".so";
-    if (frame == nullptr) break;
-    // A pattern that is the name of an outer function matches all that it calls.
-    if (name == "main") break;
-    if (!is_numbered_test_case(name)) return '^' + name + '$';
-    const std::string_view file = file_name(named.data().text(frame->file));
-    return file.empty() ? '^' + name + '$' : '/' + std::string(file) + '$';
+    return sites[site].standard || name == "main" || runs_user_code(name) || is_wrapper_function(name) ||
+           contains(name, "operator new");
+  });
+  // Code without lines in a shared library is seldom the user's. A pattern for it would hide all misuse of that
+  // library.
+  auto chosen = std::ranges::find_if(frames, [&](SiteId site) {
+    return sites[site].frame != nullptr && (module_of(site).main || sites[site].frame->line != 0);
+  });
+  if (chosen == frames.end()) {
+    const auto is_programs = [&](SiteId site) { return module_of(site).main || module_of(site).path.empty(); };
+    if (frames.empty() || std::ranges::any_of(frames, is_programs)) return {};
+    // It is a library's own thread or initialiser.
+    chosen = std::ranges::find_if(frames, [&](SiteId site) { return sites[site].frame != nullptr; });
+    const std::string_view library = file_name(module_of(frames.back()).path);
+    if (chosen == frames.end()) return '/' + std::string(library.substr(0, library.find(".so"))) + ".so";
   }
-  return {};
+  const std::string name = sites.label(*chosen, false);
+  const std::string_view file = file_name(named.data().text(sites[*chosen].frame->file));
+  return is_numbered_test_case(name) && !file.empty() ? '/' + std::string(file) + '$' : '^' + name + '$';
 }
 
 }  // namespace

@@ -16,8 +16,7 @@ constexpr std::string_view cannot_see = "the leak check cannot see allocations: 
 bool is_tracked(void* (*allocate)(std::size_t), void (*release)(void*)) {
   void* (*volatile const opaque)(std::size_t) = allocate;
   void* const planted = opaque(1);
-  const ObjectSlot slot = object_table.slot_at(reinterpret_cast<Address>(planted));
-  const bool is_seen = slot && slot.read().is_live() && slot.start() == reinterpret_cast<Address>(planted);
+  const bool is_seen = static_cast<bool>(object_table.object_near(reinterpret_cast<Address>(planted)));
   release(planted);
   return is_seen;
 }

@@ -141,18 +141,18 @@ TEST_CASE("lost mode: each leak fails its own test, and nothing that is held fai
   if (build == "O2" && !jemalloc_variant("5.3.1").empty()) builds_of_jemalloc.push_back(jemalloc_variant("5.3.1"));
   for (const std::string& allocator : builds_of_jemalloc) {
     const TempDir dir;
-    // Through its hooks, jemalloc cannot be kept from reusing an address.
-    const Outcome outcome =
-        run_lost_suite(build == "static" ? "-*Stale*" : "*", using_allocator(allocator, dir), build);
+
+    const Outcome outcome = run_lost_suite("*", using_allocator(allocator, dir), build);
     INFO(build << ' ' << allocator << '\n' << outcome.out << outcome.err);
     const Words failed = failed_in(outcome);
-    CHECK(failed.size() == (build == "static" ? 16 : 17));
+    CHECK(failed.size() == 17);
     for (const std::string& name : failed) CHECK(name.starts_with("Leaks"));
     CHECK_THAT(outcome.out, Contains("\nallocated by fopen, for\n") && Contains("\nallocated by regcomp, for\n"));
     CHECK(count_of(outcome.out, "outside any one test") == 1);
     CHECK_THAT(outcome.out,
                Contains("in the set-up or tear-down of the suite SetUpLoses") && Contains(" 1 FAILED TEST SUITE\n"));
     CHECK(outcome.err.empty());
+    CHECK(outcome.code == 1);
   }
 }
 
@@ -162,6 +162,16 @@ TEST_CASE("live mode passes what initialisers, the C library and other threads k
   INFO(outcome.out);
   CHECK(failed_in(outcome) == Words{"Held.ByAGlobal", "Leaks.InAStaticsInitialiser", "Leaks.DropsAnOlderObject"});
   CHECK_THAT(outcome.out, Contains("held by the variable global\nnote: all of this is still held"));
+}
+
+TEST_CASE("the search at exit bears a thread that is still there") { CHECK(run_lost_suite("Held.*").code == 0); }
+
+TEST_CASE("an object that only the end of a buffer points to is no all-clear") {
+  const Outcome lost = run_lost_suite("Doubtful.*", {.env = {{"LOSE_BEHIND_VECTOR", "1"}}});
+  CHECK(lost.code == 0);
+  CHECK_THAT(lost.err, Contains("1 object may be lost"));
+  CHECK_THAT(run_lost_suite("Doubtful.*", {.env = {{"LOSE_BEHIND_VECTOR", "1"}, {"JEHEAP_LEAKS", "live"}}}).out,
+             Contains("the end of a buffer"));
 }
 
 TEST_CASE("a leak before main is reported once, against the run") {
@@ -216,6 +226,19 @@ TEST_CASE("a run writes the suppressions that make it green, and they hide no ot
   CHECK(!contains(outcome.out, "outside any one test"));
 }
 
+TEST_CASE("a suppression for a leak inside a system library names its caller, and not the library") {
+  const TempDir dir;
+  write_file(dir / "suite.cpp",
+             "#include <zlib.h>\n#include <jeheap/gtest_lost.hpp>\n"
+             "TEST(Zip, Open) { z_stream stream = {}; EXPECT_EQ(deflateInit(&stream, 1), Z_OK); }\n");
+  Launch launch{.env = installed().finding().env, .directory = dir.path()};
+  launch.env["JEHEAP_WRITE_SUPPRESSIONS"] = "known.supp";
+  must_run(
+      {"sh", "-c", "g++ suite.cpp -o suite -lz $(pkg-config --cflags --libs jeheap-testing gtest_main) && ./suite"},
+      launch);
+  CHECK_THAT(read_file(dir / "known.supp"), Catch::EndsWith(".\nleak:^Zip_Open_Test::TestBody$\n"));
+}
+
 TEST_CASE("doctest and Boost.Test") {
   for (const std::string mode : {"lost", "live"}) {
     const Launch launch{.env = {{"JEHEAP_LEAKS", mode}}};
@@ -225,6 +248,7 @@ TEST_CASE("doctest and Boost.Test") {
     CHECK(doctest.code == 1);
     CHECK_THAT(doctest.out, Contains(mode == "lost" ? "5 | 3 passed | 2 failed" : "5 | 2 passed | 3 failed") &&
                                 Contains("112 bytes, in the test case"));
+    CHECK_THAT(run({suite("doctest"), "-r=junit"}, launch).out, Contains("112 bytes, in the test case"));
     CHECK(boost.code != 0);
     CHECK_THAT(boost.out, Contains(mode == "lost" ? "2 test cases out of 5 failed" : "3 test cases out of 5 failed") &&
                               Contains("inner/loses_in_a_fixture\": leaked 1 object, 112 bytes"));

@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstring>
@@ -254,6 +255,16 @@ TEST(Leaks, WhoseAddressIsInMemoryThatIsNotWrittenYet) {
 char* volatile dangling;
 TEST(Stale, AGlobalIsLeftDangling) { dangling = new char[1500], delete[] dangling; }
 TEST(LeaksAfterStale, WhereItPoints) { use(new char[1500]); }
+
+TEST(Doubtful, OnlyTheEndOfAVectorLeadsToIt) {
+  if (!is_asked_for("LOSE_BEHIND_VECTOR")) return;
+  static std::vector<std::vector<char>> buffers(16);
+  for (std::vector<char>& buffer : buffers) buffer.resize(1792);
+  const auto first = std::adjacent_find(buffers.begin(), buffers.end(),
+                                        [](auto& one, auto& next) { return one.data() + 1792 == next.data(); });
+  ASSERT_NE(first, buffers.end());
+  new (&first[1]) std::vector<char>();
+}
 
 TEST(Deep, DropsTheEndOfTheList) {
   if (is_asked_for("DROP_DEEP")) *reinterpret_cast<char**>(~reinterpret_cast<std::uintptr_t>(last_in_list)) = nullptr;

@@ -200,7 +200,11 @@ JEHEAP_INTERPOSE void sdallocx(void* memory, std::size_t size, int flags) noexce
 JEHEAP_INTERPOSE void* operator new(std::size_t size) {
   void* const memory =
       is_interposed() ? tracked(size, 0, [&] { return hidden.malloc(size); }, Arrival::plain) : nullptr;
-  return memory != nullptr ? memory : allocate_or_throw([&] { return malloc(size); });
+  return memory != nullptr ? memory : allocate_or_throw([&] {
+    void* other = malloc(size);
+    while (withhold_if_shunned(other)) other = malloc(size);
+    return other;
+  });
 }
 JEHEAP_INTERPOSE void* operator new(std::size_t size, std::align_val_t alignment) {
   return allocate_or_throw([&] { return aligned_alloc(static_cast<std::size_t>(alignment), size); });

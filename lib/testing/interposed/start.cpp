@@ -8,6 +8,7 @@
 #include "testing/tracking/tracker.hpp"
 
 extern "C" {
+int mallctl(const char*, void*, std::size_t*, void*, std::size_t);
 JEHEAP_INTERPOSE const char* malloc_conf = jeheap::detail::leak_check_configuration;
 }
 
@@ -20,10 +21,9 @@ constinit bool is_in_time = true;
 [[gnu::constructor(101)]] void start_tracking() {
   if (std::exchange(has_started, true)) return;
   link_initialiser_functions();
-  if (!allocator_is_interposed()) {
-    const bool is_first = find_jemalloc().read<std::uint64_t>("thread.allocated").value_or(0) == 0;
-    is_in_time = install_allocator_hooks() && is_first;
-  }
+  // This is asked first, since a search for a symbol that is not there allocates.
+  const bool is_first = Jemalloc{mallctl, {}}.read<std::uint64_t>("thread.allocated").value_or(0) == 0;
+  if (!allocator_is_interposed()) is_in_time = install_allocator_hooks() && is_first;
   join_runtime();
   // Otherwise sampling is off, and `jeheap run` would see nothing of the program.
   if (secure_getenv(RunSettings::variable) != nullptr) find_jemalloc().write("prof.active", true);

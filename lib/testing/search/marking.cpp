@@ -4,6 +4,14 @@
 
 namespace jeheap::detail {
 
+namespace {
+
+bool is_jeheaps(ObjectSlot slot) {
+  return slot && (slot.read().standing == Standing::own || slot.read().standing == Standing::checks);
+}
+
+}  // namespace
+
 Marking::Marking(Goal goal, const OpenStreams& streams) : goal_(goal), streams_(streams) {
   for (PageRecords* page = object_table.pages(); page != nullptr; page = page->next) {
     const ObjectSlot first{page, 0};
@@ -14,7 +22,7 @@ Marking::Marking(Goal goal, const OpenStreams& streams) : goal_(goal), streams_(
       top_bytes_ += top;
   }
   std::ranges::sort(large_.rows(), {}, [](const Large& large) { return large.range.start; });
-  if (goal.partial_since)
+  if (goal.is_partial)
     for_each_unreached(
         [this](ObjectSlot /*slot*/, ObjectRecord record) { suspects_left_ += is_suspect(record) ? 1 : 0; });
 }
@@ -45,6 +53,9 @@ void Marking::claim(ObjectSlot slot, std::uint32_t holding) {
   if (record.standing == Standing::checks && !holdings_[holding - 1].area->is_c_librarys) return;
   queue_.add({reinterpret_cast<Address>(slot.page) & 0xffff'ffff'ffffU, static_cast<std::uint16_t>(slot.index)});
   if (is_suspect(record) && suspects_left_ != 0) --suspects_left_;
+  if (holdings_[holding - 1].is_doubtful && record.is_programs() &&
+      (record.shallow || record.born >= goal_.last_search))
+    ++newly_doubted_;
   ObjectRecord judged = record;
   judged.shallow = ++work_ < shallow_until_;
   if (record.is_programs() && judged.shallow != record.shallow && slot.replace(record, judged) && judged.shallow)
@@ -71,6 +82,8 @@ void Marking::scan(Address start, std::string_view bytes, const RootArea* area, 
     Holding found = holding != 0 ? holdings_[holding - 1] : Holding{area, start + offset, false};
     if (!is_finishing_) {
       found.is_doubtful = is_end_of_buffer(bytes, offset, range_at);
+      // In a FILE, or after a buffer of our own, there is no doubt.
+      if (found.is_doubtful && (streams_.has_field_at(start + offset) || is_jeheaps(object_at(address - 1)))) return;
       if ((found.is_doubtful || (goal_.is_wide && slot.read().standing == Standing::own)) &&
           put_off_.add({slot, found}))
         return;

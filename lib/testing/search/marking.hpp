@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include "testing/search/own_memory.hpp"
 #include "testing/search/roots.hpp"
 #include "testing/tracking/object_table.hpp"
@@ -20,8 +19,10 @@ class Marking : Pinned {
  public:
   struct Goal {
     Epoch now;  ///< Later objects are no suspects, as the pass may have gone by their holders before they were born.
-    /// If set, only objects born since then and shallow ones are suspects, and the pass ends once it has reached them.
-    std::optional<Epoch> partial_since;
+    Epoch last_search;
+    /// If set, only objects born since the last search and shallow ones are suspects, and the pass ends once it has
+    /// them.
+    bool is_partial;
     bool shuns;    ///< Whether free slots to which pointers lead are to be shunned.
     bool is_wide;  ///< Whether it also follows packed pointers, and jeheap's own objects. Both are dear and seldom
                    ///< needed.
@@ -52,8 +53,10 @@ class Marking : Pinned {
   }
   [[nodiscard]] bool is_suspect(ObjectRecord record) const {
     return record.is_programs() && !record.lost && record.born < goal_.now &&
-           (!goal_.partial_since || record.shallow || record.born >= *goal_.partial_since);
+           (!goal_.is_partial || record.shallow || record.born >= goal_.last_search);
   }
+  /// How many objects that are new, or were shallow, it reached only by a doubtful way.
+  [[nodiscard]] std::uint64_t newly_doubted() const { return newly_doubted_; }
   /// One for each object, and for each 256 bytes. A unit takes some tens of nanoseconds.
   [[nodiscard]] std::uint64_t work() const { return work_; }
 
@@ -73,11 +76,9 @@ class Marking : Pinned {
   };
 
   [[nodiscard]] bool may_have_suspects(const PageRecords& page) const {
-    return !goal_.partial_since || page.watched || page.latest_birth >= *goal_.partial_since;
+    return !goal_.is_partial || page.watched || page.latest_birth >= goal_.last_search;
   }
-  [[nodiscard]] bool is_done() const {
-    return goal_.partial_since && suspects_left_ == 0 && work_ >= goal_.shallow_work;
-  }
+  [[nodiscard]] bool is_done() const { return goal_.is_partial && suspects_left_ == 0 && work_ >= goal_.shallow_work; }
   /// The live object that holds the address.
   [[nodiscard]] ObjectSlot object_at(Address address) const;
   /// `holding` is an index into `holdings_` plus one, or 0 if the bytes are themselves in `area`.
@@ -100,6 +101,7 @@ class Marking : Pinned {
   std::string top_bytes_;
   std::uint64_t suspects_left_ = 0;
   std::uint64_t work_ = 0;
+  std::uint64_t newly_doubted_ = 0;
   std::uint64_t shallow_until_ = goal_.shallow_work;
   bool is_finishing_ = false;
 };

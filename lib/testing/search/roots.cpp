@@ -49,15 +49,16 @@ void add_variables_of(const dl_phdr_info& module, std::vector<RootArea>& areas) 
 }
 
 const HeapRoots& own_jemalloc(Target& self) {
-  static const HeapRoots heap = [&] {
+  // Never destroyed, as the last search is made at exit.
+  static const HeapRoots* const heap = [&] {
     const TargetModules modules = find_modules(self);
     for (const TargetHeap& one : find_heaps(self, modules)) {
       if (one.extent_map != 0 && one.module->has_code_at(reinterpret_cast<Address>(find_jemalloc().mallctl)))
-        return HeapRoots(one);
+        return new HeapRoots(one);
     }
     fail(ErrorCode::unsupported, "jemalloc's map of its memory was not found.");
   }();
-  return heap;
+  return *heap;
 }
 
 /// Its extents, free ones too, and its own tables. They are full of addresses that hold nothing.
@@ -131,11 +132,13 @@ OpenStreams::OpenStreams() {
   std::ranges::sort(streams_);
 }
 
-bool OpenStreams::is_link(Address place, Address target) const {
-  if (!has(target)) return false;
+bool OpenStreams::has_field_at(Address place) const {
   const auto after = std::ranges::upper_bound(streams_, place);
-  return place == reinterpret_cast<Address>(&_IO_list_all) ||
-         (after != streams_.begin() && place - *std::prev(after) < sizeof(std::FILE));
+  return after != streams_.begin() && place - *std::prev(after) < sizeof(std::FILE);
+}
+
+bool OpenStreams::is_link(Address place, Address target) const {
+  return has(target) && (place == reinterpret_cast<Address>(&_IO_list_all) || has_field_at(place));
 }
 
 WiderRoots::WiderRoots() : epoll_values(ProcFolder().epoll_values()) {

@@ -43,6 +43,7 @@ class OpenStreams {
   OpenStreams();
   /// Whether a pointer at `place` to the object at `target` is only a link of that list.
   [[nodiscard]] bool is_link(Address place, Address target) const;
+  [[nodiscard]] bool has_field_at(Address place) const;
   [[nodiscard]] bool has(Address object) const { return std::ranges::binary_search(streams_, object); }
 
  private:

@@ -55,17 +55,18 @@ constinit Epoch last_search = 0;
 }  // namespace
 
 Search::Search(const CallerState& caller, SearchOptions options)
-    : caller_(caller), goal_{++current_epoch, std::nullopt, options.shuns, false} {
+    : caller_(caller), goal_{++current_epoch, last_search, false, options.shuns, false} {
   if (!tracked_from_the_start())
     fail_to_tell("it missed the first allocations. Link jeheap-testing into the program itself, and without -pg.");
-  if (options.may_be_partial && !allowance.allows_complete()) goal_.partial_since = last_search;
+  goal_.is_partial = options.may_be_partial && !allowance.allows_complete();
   // Where each search is complete, there is no call to keep the shallow objects few.
   if (!options.may_be_partial || allowance.is_heap_small()) goal_.shallow_work = ~std::uint64_t{0};
   mark_narrowly();
   const std::uint64_t work = marking_->work();
   const std::size_t suspects = count_suspects();
+  newly_doubted_ = marking_->newly_doubted();
   if (suspects != 0) {
-    goal_.partial_since.reset();
+    goal_.is_partial = false;
     goal_.shuns = false;
     goal_.is_wide = true;
     const bool is_alone = ProcFolder::threads_of(getpid()).size() == 1;
@@ -74,7 +75,7 @@ Search::Search(const CallerState& caller, SearchOptions options)
     mark_widely(*wider_, is_alone);
     if (!is_alone && count_suspects() != 0) mark_with_threads_stopped();
   }
-  if (!goal_.partial_since) allowance.spend(work, suspects != 0 && count_suspects() < suspects);
+  if (!goal_.is_partial) allowance.spend(work, suspects != 0 && count_suspects() < suspects);
   last_search = goal_.now;
   goal_.shuns = options.shuns;
   sweep();

@@ -29,7 +29,9 @@ class Search : Pinned {
 
   /// Null if the object is lost, is newer than the search, or was not looked for.
   [[nodiscard]] const Holding* holding_of(ObjectSlot slot) const { return marking_->holding_of(slot); }
-  [[nodiscard]] bool was_partial() const { return goal_.partial_since.has_value(); }
+  [[nodiscard]] bool was_partial() const { return goal_.is_partial; }
+  /// How many objects have come to be held by nothing but what may be the end of a buffer.
+  [[nodiscard]] std::uint64_t newly_doubted() const { return newly_doubted_; }
   [[nodiscard]] const OpenStreams& streams() const { return streams_; }
 
  private:
@@ -49,6 +51,7 @@ class Search : Pinned {
   RootArea own_stack_{HolderKind::own_stack};
   RootArea other_threads_{HolderKind::other_thread};
   RootArea epoll_{HolderKind::epoll};
+  std::uint64_t newly_doubted_ = 0;
   std::optional<WiderRoots> wider_;
   std::optional<Marking> marking_;
 };

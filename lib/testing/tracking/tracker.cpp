@@ -79,11 +79,13 @@ StackRef stack_from(const void* frame) {
 }
 
 [[gnu::noinline]] bool record_unusual(ObjectSlot slot, ObjectRecord record, std::size_t asked, const void* frame,
-                                      bool is_shunned) {
+                                      Arrival arrival) {
   ThreadTracking& thread = thread_tracking;
   const bool was_sampled = std::exchange(thread.was_sampled, false);
   // jemalloc's dumps would count a sampled object that was withheld.
-  if (is_shunned && !was_sampled) {
+  const bool is_shunned = slot.read().standing == Standing::shunned && !was_sampled;
+  thread.took_shunned = is_shunned && arrival == Arrival::final ? ~slot.start() : 0;
+  if (is_shunned && arrival != Arrival::final) {
     record.standing = Standing::withheld;
   } else if (thread.own != 0 || thread.is_taking_stack) {
     record.standing = thread.checking != 0 ? Standing::checks : Standing::own;
@@ -134,12 +136,24 @@ bool track_allocation(void* memory, std::size_t asked, std::size_t filled, const
   record.born = current_epoch.load(std::memory_order_relaxed);
   if (slot.page->latest_birth.load(std::memory_order_relaxed) < record.born)
     slot.page->latest_birth.store(record.born, std::memory_order_relaxed);
-  const bool is_shunned = slot.read().standing == Standing::shunned && arrival != Arrival::final;
-  if (is_shunned || (thread.own | thread.ignored | thread.lasting) != 0 || thread.is_taking_stack ||
-      thread.was_sampled || is_called_by_loader(frame) || AllocationTrace::is_on()) [[unlikely]]
-    return record_unusual(slot, record, asked, frame, is_shunned);
+  if (slot.read().standing == Standing::shunned || (thread.own | thread.ignored | thread.lasting) != 0 ||
+      thread.is_taking_stack || thread.was_sampled || is_called_by_loader(frame) || AllocationTrace::is_on())
+      [[unlikely]]
+    return record_unusual(slot, record, asked, frame, arrival);
   record.stack = stack_from(frame);
   record.in_dumps = open_scopes.load(std::memory_order_relaxed) != 0;
+  slot.write(record);
+  return true;
+}
+
+bool withhold_if_shunned(void* memory) {
+  const auto start = reinterpret_cast<Address>(memory);
+  if (std::exchange(thread_tracking.took_shunned, 0) != ~start || AllocationTrace::is_on()) return false;
+  const ObjectSlot slot = object_table.slot_at(start);
+  ObjectRecord record = slot.read();
+  record.standing = Standing::withheld;
+  record.in_dumps = false;
+  slot.page->watched = true;
   slot.write(record);
   return true;
 }

@@ -18,6 +18,7 @@ struct ThreadTracking {
   int checking = 0;  ///< It counts only while `own` does.
   bool is_taking_stack = false;
   bool was_sampled = false;  ///< jemalloc's profiler has just taken a sample of the object that is on its way.
+  Address took_shunned = 0;  ///< The address, inverted, of the last object that it got in a shunned slot.
   /// It is inside `realloc`, where an object's content is for a moment in no recorded object.
   std::atomic<bool> is_moving = false;
 };
@@ -49,6 +50,10 @@ enum class Arrival : std::uint8_t {
 /// leaks. `frame` is `__builtin_frame_address(0)` of the function that the program called. Returns false if it has kept
 /// the memory for itself, because a stale pointer leads there.
 bool track_allocation(void* memory, std::size_t asked, std::size_t filled, const void* frame, Arrival arrival);
+
+/// For a caller that has just had this from a `malloc` that is not ours, and can ask again. Returns true if the tracker
+/// has kept it.
+bool withhold_if_shunned(void* memory);
 
 /// Call it before the memory is freed. It returns the record, which is not live if there was none.
 ObjectRecord track_release(void* memory);
