@@ -54,6 +54,8 @@ bool is_end_of_buffer(std::string_view bytes, std::size_t offset, RangeAt range_
   if (end % 4096 != 0 && std::ranges::count_if(around, is_near) < 2) return false;
   const Range before = range_at(end - 1);
   if (before.end != end) return false;
+  // A vector that follows another's two ends is itself followed by a position and an end in its own buffer.
+  if (word(1) >= end && word(2) > end && word(1) <= word(2) && word(2) <= range_at(end).end) return false;
   const auto is_position = [&](std::uint64_t value) { return value >= before.start && value <= end; };
   // A table of objects that were allocated in turn has the starts of several, and is thus told from these.
   return std::ranges::count(around, before.start) >= 1 && std::ranges::count_if(around, is_position) >= 2;

@@ -172,10 +172,10 @@ class TestRun : Pinned {
       const Search search(caller, {.may_be_partial = may_be_partial && !settings_.searches_completely, .shuns = true});
       was_any_partial_ = was_any_partial_ || search.was_partial();
       if (scope_ && only_lost() && search.newly_doubted() != 0) {
-        print_notice(
-            fmt::format("{}: {} may be lost. The only pointer to them may just be the end of a full buffer, so this "
-                        "fails nothing.\n",
-                        printable(test_), plural(search.newly_doubted(), "object")));
+        print_notice(fmt::format(
+            "{}: {} may be lost. The only pointer that leads there may just be the end of a full buffer, so this "
+            "fails nothing.\n",
+            printable(test_), plural(search.newly_doubted(), "object")));
       }
     } catch (const Error&) {
       // What is live can be told without it.

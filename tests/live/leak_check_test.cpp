@@ -284,5 +284,6 @@ TEST_CASE("a check that cannot see fails with the cause") {
         run(Words{"valgrind", "-q"} + one)}) {
     CHECK(outcome.code == 1);
     CHECK_THAT(outcome.out, Contains("cannot see") && Contains("not serving malloc"));
+    CHECK(outcome.err.empty());
   }
 }

@@ -120,3 +120,13 @@ TEST_CASE("a table of neighbouring objects is not taken for ends of buffers") {
   CHECK(graph.edges_of(0).size() == 5);
   CHECK(graph.buffer_ends().empty());
 }
+
+TEST_CASE("the start of a vector that follows a full one is in no doubt") {
+  // The first vector ends where an object that is neither's begins, and the second's buffer comes after that object.
+  ObjectIndex objects;
+  objects.add_run(heap_start, object_size, 4, std::array<std::uint64_t, 1>{});
+  const std::string vectors =
+      words({address_of(0), address_of(1), address_of(1), address_of(2), address_of(3), address_of(3)});
+  CHECK(objects.is_end_of_buffer(vectors, 16));
+  CHECK(!objects.is_end_of_buffer(vectors, 24));
+}

@@ -47,7 +47,7 @@ TEST(Held, ByAGlobal) { global = new int; }
 TEST(Held, ByAPointerIntoIt) {
   static std::vector<char*> middles;
   for (const std::size_t size : {8, 3000, 5000, 14'000, 100'000, 9'000'000})
-    middles.push_back(new char[size] + size - 1);
+    middles.push_back(&(new char[size])[size - 1]);
 }
 
 TEST(Held, ByATaggedOrAPackedPointer) {

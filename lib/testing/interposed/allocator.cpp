@@ -128,6 +128,8 @@ constexpr std::size_t all_filled = ~std::size_t{0};
 
 bool allocator_is_interposed() { return is_interposed(); }
 
+void set_interposed(bool is_on) { interposed = is_on ? Interposed::yes : Interposed::no; }
+
 }  // namespace jeheap::detail
 
 using namespace jeheap::detail;

@@ -22,6 +22,9 @@ decltype(Hidden) next_definition(const char* name) {
 /// Whether our `malloc` and its siblings are the process's, and jemalloc's come next. If not, they only pass calls on.
 bool allocator_is_interposed();
 
+/// Overrides that. No object that is allocated while it is off may outlive that time.
+void set_interposed(bool is_on);
+
 /// The other way to hear of allocations, for a jemalloc that is static or is behind the program's own `malloc`. It is
 /// slower, and jemalloc calls it experimental. Returns false if jemalloc refuses.
 bool install_allocator_hooks();

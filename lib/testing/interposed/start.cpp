@@ -21,9 +21,17 @@ constinit bool is_in_time = true;
 [[gnu::constructor(101)]] void start_tracking() {
   if (std::exchange(has_started, true)) return;
   link_initialiser_functions();
+  const Jemalloc jemalloc{mallctl, {}};
   // This is asked first, since a search for a symbol that is not there allocates.
-  const bool is_first = Jemalloc{mallctl, {}}.read<std::uint64_t>("thread.allocated").value_or(0) == 0;
-  if (!allocator_is_interposed()) is_in_time = install_allocator_hooks() && is_first;
+  const bool is_first = jemalloc.read<std::uint64_t>("thread.allocated").value_or(0) == 0;
+  if (allocator_is_interposed()) {
+    // valgrind replaces the very code of jemalloc's functions, and the tracker must not take its objects for
+    // jemalloc's.
+    set_interposed(false);
+    set_interposed(serves_malloc(jemalloc));
+  } else {
+    is_in_time = install_allocator_hooks() && is_first;
+  }
   join_runtime();
   // Otherwise sampling is off, and `jeheap run` would see nothing of the program.
   if (secure_getenv(RunSettings::variable) != nullptr) find_jemalloc().write("prof.active", true);

@@ -4,14 +4,6 @@
 
 namespace jeheap::detail {
 
-namespace {
-
-bool is_jeheaps(ObjectSlot slot) {
-  return slot && (slot.read().standing == Standing::own || slot.read().standing == Standing::checks);
-}
-
-}  // namespace
-
 Marking::Marking(Goal goal, const OpenStreams& streams) : goal_(goal), streams_(streams) {
   for (PageRecords* page = object_table.pages(); page != nullptr; page = page->next) {
     const ObjectSlot first{page, 0};
@@ -82,8 +74,8 @@ void Marking::scan(Address start, std::string_view bytes, const RootArea* area, 
     Holding found = holding != 0 ? holdings_[holding - 1] : Holding{area, start + offset, false};
     if (!is_finishing_) {
       found.is_doubtful = is_end_of_buffer(bytes, offset, range_at);
-      // In a FILE, or after a buffer of our own, there is no doubt.
-      if (found.is_doubtful && (streams_.has_field_at(start + offset) || is_jeheaps(object_at(address - 1)))) return;
+      // In a FILE there is no doubt.
+      if (found.is_doubtful && streams_.has_field_at(start + offset)) return;
       if ((found.is_doubtful || (goal_.is_wide && slot.read().standing == Standing::own)) &&
           put_off_.add({slot, found}))
         return;

@@ -24,7 +24,11 @@ class Scratch : Pinned {
   ~Scratch() { munmap(rows_, room_ * sizeof(Row)); }
 
   /// Returns false if there is no room.
-  bool add(const Row& row) { return size_ < room_ && (rows_[size_++] = row, true); }
+  bool add(const Row& row) {
+    if (size_ == room_) return false;
+    rows_[size_++] = row;
+    return true;
+  }
   /// Any row within the room, added or not.
   Row& operator[](std::size_t index) const { return rows_[index]; }
   [[nodiscard]] std::size_t size() const { return size_; }

@@ -84,8 +84,8 @@ Search::Search(const CallerState& caller, SearchOptions options)
 void Search::start_pass() try {
   // The last pass's lists go first, or they would be among the mappings.
   marking_.reset();
-  wider_.emplace();
-  marking_.emplace(goal_, streams_);
+  wider_ = std::make_unique<WiderRoots>();
+  marking_ = std::make_unique<Marking>(goal_, streams_);
 } catch (const Error& error) {
   fail_to_tell(error.what());
 }
@@ -106,7 +106,7 @@ void Search::mark_from_variables() {
 
 void Search::mark_narrowly() {
   const Range stack = own_stack_range();
-  marking_.emplace(goal_, streams_);
+  marking_ = std::make_unique<Marking>(goal_, streams_);
   mark_from_variables();
   if (stack.holds(caller_.stack_pointer)) marking_->add_roots(own_stack_, Range{caller_.stack_pointer, stack.end});
   marking_->finish();

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <optional>
+#include <memory>
 
 #include "testing/search/caller.hpp"
 #include "testing/search/marking.hpp"
@@ -52,8 +52,8 @@ class Search : Pinned {
   RootArea other_threads_{HolderKind::other_thread};
   RootArea epoll_{HolderKind::epoll};
   std::uint64_t newly_doubted_ = 0;
-  std::optional<WiderRoots> wider_;
-  std::optional<Marking> marking_;
+  std::unique_ptr<WiderRoots> wider_;
+  std::unique_ptr<Marking> marking_;
 };
 
 /// How many objects all searches so far have found lost.
