@@ -49,7 +49,7 @@ Words tests_marked(const std::string& mark, const std::string& output) {
 
 Words failed_in(const Outcome& outcome) { return tests_marked("[  FAILED  ] ", outcome.out); }
 
-Outcome run_lost_suite(const std::string& filter, Launch launch = {}, const std::string& build = "O2") {
+Outcome run_lost_suite(const std::string& filter, const Launch& launch = {}, const std::string& build = "O2") {
   return run({suite("lost_" + build), "--gtest_filter=" + filter}, launch);
 }
 
