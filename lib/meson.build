@@ -302,6 +302,7 @@ if have_testing
     'testing/interposed/allocator.cpp',
     'testing/interposed/initialisers.cpp',
     cpp_args: '-fno-builtin',
+    override_options: ['optimization=2'],  # or their helpers would be frames in jemalloc's stacks
     pic: true,
     kwargs: library_options,
   )

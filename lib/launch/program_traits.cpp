@@ -113,7 +113,9 @@ std::optional<Obstacle> find_obstacle(const ElfFile& program, const ProgramTrait
                     "it is static, so nothing can be preloaded. Link it dynamically, or link it with jemalloc and use "
                     "MALLOC_CONF=prof:true,prof_final:true."};
   }
-  if (!jemalloc_is_malloc && program.defines("malloc")) {
+  // jeheap-testing's malloc passes every call on to jemalloc's.
+  if (!jemalloc_is_malloc && program.defines("malloc") &&
+      !contains(program.read_only_data(), leak_check_configuration)) {
     return Obstacle{
         ErrorCode::not_serving_malloc,
         "it has its own allocator, whose malloc cannot be replaced. Build it with the system's, or with jemalloc.",

@@ -37,7 +37,7 @@ class TestRun : Pinned {
     is_in_test_ = true;
     is_abandoned_ = false;
     note_failure([&] {
-      start_path_ = CallPath::here();
+      start_path_ = OpenFrames::here();
       search_outside_tests(start_path_.caller_at(return_address), true);
     });
     start_path_.without_registers();
@@ -58,7 +58,7 @@ class TestRun : Pinned {
   std::string end_test(bool has_passed, const void* return_address) {
     if (!has_passed) abandon_test();
     if (!std::exchange(is_in_test_, false)) return std::exchange(failure_, {});
-    note_failure([&] { judge_test(CallPath::here().caller_since(start_path_, return_address)); });
+    note_failure([&] { judge_test(OpenFrames::here().caller_since(start_path_, return_address)); });
     // What a test was let off must not be laid on a later one that drops it.
     periods_.back().is_excused = !scope_ || !only_lost();
     if (is_abandoned_) failure_.clear();
@@ -70,7 +70,7 @@ class TestRun : Pinned {
   std::string end_suite(const void* return_address) {
     if (!is_on()) return {};
     note_failure([&] {
-      search_outside_tests(CallPath::here().caller_at(return_address), true);
+      search_outside_tests(OpenFrames::here().caller_at(return_address), true);
       failure_ = describe_outside(std::exchange(of_suite_, {}));
     });
     const std::string suite = std::exchange(suite_, {});
@@ -80,7 +80,7 @@ class TestRun : Pinned {
 
   std::string end_run(const void* return_address) {
     if (!is_on()) return {};
-    note_failure([&] { search_outside_tests(CallPath::here().caller_at(return_address), false); });
+    note_failure([&] { search_outside_tests(OpenFrames::here().caller_at(return_address), false); });
     return verdict_on_run();
   }
 
@@ -120,7 +120,7 @@ class TestRun : Pinned {
   void search_after_main(const void* return_address) {
     const CheckWork work;
     note_failure([&] {
-      search(CallPath::here().caller_at(return_address), false, [this](ObjectSlot slot, ObjectRecord record) {
+      search(OpenFrames::here().caller_at(return_address), false, [this](ObjectSlot slot, ObjectRecord record) {
         if (&period_of(record) == &periods_.front()) add_outside_tests(slot, record);
       });
     });
@@ -258,7 +258,7 @@ class TestRun : Pinned {
   std::string test_;
   bool is_in_test_ = false;
   bool is_abandoned_ = false;
-  CallPath start_path_;
+  OpenFrames start_path_;
   std::optional<Scope> scope_;  ///< Empty if the test is not being checked.
   std::string failure_;
 };

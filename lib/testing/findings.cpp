@@ -39,7 +39,7 @@ class LiveObjects {
       LeakFinding& finding = findings[{stack, {}}];
       finding.all.add({1, slot.size()});
       if (holding == nullptr) return;
-      is_thread_holding = is_thread_holding || holding->area->kind == HolderKind::other_thread;
+      is_thread_holding = is_thread_holding || holding->area->kind == RootKind::other_thread;
       constexpr std::size_t most_holders = 64;
       finding.has_more_holders = finding.holders.size() == most_holders;
       if (!finding.has_more_holders) finding.holders.insert(holder_from(*holding));

@@ -11,7 +11,7 @@ namespace jeheap::detail {
 
 /// What holds an object, in a form that outlives the search.
 struct LeakHolder {
-  HolderKind kind;
+  RootKind kind;
   std::string module = {};  ///< For a variable, with its address in that file.
   Address address = 0;
   bool is_doubtful = false;

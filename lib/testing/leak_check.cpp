@@ -18,7 +18,7 @@ class OpenCheck : Pinned {
     unless_blind([&] {
       scope_.emplace(options_);
       // What is lost already is not this check's.
-      if (options_.only_lost) const Search search(CallPath::here().caller_at(return_address), {.shuns = true});
+      if (options_.only_lost) const Search search(OpenFrames::here().caller_at(return_address), {.shuns = true});
     });
     first_lost_ = lost_count();
   }
@@ -26,7 +26,7 @@ class OpenCheck : Pinned {
   LeakReport finish(const void* return_address) {
     LeakFindings findings;
     if (scope_ && blind_.empty())
-      unless_blind([&] { findings = find(*scope_, CallPath::here().caller_at(return_address)); });
+      unless_blind([&] { findings = find(*scope_, OpenFrames::here().caller_at(return_address)); });
     if (!scope_ || !blind_.empty()) return LeakReportAccess::skipped(blind_);
     return LeakReportAccess::make(std::move(findings), options_, &*scope_);
   }

@@ -42,17 +42,17 @@ std::string describe_holder(const LeakHolder& holder) {
   const std::string name = holder.module.empty() ? "" : variable_name(holder);
   std::string text;
   switch (holder.kind) {
-    case HolderKind::variable: text = name.empty() ? "an unnamed variable of " + file : "the variable " + name; break;
-    case HolderKind::thread_local_variable:
+    case RootKind::variable: text = name.empty() ? "an unnamed variable of " + file : "the variable " + name; break;
+    case RootKind::thread_local_variable:
       text = holder.module.empty() ? "a value of pthread_setspecific"
              : name.empty()        ? "an unnamed thread-local variable of " + file
                                    : "the thread-local variable " + name;
       break;
-    case HolderKind::ignored_object: text = "an object that is ignored"; break;
-    case HolderKind::own_stack: text = "a local variable"; break;
-    case HolderKind::other_thread: text = "another thread"; break;
-    case HolderKind::mapping: text = "memory from mmap"; break;
-    case HolderKind::epoll: text = "epoll, in the kernel"; break;
+    case RootKind::ignored_object: text = "an object that is ignored"; break;
+    case RootKind::own_stack: text = "a local variable"; break;
+    case RootKind::other_thread: text = "another thread"; break;
+    case RootKind::mapping: text = "memory from mmap"; break;
+    case RootKind::epoll: text = "epoll, in the kernel"; break;
   }
   return printable(holder.is_doubtful ? "nothing but what may be the end of a buffer of " + text : text);
 }

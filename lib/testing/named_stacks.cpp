@@ -48,7 +48,7 @@ std::vector<SiteId> NamedStacks::frames(std::size_t index) const {
 
 std::string variable_name(const LeakHolder& holder) try {
   return symbolizer_for(Naming::symbols)
-      .variable_at(holder.module, holder.address, holder.kind == HolderKind::thread_local_variable);
+      .variable_at(holder.module, holder.address, holder.kind == RootKind::thread_local_variable);
 } catch (const Error&) {
   return {};
 }

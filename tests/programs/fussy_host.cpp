@@ -152,7 +152,11 @@ void hold_odd_sizes() {
 }
 
 void hold_mixed_sizes() {
-  for (int i = 0; i < 200'000; ++i) hold(i % 2000 == 0 ? mib : 1000);
+  for (int i = 0; i < 200'000; ++i) {
+    // The compiler would otherwise make a call for each size.
+    const volatile std::size_t size = i % 2000 == 0 ? mib : 1000;
+    hold(size);
+  }
 }
 
 // As nginx and gunicorn do, to upgrade themselves.

@@ -66,7 +66,8 @@ bool is_allocator_function(std::string_view name, std::string_view file) {
                                 "<tikv_jemallocator::", "<jemallocator::", "tcmalloc::", "tc_new"})) {
     return true;
   }
-  while (consume(name, "_rjem_") || consume(name, "je_") || consume(name, "tc_") || consume(name, "__libc_")) {
+  while (consume(name, "_rjem_") || consume(name, "je_") || consume(name, "tc_") || consume(name, "__libc_") ||
+         consume(name, "jeheap_")) {
   }
   return is_one_of(name, entry_points) || is_one_of(name, {"prof_backtrace",   "prof_backtrace_impl",
                                                            "prof_tctx_create", "prof_alloc_prep",

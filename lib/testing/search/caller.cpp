@@ -6,8 +6,8 @@
 
 namespace jeheap::detail {
 
-CallPath CallPath::here() {
-  CallPath path;
+OpenFrames OpenFrames::here() {
+  OpenFrames path;
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* frames) {
         Frame frame{_Unwind_GetIP(context), {_Unwind_GetCFA(context)}};
@@ -23,12 +23,12 @@ CallPath CallPath::here() {
   return path;
 }
 
-CallerState CallPath::caller_at(const void* return_address) const {
+CallerState OpenFrames::caller_at(const void* return_address) const {
   const auto found = std::ranges::find(frames_, reinterpret_cast<Address>(return_address), &Frame::address);
   return (found != frames_.end() ? *found : frames_.at(0)).state;
 }
 
-CallerState CallPath::caller_since(const CallPath& earlier, const void* return_address) const {
+CallerState OpenFrames::caller_since(const OpenFrames& earlier, const void* return_address) const {
   const auto is_same = [](const Frame& one, const Frame& other) {
     return one.address == other.address && one.state.stack_pointer == other.state.stack_pointer;
   };
@@ -38,7 +38,7 @@ CallerState CallPath::caller_since(const CallPath& earlier, const void* return_a
   return differing == frames_.rbegin() || differing == frames_.rend() ? caller_at(return_address) : differing->state;
 }
 
-CallPath& CallPath::without_registers() {
+OpenFrames& OpenFrames::without_registers() {
   for (Frame& frame : frames_) frame.state.registers = {};
   return *this;
 }

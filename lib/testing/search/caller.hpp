@@ -16,18 +16,18 @@ struct CallerState {
 };
 
 /// This thread's stack at one moment.
-class CallPath {
+class OpenFrames {
  public:
   /// It unwinds with libgcc, which alone follows all of the callers' registers.
-  static CallPath here();
+  static OpenFrames here();
 
   /// The frame that has this return address.
   [[nodiscard]] CallerState caller_at(const void* return_address) const;
   /// The innermost frame that has been there since the earlier path; or else as `caller_at`.
-  [[nodiscard]] CallerState caller_since(const CallPath& earlier, const void* return_address) const;
+  [[nodiscard]] CallerState caller_since(const OpenFrames& earlier, const void* return_address) const;
 
   /// Forgets the registers, which would otherwise hold objects for as long as the path is kept.
-  CallPath& without_registers();
+  OpenFrames& without_registers();
 
  private:
   struct Frame {

@@ -88,7 +88,7 @@ class Marking : Pinned {
 
   Goal goal_;
   const OpenStreams& streams_;
-  RootArea ignored_objects_{HolderKind::ignored_object};
+  RootArea ignored_objects_{RootKind::ignored_object};
   OwnMemory memory_;
   std::uint32_t slot_count_ = object_table.slot_count();
   Scratch<std::uint32_t> holding_by_slot_{slot_count_};

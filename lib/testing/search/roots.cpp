@@ -39,11 +39,11 @@ void add_variables_of(const dl_phdr_info& module, std::vector<RootArea>& areas) 
     Range range = range_of(segment);
     if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0) {
       if (constant != segments.end() && range_of(*constant).holds(range.start)) range.start = range_of(*constant).end;
-      areas.push_back({HolderKind::variable, range, path, module.dlpi_addr, is_c_library_file(path)});
+      areas.push_back({RootKind::variable, range, path, module.dlpi_addr, is_c_library_file(path)});
     } else if (const auto copy = reinterpret_cast<Address>(module.dlpi_tls_data);
                segment.p_type == PT_TLS && copy != 0) {
       areas.push_back(
-          {HolderKind::thread_local_variable, {copy, copy + segment.p_memsz}, path, copy, is_c_library_file(path)});
+          {RootKind::thread_local_variable, {copy, copy + segment.p_memsz}, path, copy, is_c_library_file(path)});
     }
   }
 }
@@ -105,7 +105,7 @@ std::vector<RootArea> find_variables() {
         return 0;
       },
       &areas);
-  areas.push_back({HolderKind::thread_local_variable, {pthread_self(), pthread_self() + thread_record_size}});
+  areas.push_back({RootKind::thread_local_variable, {pthread_self(), pthread_self() + thread_record_size}});
   return areas;
 }
 
@@ -166,9 +166,9 @@ WiderRoots::WiderRoots() : epoll_values(ProcFolder().epoll_values()) {
         stacks.push_back({part, static_cast<std::size_t>(owner - threads.begin())});
       else if (const Address record = has_guard ? thread_record_in(*self, part) : 0;
                record != 0 && record != pthread_self())
-        mappings.push_back({HolderKind::mapping, used_part_of_ended(*self, record)});
+        mappings.push_back({RootKind::mapping, used_part_of_ended(*self, record)});
       else
-        mappings.push_back({.kind = HolderKind::mapping, .range = part, .is_shared = mapping.shared});
+        mappings.push_back({.kind = RootKind::mapping, .range = part, .is_shared = mapping.shared});
     }
   }
 }

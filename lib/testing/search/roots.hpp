@@ -9,7 +9,7 @@
 // Where pointers from outside the heap can be. All of this allocates, so it is found before any thread is stopped.
 namespace jeheap::detail {
 
-enum class HolderKind : std::uint8_t {
+enum class RootKind : std::uint8_t {
   variable,
   thread_local_variable,
   ignored_object,
@@ -20,7 +20,7 @@ enum class HolderKind : std::uint8_t {
 };
 
 struct RootArea {
-  HolderKind kind;
+  RootKind kind;
   Range range = {};
   std::string module = {};  ///< The file of a variable.
   Address origin = 0;       ///< A variable's address less this is the one in its file's symbols.

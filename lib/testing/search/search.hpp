@@ -48,9 +48,9 @@ class Search : Pinned {
   Marking::Goal goal_;
   OpenStreams streams_;
   std::vector<RootArea> variables_ = find_variables();
-  RootArea own_stack_{HolderKind::own_stack};
-  RootArea other_threads_{HolderKind::other_thread};
-  RootArea epoll_{HolderKind::epoll};
+  RootArea own_stack_{RootKind::own_stack};
+  RootArea other_threads_{RootKind::other_thread};
+  RootArea epoll_{RootKind::epoll};
   std::uint64_t newly_doubted_ = 0;
   std::unique_ptr<WiderRoots> wider_;
   std::unique_ptr<Marking> marking_;
