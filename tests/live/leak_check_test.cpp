@@ -146,7 +146,7 @@ TEST_CASE("lost mode: each leak fails its own test, and nothing that is held fai
     INFO(build << ' ' << allocator << '\n' << outcome.out << outcome.err);
     const Words failed = failed_in(outcome);
     CHECK(failed.size() == 16);
-    // After other tests, some stale pointer may lead into ten megabytes.
+    // After other tests, some stale pointer may lead into a large object.
     CHECK(failed_in(run_lost_suite("Alone.*", using_allocator(allocator, dir), build)).size() == 1);
     for (const std::string& name : failed) CHECK(name.starts_with("Leaks"));
     CHECK_THAT(outcome.out, Contains("\nallocated by fopen, for\n") && Contains("\nallocated by regcomp, for\n"));

@@ -152,10 +152,12 @@ void hold_odd_sizes() {
 }
 
 void hold_mixed_sizes() {
-  for (int i = 0; i < 200'000; ++i) {
-    // The compiler would otherwise make a call for each size.
-    const volatile std::size_t size = i % 2000 == 0 ? mib : 1000;
-    hold(size);
+  // jemalloc has frames of its own for sizes up to a page, which would make those another stack.
+  std::vector<std::size_t> sizes(400, 5000);
+  sizes[0] = mib;
+  for (int i = 0; i < 40'000; ++i) {
+    // With a branch here, the compiler would make a call for each size.
+    hold(sizes[static_cast<std::size_t>(i) % sizes.size()]);
   }
 }
 

@@ -208,7 +208,7 @@ TEST(Excused, OptsOut) {
 
 TEST(Leaks, New) { use(new int); }
 TEST(Leaks, Nothing) { use(std::calloc(0, 1)); }
-TEST(Alone, LosesALargeObject) { use(std::calloc(1, 10 << 20)); }
+TEST(Alone, LosesALargeObject) { use(std::calloc(1, 200'000)); }
 TEST(Leaks, Mallocx) { use(rallocx(mallocx(8, 0), 64, 0)); }
 TEST(Leaks, InAThread) {
   std::thread([] { use(new int); }).join();
