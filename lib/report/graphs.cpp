@@ -16,7 +16,10 @@ namespace {
 std::vector<RowId> by_cumulative_size(const Table<RowId, RowSums>& rows) {
   std::vector<RowId> ranked;
   for (const RowId row : rows.ids()) ranked.push_back(row);
-  std::ranges::stable_sort(ranked, std::greater(), [&](RowId row) { return std::abs(rows[row].cumulative.net()); });
+  // Of equals, the one that allocates goes first. Otherwise the order of the dump's stacks would choose.
+  std::ranges::stable_sort(ranked, std::greater(), [&](RowId row) {
+    return std::pair(std::abs(rows[row].cumulative.net()), std::abs(rows[row].self.net()));
+  });
   return ranked;
 }
 
