@@ -44,9 +44,8 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
     {"sampling_inactive", "{cause}"},
     {"prefixed_allocator", "{cause}"},
     {"sizes_averaged",
-     "some stacks allocate objects of very different sizes, and this dump has only their mean. Their rows can be up to "
-     "a "
-     "quarter too low, beyond their intervals. Use jemalloc 5.3.0 as it comes, or sample ten times as often."},
+     "some stacks allocate objects of very different sizes, and this dump has only their mean. Their rows can be "
+     "up to a quarter too low, beyond their intervals. Use jemalloc 5.3.0 as it comes, or sample ten times as often."},
     {"sizes_rounded_up",
      "unless MALLOC_CONF has prof_unbias:false, jemalloc 5.3.1 and later count an object of over 32 KiB as up to a "
      "quarter larger than it is. Such rows are then too high, even if they read exact. Add that option, as `jeheap "

@@ -171,12 +171,7 @@ class TestRun : Pinned {
     try {
       const Search search(caller, {.may_be_partial = may_be_partial && !settings_.searches_completely, .shuns = true});
       was_any_partial_ = was_any_partial_ || search.was_partial();
-      if (scope_ && only_lost() && search.newly_doubted() != 0) {
-        print_notice(fmt::format(
-            "{}: {} may be lost. The only pointer that leads there may just be the end of a full buffer, so this "
-            "fails nothing.\n",
-            printable(test_), plural(search.newly_doubted(), "object")));
-      }
+      if (scope_ && only_lost()) print_doubts(test_, search);
     } catch (const Error&) {
       // What is live can be told without it.
       if (only_lost()) throw;

@@ -51,6 +51,7 @@ class OpenCheck : Pinned {
     if (options_.count_freed) return find_allocated(scope);
     if (!options_.only_lost) return find_live(scope, options_.suppressions, caller);
     const Search search(caller, {.shuns = true});
+    print_doubts("a leak check", search);
     LeakFindings findings;
     for_each_lost(first_lost_, [&](ObjectSlot slot, ObjectRecord record) {
       add_lost(findings, slot, record, record.born < scope.start() ? "before this check began" : "");

@@ -52,6 +52,14 @@ void print_notice(const std::string& text) {
   dprintf(STDERR_FILENO, "jeheap: %s", text.c_str());
 }
 
+void print_doubts(std::string_view subject, const Search& search) {
+  if (search.newly_doubted() == 0) return;
+  print_notice(
+      fmt::format("{}: {} may be lost. The only pointer that leads there may just be the end of a full buffer, so this "
+                  "fails nothing.\n",
+                  printable(subject), plural(search.newly_doubted(), "object")));
+}
+
 LeakFindings without_suppressed(LeakFindings findings, const Suppressions& suppressions) {
   std::set<StackRef> stacks = stacks_in(findings);
   drop_suppressed(stacks, suppressions);

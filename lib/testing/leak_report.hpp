@@ -14,6 +14,9 @@ struct LeakReportAccess {
 /// Writes to standard error, after what the program has written to standard output.
 void print_notice(const std::string& text);
 
+/// Says so if objects passed a search only because the end of a buffer points to them.
+void print_doubts(std::string_view subject, const Search& search);
+
 /// The findings that the suppressions leave.
 LeakFindings without_suppressed(LeakFindings findings, const Suppressions& suppressions);
 

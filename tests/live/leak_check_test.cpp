@@ -172,6 +172,8 @@ TEST_CASE("an object that only the end of a buffer points to is no all-clear") {
   const Outcome lost = run_lost_suite("Doubtful.*", {.env = {{"LOSE_BEHIND_VECTOR", "1"}}});
   CHECK(lost.code == 0);
   CHECK_THAT(lost.err, Contains("1 object may be lost"));
+  CHECK_THAT(run_lost_suite("Doubtful.*", {.env = {{"LOSE_BEHIND_VECTOR", "1"}, {"IN_A_BLOCK", "1"}}}).err,
+             Contains("a leak check: 1 object may be lost"));
   CHECK_THAT(run_lost_suite("Doubtful.*", {.env = {{"LOSE_BEHIND_VECTOR", "1"}, {"JEHEAP_LEAKS", "live"}}}).out,
              Contains("the end of a buffer"));
 }

@@ -263,7 +263,10 @@ TEST(Doubtful, OnlyTheEndOfAVectorLeadsToIt) {
   const auto first = std::adjacent_find(buffers.begin(), buffers.end(),
                                         [](auto& one, auto& next) { return one.data() + 1792 == next.data(); });
   ASSERT_NE(first, buffers.end());
-  new (&first[1]) std::vector<char>();
+  const auto drop = [&] { new (&first[1]) std::vector<char>(); };
+  if (!is_asked_for("IN_A_BLOCK")) return drop();
+  jeheap::skip_leak_check();
+  JEHEAP_CHECK(jeheap::check_leaks(drop, {jeheap::Budget::nothing(), false, {}, false, true}));
 }
 
 TEST(Deep, DropsTheEndOfTheList) {
