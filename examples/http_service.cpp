@@ -1,14 +1,17 @@
-// A service that serves its own heap to jeheap, jeprof and pprof, on loopback.
+// A service that labels its memory by tenant, dumps its heap before it runs out, and serves profiles and metrics on
+// loopback.
 //
 //   MALLOC_CONF=prof:true http_service 8080 &
-//   curl localhost:8080/work
-//   jeheap top http://localhost:8080
+//   curl 'localhost:8080/work?tenant=acme'
+//   jeheap top http://localhost:8080 --by label:tenant
+//   curl localhost:8080/pprof/metrics
 
 #include <httplib.h>
 
 #include <iostream>
 #include <jeheap/symbolize.hpp>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,8 +28,20 @@ namespace shop {
 }  // namespace shop
 
 int main(int argc, char** argv) try {
-  if (const jeheap::Status status = jeheap::status(); !status)
+  std::optional<jeheap::Monitor> monitor;
+  if (const jeheap::Status status = jeheap::status(); status) {
+    monitor.emplace(jeheap::MonitorOptions{
+        .directory = "heap-dumps",
+        .every = std::chrono::minutes(10),
+        .threshold_share = 0.9,
+        .on_error = [](const jeheap::Error& error) { std::cerr << error.what() << '\n'; },
+        .thin_history = true,
+        .on_trigger = [](const std::filesystem::path& dump,
+                         std::string_view trigger) { std::cerr << trigger << ": wrote " << dump << '\n'; },
+    });
+  } else {
     std::cerr << "no heap profiles: " << status.message << '\n';
+  }
 
   jeheap::Symbolizer symbols;
   const jeheap::HttpHandler profiles(
@@ -46,7 +61,8 @@ int main(int argc, char** argv) try {
                 if (read([&](const char* data, std::size_t size) { return request.body.append(data, size), true; }))
                   forward(request, response);
               });
-  server.Get("/work", [](const httplib::Request& /*request*/, httplib::Response& response) {
+  server.Get("/work", [](const httplib::Request& request, httplib::Response& response) {
+    const jeheap::Label tenant("tenant", request.get_param_value("tenant"));
     response.set_content(std::to_string(shop::remember_order()) + " orders\n", "text/plain");
   });
 

@@ -15,8 +15,9 @@ inline namespace v1 {
 /// to copy, and safe to read from several threads.
 class JEHEAP_API AllocationLog {
  public:
-  // Declared so that a move copies: no log is ever left hollow.
+  /// Even a move copies: no log is ever left hollow.
   AllocationLog(const AllocationLog&) = default;
+  /// The same.
   AllocationLog& operator=(const AllocationLog&) = default;
   ~AllocationLog() = default;
 

@@ -14,6 +14,7 @@
 namespace jeheap {
 inline namespace v1 {
 
+/// What a dump records besides the heap.
 struct CaptureOptions {
   /// Stored with the dump, and read back in `Profile::metadata`.
   std::map<std::string, std::string> labels = {};
@@ -26,7 +27,8 @@ struct CaptureOptions {
 /// writable file system. Throws `Error`, with the text of `status()`, if it could not show the heap.
 JEHEAP_API Profile snapshot(const CaptureOptions& options = {});
 
-/// The same as a dump that jeprof reads too. The file is either whole or not there.
+/// The same as a dump that jeprof reads too. The file is either whole or not there. It works even from a
+/// `new_handler`, when nothing more can be allocated, if `path` and `options` were made beforehand.
 JEHEAP_API void dump(const std::filesystem::path& path, const CaptureOptions& options = {});
 
 /// What `dump` would write.
@@ -34,14 +36,16 @@ JEHEAP_API std::string dump_to_string(const CaptureOptions& options = {});
 
 /// Whether this process can be profiled. It is true if so.
 struct Status {
-  std::optional<ErrorCode> problem;
+  std::optional<ErrorCode> problem;   ///< Empty if there is none.
   std::string message;                ///< The cause and its remedy, or a summary if there is no problem.
   std::string jemalloc_version;       ///< Empty if there is no jemalloc.
   std::uint64_t sample_interval = 0;  ///< The mean bytes between samples; 0 if profiling is off.
 
+  /// Whether there is no problem.
   explicit operator bool() const { return !problem; }
 };
 
+/// It takes no dump, and writes nothing.
 JEHEAP_API Status status();
 
 /// Also tries writing a dump's worth of bytes beside `dump_path`, and removes them.
@@ -58,6 +62,7 @@ JEHEAP_API bool set_sampling(bool on, SamplingScope scope = SamplingScope::proce
 /// must end on that thread.
 class JEHEAP_API SamplingGuard {
  public:
+  /// Throws as `set_sampling` does.
   explicit SamplingGuard(bool on, SamplingScope scope = SamplingScope::process);
   SamplingGuard(const SamplingGuard&) = delete;
   SamplingGuard& operator=(const SamplingGuard&) = delete;

@@ -11,18 +11,21 @@
 namespace jeheap {
 inline namespace v1 {
 
+/// A program, and all that it would be started with.
 struct ProgramSetup {
-  std::filesystem::path program;
+  std::filesystem::path program;  ///< The path of its ELF file.
   /// Every shared library that it loads, in any order.
   std::vector<std::filesystem::path> libraries = {};
-  std::map<std::string, std::string> environment = {};
-  std::filesystem::path working_directory = ".";
+  std::map<std::string, std::string> environment = {};  ///< Its variables, by name.
+  std::filesystem::path working_directory = ".";        ///< Where jemalloc would write its dumps.
 };
 
+/// One thing that `diagnose` has checked.
 struct Finding {
+  /// A note limits what can be shown, and a problem prevents profiling.
   enum class Level { good, note, problem };
 
-  Level level = Level::good;
+  Level level = Level::good;      ///< How much it matters.
   std::optional<ErrorCode> code;  ///< Set for a problem, as `status()` would give it.
   std::string message;            ///< With the remedy, if one is needed.
 };

@@ -31,13 +31,17 @@ enum class ErrorCode {
   // Why another process cannot be read. One that would be stopped for too long is `too_large`.
   no_process = 17,     ///< There is no such process, or it ended meanwhile.
   not_permitted = 18,  ///< We may not trace it, or something else already does.
+
+  out_of_memory = 19,  ///< Only the C interface gives this, where C++ throws `std::bad_alloc`.
 };
 
 /// The one exception type that jeheap throws. `what()` names the file, the line, the cause and the remedy, where each
 /// applies, and is safe to print on a terminal.
 class JEHEAP_API Error : public std::runtime_error {
  public:
+  /// Control characters in the message are escaped.
   Error(ErrorCode code, std::string_view message);
+  /// For programs to test, as the message may change.
   [[nodiscard]] ErrorCode code() const noexcept { return code_; }
 
  private:

@@ -15,8 +15,9 @@
 namespace jeheap {
 inline namespace v1 {
 
+/// How to read inputs, and which to use.
 struct InputOptions {
-  LoadOptions load = {};
+  LoadOptions load = {};  ///< For each file.
   /// How many files to parse at once. Above 1, threads run for the length of the call.
   unsigned threads = 1;
   /// Leave out inputs that cannot be read, instead of throwing.
@@ -33,10 +34,10 @@ struct InputOptions {
     return options;
   }();
 
-  /// For `load_subject`: an input to subtract, binaries for that side only, and as in `DiffOptions`.
+  /// For `load_subject`: an input to subtract.
   std::string base = {};
-  std::vector<std::filesystem::path> base_binaries = {};
-  bool normalize = false;
+  std::vector<std::filesystem::path> base_binaries = {};  ///< Binaries for that side only.
+  bool normalize = false;                                 ///< As in `DiffOptions`.
 
   /// Names frames, usually by calling `Symbolizer::symbolize` with the same arguments.
   std::function<Profile(const Profile&, const std::vector<std::filesystem::path>& binaries)> symbolize = {};
@@ -44,6 +45,7 @@ struct InputOptions {
   std::function<std::optional<Profile>(const std::string& input)> fetch = {};
   /// Sees each profile as it was read. What it throws ends the call.
   std::function<void(const Profile&)> on_read = {};
+  /// As in `BatchOptions`.
   std::function<void(std::size_t done, std::size_t total)> on_progress = {};
 
   /// Instead of the mean, take the service as it last was: the sum of each process's latest dump, without the processes

@@ -13,6 +13,7 @@
 namespace jeheap {
 inline namespace v1 {
 
+/// What to accept of one input.
 struct LoadOptions {
   /// Read what there is of a cut file, with a warning, instead of throwing.
   bool allow_truncated = false;
@@ -28,8 +29,8 @@ struct LoadOptions {
   bool scale_first_sample = false;
 };
 
-/// Reads a jemalloc or gperftools dump, a symbolized dump or a pprof file, plain or gzipped. The content decides which.
-/// The path `-` is standard input. Throws `Error` unless the whole file was understood.
+/// Reads a jemalloc or gperftools dump, a symbolized dump, a pprof file or folded stacks, plain or gzipped. The content
+/// decides which. The path `-` is standard input. Throws `Error` unless the whole file was understood.
 JEHEAP_API Profile load(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// As `load`, from memory. `name` stands for the input in messages.
@@ -39,6 +40,7 @@ JEHEAP_API Profile parse(std::string_view bytes, std::string_view name, const Lo
 struct ArchiveVisitor {
   /// Is shown a file's name and its first bytes, and says whether to unpack the rest.
   std::function<bool(const std::string& name, std::string_view start)> wants;
+  /// Is given each file that was wanted, whole.
   std::function<void(const std::string& name, std::string_view bytes)> use;
 };
 
@@ -47,14 +49,16 @@ struct ArchiveVisitor {
 using Unpacker =
     std::function<void(const std::filesystem::path& archive, std::size_t max_bytes, const ArchiveVisitor& visitor)>;
 
+/// How `load_each` goes through its inputs.
 struct BatchOptions {
-  LoadOptions load = {};
+  LoadOptions load = {};  ///< For each file.
   /// How many files to parse at once. Above 1, threads run for the length of the call.
   unsigned threads = 1;
   /// If set, an unreadable input is passed here and left out. Otherwise it ends the call.
   std::function<void(const Error&)> on_unreadable = {};
   /// Told of each file in a directory that is left out because neither its content nor its name is a profile's.
   std::function<void(const std::filesystem::path&)> on_other_file = {};
+  /// Told after each file.
   std::function<void(std::size_t done, std::size_t total)> on_progress = {};
   /// Told of what else is left out: a file that was deleted meanwhile, or a subdirectory with dumps of its own.
   std::function<void(const Warning&)> on_warning = {};
@@ -69,8 +73,9 @@ struct BatchOptions {
 JEHEAP_API void load_each(const std::vector<std::filesystem::path>& inputs,
                           const std::function<void(const Profile&)>& use, const BatchOptions& options = {});
 
+/// How to read a log, and name its frames.
 struct LogOptions {
-  LoadOptions load = {};
+  LoadOptions load = {};  ///< Its limits apply to the log and to the dump.
   /// A dump of the same process, as a log has no memory map. By default, the latest beside the log that has its pid.
   std::filesystem::path maps_from = {};
   /// Names frames, usually by calling `Symbolizer::symbolize`.
@@ -83,12 +88,14 @@ struct LogOptions {
 /// `Error` unless the whole file was understood.
 JEHEAP_API AllocationLog load_log(const std::filesystem::path& path, const LogOptions& options = {});
 
+/// What `save` and `serialize` can write.
 enum class Format {
   pprof,       ///< Gzipped `profile.proto`. Read back, it gives the same figures and intervals.
   symbolized,  ///< A dump with its names, which jeprof reads with no binaries. It cannot hold a diff.
   folded,      ///< One line for each call path, as flame graph tools read it.
 };
 
+/// What to write.
 struct SaveOptions {
   /// For formats that hold one metric, or open on one.
   Metric metric = Metric::inuse_space;

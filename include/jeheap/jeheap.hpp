@@ -9,12 +9,14 @@
 #include <jeheap/http.hpp>
 #include <jeheap/inputs.hpp>
 #include <jeheap/io.hpp>
+#include <jeheap/label.hpp>
 #include <jeheap/lifetimes.hpp>
 #include <jeheap/merge.hpp>
 #include <jeheap/monitor.hpp>
 #include <jeheap/profile.hpp>
 #include <jeheap/query.hpp>
 #include <jeheap/report.hpp>
+#include <jeheap/samples.hpp>
 #include <jeheap/top.hpp>
 #include <jeheap/trace.hpp>
 #include <jeheap/trend.hpp>

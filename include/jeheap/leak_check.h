@@ -9,8 +9,10 @@ extern "C" {
 #endif
 
 /* NOLINTBEGIN(modernize-use-using) */
+/** A scope that is being checked. */
 typedef struct jeheap_leak_check jeheap_leak_check;
 
+/** What counts as a leak. */
 typedef enum jeheap_leak_mode {
   JEHEAP_LEAKS_LIVE = 0, /**< All that the scope allocates and does not free. */
   JEHEAP_LEAKS_LOST = 1  /**< Only what nothing points to any more, even if it is older than the scope. */

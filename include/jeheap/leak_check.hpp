@@ -49,20 +49,25 @@ class JEHEAP_API Suppressions {
 
 /// How much a check lets pass. `{.objects = 3}` leaves the bytes unlimited.
 struct Budget {
+  /// The most objects.
   std::size_t objects = std::numeric_limits<std::size_t>::max();
+  /// The most bytes in all.
   std::size_t bytes = std::numeric_limits<std::size_t>::max();
 
   /// The most that may be live at once of what the scope allocates, in the bytes asked for.
   std::size_t peak_bytes = std::numeric_limits<std::size_t>::max();
 
+  /// No objects and no bytes.
   static constexpr Budget nothing() { return {0, 0}; }
 };
 
+/// What a check counts, and what it lets pass.
 struct LeakCheckOptions {
+  /// By default, nothing may be left.
   Budget budget = Budget::nothing();
   /// Count every allocation in the scope, even if it was freed, at the size asked for.
   bool count_freed = false;
-  Suppressions suppressions = {};
+  Suppressions suppressions = {};  ///< What matches is not counted.
   /// Where the check could not see, give a clean report that says so, instead of throwing.
   bool skip_if_blind = false;
   /// Report only what nothing points to any more, even if it is older than the scope. Otherwise all that the scope
@@ -70,10 +75,12 @@ struct LeakCheckOptions {
   bool only_lost = false;
 };
 
+/// What a check found.
 class JEHEAP_API LeakReport {
  public:
   /// Whether the scope kept within its budget.
   [[nodiscard]] bool clean() const { return clean_; }
+  /// How many were counted.
   [[nodiscard]] std::size_t objects() const { return objects_; }
   /// A leak's size is rounded up to jemalloc's size class.
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
@@ -109,6 +116,7 @@ class JEHEAP_API LeakCheck {
  public:
   /// Both throw `Error`, with the cause, if the check could not have seen a leak.
   LeakCheck();
+  /// The same, with other options.
   [[gnu::noinline]] explicit LeakCheck(LeakCheckOptions options);
   LeakCheck(const LeakCheck&) = delete;
   LeakCheck& operator=(const LeakCheck&) = delete;

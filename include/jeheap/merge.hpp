@@ -8,6 +8,7 @@
 namespace jeheap {
 inline namespace v1 {
 
+/// Which labels a merge keeps.
 struct MergeOptions {
   /// Labels of whole dumps, such as `process` or `release`, to put on their samples so that the result can still be
   /// filtered and grouped by them. Each value repeats the stacks that have it. Samples' own labels are always kept.
@@ -22,8 +23,11 @@ struct MergeOptions {
 class JEHEAP_API Merger {
  public:
   Merger();
+  /// It starts empty.
   explicit Merger(MergeOptions options);
+  /// The other may then only be destroyed or assigned to.
   Merger(Merger&& other) noexcept;
+  /// The other may then only be destroyed or assigned to.
   Merger& operator=(Merger&& other) noexcept;
   ~Merger();
 
@@ -36,6 +40,7 @@ class JEHEAP_API Merger {
 
   /// Each throws `Error` if nothing has been added. More may be added afterwards.
   [[nodiscard]] Profile sum() const;
+  /// The sum over the number of dumps.
   [[nodiscard]] Profile mean() const;
   /// The sum over `divisor`, which must be positive.
   [[nodiscard]] Profile divided_by(double divisor) const;

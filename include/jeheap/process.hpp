@@ -16,6 +16,7 @@
 namespace jeheap {
 inline namespace v1 {
 
+/// How long to stop the process, and where a core's files are.
 struct ProcessOptions {
   /// A read that would stop the process for longer is refused, or goes without ages if that is enough.
   std::chrono::milliseconds max_pause = std::chrono::seconds(5);
@@ -23,7 +24,7 @@ struct ProcessOptions {
   bool ages = true;
   /// For a core whose files are not at their own paths, as in `SymbolizerOptions`. jemalloc's own file is needed.
   std::vector<std::filesystem::path> binaries = {};
-  std::filesystem::path sysroot = {};
+  std::filesystem::path sysroot = {};  ///< The root of the file system that the process saw.
 };
 
 /// Whether the input starts with `pid:`, or is a core file.

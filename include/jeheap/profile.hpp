@@ -26,9 +26,9 @@ enum class Metric { inuse_space, inuse_objects, alloc_space, alloc_objects };
 /// A figure in bytes or objects. `low` and `high` bound a 95% interval for sampling error. They are NaN where the input
 /// does not say how it was sampled, so that a test such as `low > 0` is then false.
 struct Estimate {
-  double value = 0;
-  double low = 0;
-  double high = 0;
+  double value = 0;  ///< The best estimate.
+  double low = 0;    ///< The low end of the interval.
+  double high = 0;   ///< Its high end.
 };
 
 /// Where a module's names came from.
@@ -41,9 +41,9 @@ enum class SymbolStatus {
 
 /// A program or shared library that appears in a stack.
 struct ModuleInfo {
-  std::string path;      ///< As the profiled process saw it.
-  std::string build_id;  ///< In hexadecimal; empty if unknown.
-  SymbolStatus status = SymbolStatus::missing;
+  std::string path;                             ///< As the profiled process saw it.
+  std::string build_id;                         ///< In hexadecimal; empty if unknown.
+  SymbolStatus status = SymbolStatus::missing;  ///< Whether it has names.
 };
 
 /// jemalloc's own counts of bytes, and the kernel's, at the time of a dump.
@@ -60,22 +60,24 @@ struct Metadata {
   std::optional<std::uint64_t> pid;       ///< Recorded, or taken from the file's name.
   std::optional<std::uint64_t> sequence;  ///< Its place among the process's dumps, from the file's name.
   std::optional<std::chrono::system_clock::time_point> time;  ///< Recorded, or the file's modification time.
-  std::string host;
-  std::map<std::string, std::string> labels;
-  std::optional<MemoryUse> memory;
+  std::string host;                                           ///< The machine's name.
+  std::map<std::string, std::string> labels;  ///< Such as those of `CaptureOptions`, and a monitor's `trigger`.
+  std::optional<MemoryUse> memory;            ///< Only dumps that jeheap took have it.
 };
 
 /// A heap profile, a merge of several, or the difference between two. It is immutable, cheap to copy, and safe to
 /// read from several threads.
 class JEHEAP_API Profile {
  public:
-  // Declared so that a move copies: no profile is ever left hollow.
+  /// Even a move copies: no profile is ever left hollow.
   Profile(const Profile&) = default;
+  /// The same.
   Profile& operator=(const Profile&) = default;
   ~Profile() = default;
 
   /// The whole heap; for a diff, its change. Throws `Error` if the profile lacks the metric.
   [[nodiscard]] Estimate total(Metric metric = Metric::inuse_space) const;
+  /// Whether the metric was recorded.
   [[nodiscard]] bool has(Metric metric) const;
   /// True if every stack's values are zero, as in a profile minus itself.
   [[nodiscard]] bool empty() const;
@@ -87,10 +89,13 @@ class JEHEAP_API Profile {
   [[nodiscard]] std::string program() const;
   /// The program as its user knows it, such as `redis-server` or `python3 app.py`, or else its file's name.
   [[nodiscard]] std::string name() const;
+  /// Those that its stacks pass through.
   [[nodiscard]] std::vector<ModuleInfo> modules() const;
+  /// Where and when it was taken.
   [[nodiscard]] const Metadata& metadata() const;
   /// What went wrong without making the profile useless. Each is safe to print on a terminal.
   [[nodiscard]] const std::vector<std::string>& warnings() const;
+  /// The same, each with its code.
   [[nodiscard]] const std::vector<Warning>& warning_details() const;
 
  private:
@@ -101,6 +106,7 @@ class JEHEAP_API Profile {
 
 /// The enumerator's name, as the command line and JSON spell it.
 JEHEAP_API std::string_view to_string(Metric metric);
+/// As the command line and JSON spell it.
 JEHEAP_API std::string_view to_string(SymbolStatus status);
 
 }  // namespace v1

@@ -18,8 +18,8 @@ using NamePredicate = std::function<bool(std::string_view)>;
 
 /// Which part of a profile to look at, and how to group it. The allocator's frames are always left out.
 struct Query {
-  Metric metric = Metric::inuse_space;
-  GroupBy by = GroupBy::function;
+  Metric metric = Metric::inuse_space;  ///< What to count.
+  GroupBy by = GroupBy::function;       ///< What a row stands for.
   /// The most rows to return; 0 means all.
   std::size_t limit = 0;
   /// Have `top` sort by cumulative value instead of self, and have `changes` and a series judge cumulative values.

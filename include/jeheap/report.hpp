@@ -11,6 +11,7 @@
 namespace jeheap {
 inline namespace v1 {
 
+/// How a table fits a terminal.
 struct TextOptions {
   /// Columns to fit, by shortening names and call paths; 0 shortens nothing.
   std::size_t width = 0;
@@ -20,18 +21,25 @@ struct TextOptions {
 
 /// A table for people, without the warnings. Its layout may change. Names cannot carry control characters into it.
 JEHEAP_API std::string to_text(const Top& top, const TextOptions& options = {});
+/// The same for a diff.
 JEHEAP_API std::string to_text(const Changes& changes, const TextOptions& options = {});
+/// The same for a series, with its verdict first.
 JEHEAP_API std::string to_text(const Trend& trend, const TextOptions& options = {});
+/// The same for a log.
 JEHEAP_API std::string to_text(const Lifetimes& lifetimes, const TextOptions& options = {});
 
 /// One JSON object and a newline, as `jeheap --json` prints it. Later versions may add fields.
 JEHEAP_API std::string to_json(const Top& top);
+/// The same for a diff.
 JEHEAP_API std::string to_json(const Changes& changes);
+/// The same for a series.
 JEHEAP_API std::string to_json(const Trend& trend);
+/// The same for a log.
 JEHEAP_API std::string to_json(const Lifetimes& lifetimes);
 /// For several programs: the first's object, with every one's in its field `programs`. There must be at least one.
 JEHEAP_API std::string to_json(const std::vector<Top>& programs);
 
+/// What a page shows.
 struct PageOptions {
   /// Its filters apply throughout, and the page opens on its metric. Rows are always functions.
   Query query = {};

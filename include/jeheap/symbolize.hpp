@@ -17,6 +17,7 @@
 namespace jeheap {
 inline namespace v1 {
 
+/// Where to look for files, and how much to spend on them.
 struct SymbolizerOptions {
   /// Copies of programs and libraries, or their debug files, under any names. Each is matched to its module by content.
   std::vector<std::filesystem::path> binaries = {};
@@ -58,7 +59,9 @@ class JEHEAP_API Symbolizer {
   Symbolizer();
   /// Throws `Error` if a path in the options does not exist.
   explicit Symbolizer(SymbolizerOptions options);
+  /// The other may then only be destroyed or assigned to.
   Symbolizer(Symbolizer&& other) noexcept;
+  /// The other may then only be destroyed or assigned to.
   Symbolizer& operator=(Symbolizer&& other) noexcept;
   ~Symbolizer();
 

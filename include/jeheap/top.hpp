@@ -19,8 +19,9 @@ enum class AgeShape {
   mixed,
 };
 
+/// A function, or whatever else the query groups by.
 struct TopRow {
-  std::string name;
+  std::string name;     ///< A frame that has none is `module+0xoffset`.
   Estimate self;        ///< Allocated here. Over all rows, these add up to the total.
   Estimate cumulative;  ///< Allocated here or in anything called from here.
   /// The call path that holds most of `self`, nearest caller first. Only the first `Top::rows_with_callers` have one.
@@ -34,12 +35,12 @@ struct TopRow {
   /// If the profile has ages and the metric is `inuse_space`: the shares of `self` that were allocated in each tenth of
   /// the process's life, oldest first.
   std::optional<std::array<double, 10>> ages = {};
-  AgeShape age_shape = AgeShape::unknown;
+  AgeShape age_shape = AgeShape::unknown;  ///< What `ages` suggest.
 };
 
 /// Why a profile's total differs from the process's resident set. The five parts add up to `rss`.
 struct RssBreakdown {
-  double rss = 0;
+  double rss = 0;            ///< The resident set, in bytes.
   double profiled = 0;       ///< The profile's estimate of the live heap.
   double unprofiled = 0;     ///< What the allocator counts as live beyond that; it may be below zero.
   double fragmentation = 0;  ///< Free space in pages that hold live objects.
@@ -52,23 +53,28 @@ struct RssBreakdown {
 
 /// Who holds the memory. It can be iterated and indexed like its `rows`.
 struct Top {
-  static constexpr std::size_t rows_with_callers = 100;
+  static constexpr std::size_t rows_with_callers = 100;  ///< How many of the first rows have a call path.
 
-  Profile profile;
-  Metric metric = Metric::inuse_space;
-  bool cumulative = false;                  ///< Whether the rows are sorted by their cumulative values.
-  Estimate total = {};                      ///< Of all that the query keeps, whatever its limit.
-  double unnamed = 0;                       ///< How much of the total is charged to frames that have no name.
-  std::vector<TopRow> rows = {};            ///< Largest first; in a diff, by size of change.
-  std::size_t omitted = 0;                  ///< Rows beyond the limit.
-  std::vector<std::string> warnings = {};   ///< The profile's, and where names are lacking.
-  std::optional<RssBreakdown> memory = {};  ///< For one dump taken by jeheap, when the metric is `inuse_space`.
-  std::vector<Warning> warning_details = {};
+  Profile profile;                            ///< What the rows are of.
+  Metric metric = Metric::inuse_space;        ///< What the figures count.
+  bool cumulative = false;                    ///< Whether the rows are sorted by their cumulative values.
+  Estimate total = {};                        ///< Of all that the query keeps, whatever its limit.
+  double unnamed = 0;                         ///< How much of the total is charged to frames that have no name.
+  std::vector<TopRow> rows = {};              ///< Largest first; in a diff, by size of change.
+  std::size_t omitted = 0;                    ///< Rows beyond the limit.
+  std::vector<std::string> warnings = {};     ///< The profile's, and where names are lacking.
+  std::optional<RssBreakdown> memory = {};    ///< For one dump taken by jeheap, when the metric is `inuse_space`.
+  std::vector<Warning> warning_details = {};  ///< The same, each with its code.
 
+  /// The first of `rows`.
   [[nodiscard]] auto begin() const { return rows.begin(); }
+  /// The end of `rows`.
   [[nodiscard]] auto end() const { return rows.end(); }
+  /// The number of `rows`.
   [[nodiscard]] std::size_t size() const { return rows.size(); }
+  /// Whether there are no `rows`.
   [[nodiscard]] bool empty() const { return rows.empty(); }
+  /// One of `rows`, which must be there.
   const TopRow& operator[](std::size_t index) const { return rows[index]; }
 };
 

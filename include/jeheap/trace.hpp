@@ -9,15 +9,17 @@
 namespace jeheap {
 inline namespace v1 {
 
+/// Perfetto opens both.
 enum class TraceFormat {
   json,     ///< Chrome's trace events.
   fuchsia,  ///< FXT, which is smaller and loads faster.
 };
 
+/// A timeline as a file.
 struct Trace {
-  std::string content;
-  std::vector<std::string> warnings;
-  std::vector<Warning> warning_details = {};
+  std::string content;                        ///< The file's bytes.
+  std::vector<std::string> warnings;          ///< As in `Profile::warnings`.
+  std::vector<Warning> warning_details = {};  ///< The same, each with its code.
 };
 
 /// For each process, an instant at each dump, and counters for the total, for the allocator's figures, and for as many

@@ -16,6 +16,7 @@ struct SeriesAccess;
 namespace jeheap {
 inline namespace v1 {
 
+/// The shape of one row's values over time.
 enum class TrendVerdict {
   growing,    ///< It rose over several dumps and has not levelled off.
   shrinking,  ///< The same for a fall.
@@ -33,22 +34,23 @@ enum class ServiceVerdict {
 
 /// One row's self values over one process's dumps, or with `Query::cumulative` its cumulative ones.
 struct TrendRow {
-  std::string name;
-  std::size_t process = 0;     ///< An index into `Trend::processes`.
-  std::vector<double> values;  ///< One for each of that process's dumps.
-  double per_dump = 0;         ///< The least-squares slope of `values`.
-  TrendVerdict verdict = TrendVerdict::steady;
-  std::optional<double> per_hour = {};  ///< The same slope by time, if the dumps record it.
-  double change = 0;                    ///< From the start to the end, without the swings.
-  bool too_soon = false;                ///< It stepped up so near the end that this may be the start of a leak.
+  std::string name;                             ///< As in `TopRow`.
+  std::size_t process = 0;                      ///< An index into `Trend::processes`.
+  std::vector<double> values;                   ///< One for each of that process's dumps.
+  double per_dump = 0;                          ///< The least-squares slope of `values`.
+  TrendVerdict verdict = TrendVerdict::steady;  ///< The shape of `values`.
+  std::optional<double> per_hour = {};          ///< The same slope by time, if the dumps record it.
+  double change = 0;                            ///< From the start to the end, without the swings.
+  bool too_soon = false;                        ///< It stepped up so near the end that this may be the start of a leak.
 
   /// As in `TopRow`. They describe the rise if there was one, and otherwise the last dump.
   std::vector<std::string> callers = {};
-  std::vector<double> caller_shares = {};
-  std::vector<CallerBranch> branches = {};
-  std::string file = {};
-  unsigned line = 0;
+  std::vector<double> caller_shares = {};   ///< As in `TopRow`.
+  std::vector<CallerBranch> branches = {};  ///< As in `TopRow`.
+  std::string file = {};                    ///< As in `TopRow`.
+  unsigned line = 0;                        ///< The line in `file`.
 
+  /// Whether it is growing, or stepped up.
   [[nodiscard]] bool rose() const {
     return verdict == TrendVerdict::growing || (verdict == TrendVerdict::stepped && change > 0);
   }
@@ -60,16 +62,17 @@ struct Growth {
   double still_rising = 0;  ///< The largest change among its RSS, its heap and its sites that has not levelled off.
   /// Where most of it is: the name of a row in `TrendProcess::memory` or `outside`. It is empty if RSS was not judged.
   std::string part;
-  double in_part = 0;
+  double in_part = 0;             ///< How much is there.
   std::string mapping;            ///< The mapping that grew there, if it has a name.
   bool mapping_is_fixed = false;  ///< That mapping kept its size, and only filled up.
   std::optional<TrendRow> site;   ///< The likeliest leak, if any row rose.
 };
 
+/// One process's dumps, and what they show.
 struct TrendProcess {
-  std::string program;          ///< The main program's path; empty if unknown.
-  std::vector<Metadata> dumps;  ///< In order.
-  TrendRow total;
+  std::string program;             ///< The main program's path; empty if unknown.
+  std::vector<Metadata> dumps;     ///< In order.
+  TrendRow total;                  ///< All that the query keeps.
   std::string name = {};           ///< As its user knows it, such as `nginx: worker process`; empty if unknown.
   std::vector<double> times = {};  ///< Of the dumps, in seconds since 1970; empty unless they record them.
   /// If the dumps record them: `rss`, and then the five parts that `RssBreakdown` has. The verdicts and changes of
@@ -78,8 +81,8 @@ struct TrendProcess {
   /// If the dumps record them, the kinds of memory outside the allocator: `anonymous`, `stacks`, `file` and `shared`;
   /// `untouched`, below zero, for pages that were allocated but never written to; and `swap`, which is not resident.
   std::vector<TrendRow> outside = {};
-  ServiceVerdict verdict = ServiceVerdict::unknown;
-  Growth growth = {};
+  ServiceVerdict verdict = ServiceVerdict::unknown;  ///< On this process alone.
+  Growth growth = {};                                ///< All zero if nothing rose.
   double least_visible_leak = 0;  ///< If nothing rose: a steady leak of less, over all dumps, would have gone unseen.
   bool short_lived = false;       ///< It came and went, with little growth, and so has no say in the service's verdict.
   bool ended = false;             ///< It was gone well before the service's last dump.
@@ -87,12 +90,12 @@ struct TrendProcess {
 
 /// What keeps growing.
 struct Trend {
-  Metric metric = Metric::inuse_space;
-  std::vector<TrendProcess> processes;
-  std::vector<TrendRow> rows;  ///< Likeliest leak first.
-  std::size_t omitted = 0;     ///< Rows beyond the limit.
-  std::vector<std::string> warnings;
-  std::vector<Warning> warning_details = {};
+  Metric metric = Metric::inuse_space;               ///< What the figures count.
+  std::vector<TrendProcess> processes;               ///< Rows refer to them by index.
+  std::vector<TrendRow> rows;                        ///< Likeliest leak first.
+  std::size_t omitted = 0;                           ///< Rows beyond the limit.
+  std::vector<std::string> warnings;                 ///< As in `Profile::warnings`.
+  std::vector<Warning> warning_details = {};         ///< The same, each with its code.
   ServiceVerdict verdict = ServiceVerdict::unknown;  ///< Where it is unknown, the warnings say why.
   double growth = 0;                                 ///< Of all processes together, or of any one if that is more.
   /// False if the query has another metric or picks part of the heap. RSS then has no say in the verdicts.
@@ -108,8 +111,11 @@ struct Trend {
 /// their numbers, their files' times, or as added. One thread may use it at a time.
 class JEHEAP_API Series {
  public:
+  /// Each dump is reduced to the query's rows as it is added.
   explicit Series(Query query = {});
+  /// The other may then only be destroyed or assigned to.
   Series(Series&& other) noexcept;
+  /// The other may then only be destroyed or assigned to.
   Series& operator=(Series&& other) noexcept;
   ~Series();
 
@@ -125,7 +131,9 @@ class JEHEAP_API Series {
   std::unique_ptr<detail::SeriesData> state_;
 };
 
+/// As the command line and JSON spell it.
 JEHEAP_API std::string_view to_string(TrendVerdict verdict);
+/// As the command line and JSON spell it.
 JEHEAP_API std::string_view to_string(ServiceVerdict verdict);
 
 }  // namespace v1

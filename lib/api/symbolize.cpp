@@ -1,4 +1,5 @@
 #include "annotate/annotate.hpp"
+#include "api/c_handles.hpp"
 #include "launch/doctor.hpp"
 #include "runtime/unprofiled.hpp"
 #include "symbolize/namer.hpp"
@@ -49,3 +50,12 @@ std::string to_json(const SourceListing& listing) { return unprofiled(source_lis
 std::string to_json(const CallListing& listing) { return unprofiled(call_listing_json, listing); }
 
 }  // namespace jeheap::inline v1
+
+jeheap_symbolizer* jeheap_symbolizer_new(int symbols_only) try {
+  const jeheap::detail::Unprofiled own_work;
+  const auto shared =
+      std::make_shared<jeheap::Symbolizer>(jeheap::SymbolizerOptions{.symbols_only = symbols_only != 0});
+  return new jeheap_symbolizer{[shared](const jeheap::Profile& profile) { return shared->symbolize(profile); }};
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}

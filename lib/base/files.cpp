@@ -22,17 +22,6 @@ namespace {
        errno_text(error));
 }
 
-// Returns errno, or 0.
-int write_all(int descriptor, std::string_view content) {
-  const SizeLimitGuard guard;
-  while (!content.empty()) {
-    const ssize_t written = ::write(descriptor, content.data(), content.size());
-    if (written < 0 && errno != EINTR) return errno;
-    if (written > 0) content.remove_prefix(static_cast<std::size_t>(written));
-  }
-  return 0;
-}
-
 // Gives no descriptor if the temporary file is there already. `path` is for the error.
 Descriptor create_temporary(const std::filesystem::path& temporary, const std::filesystem::path& path, mode_t mode) {
   Descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
@@ -125,6 +114,16 @@ std::optional<std::string> read_if_present(const std::filesystem::path& path) {
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+int write_all(int descriptor, std::string_view content) {
+  const SizeLimitGuard guard;
+  while (!content.empty()) {
+    const ssize_t written = ::write(descriptor, content.data(), content.size());
+    if (written < 0 && errno != EINTR) return errno;
+    if (written > 0) content.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return 0;
 }
 
 void try_writing(const std::filesystem::path& path, std::size_t bytes) {

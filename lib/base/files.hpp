@@ -79,6 +79,9 @@ class SizeLimitGuard {
   BlockedSignals blocked_{SIGXFSZ};
 };
 
+/// Returns errno, or 0.
+int write_all(int descriptor, std::string_view content);
+
 /// Throws as `write_atomically` would for that many bytes, and leaves nothing behind.
 void try_writing(const std::filesystem::path& path, std::size_t bytes);
 

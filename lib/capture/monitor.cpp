@@ -1,4 +1,3 @@
-#include <pthread.h>
 
 #include <algorithm>
 #include <condition_variable>
@@ -6,10 +5,11 @@
 #include <optional>
 #include <thread>
 
-#include <semaphore>
+#include "base/clock.hpp"
 #include "base/fail.hpp"
-#include "base/scoped.hpp"
 #include "base/text.hpp"
+#include "capture/callback_thread.hpp"
+#include "capture/last_dump.hpp"
 #include "process/sample_ages.hpp"
 #include "runtime/dump_folder.hpp"
 #include "runtime/process_facts.hpp"
@@ -34,14 +34,6 @@ MonitorOptions checked(MonitorOptions options) {
   return options;
 }
 
-template <typename Action>
-void ignoring_exceptions(Action action) noexcept {
-  try {
-    action();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the monitor must never end its host
-  }
-}
-
 }  // namespace
 
 struct Monitor::State {
@@ -51,11 +43,15 @@ struct Monitor::State {
                      options.thin_history, read_own_ages}};
   std::optional<SignalWatch> signal{options.signal};
 
+  // With no memory left, no name could be made. The time parts it from that of another container with this pid.
+  const std::filesystem::path last_dump =
+      folder.directory() / fmt::format("{}.{}.out-of-memory-{}.heap", options.prefix, owner,
+                                       to_nanoseconds(std::chrono::system_clock::now()));
+
   std::mutex mutex;
   std::condition_variable wake;
   bool stopping = false;
   std::thread thread;
-  std::binary_semaphore started{0};
 
   // Only the thread uses these.
   Timer timer{options.every};
@@ -63,16 +59,40 @@ struct Monitor::State {
   Threshold threshold{options.threshold_bytes, options.threshold_share};
   Clock::time_point next_dump;
   Clock::time_point next_threshold;
-  bool abandoned = false;  ///< A callback has destroyed the monitor, so the thread must delete this state.
+  bool is_out_of_memory = false;
+
+  bool is_abandoned = false;                ///< A callback has destroyed the monitor. Only their thread uses it.
+  std::optional<CallbackThread> callbacks;  ///< It is last, as its end waits for calls that use the rest.
 
   explicit State(MonitorOptions chosen) : options(checked(std::move(chosen))) {
     if (options.peak_step != 0) peak.start_from(allocated_bytes());
+    if (options.on_dump || options.on_trigger || options.on_error) callbacks.emplace();
+  }
+
+  void tell_of_dump(const std::filesystem::path& path, Trigger trigger) {
+    if (!callbacks) return;
+    callbacks->post([this, path, trigger] {
+      folder.spare(path);
+      if (std::error_code unknown; std::filesystem::exists(path, unknown)) {
+        if (options.on_dump) ignoring_exceptions([&] { options.on_dump(path); });
+        if (options.on_trigger && !is_abandoned) ignoring_exceptions([&] { options.on_trigger(path, trigger.label); });
+      }
+      folder.spare({});
+    });
+  }
+
+  void tell_of_error(const Error& error) {
+    // A threshold is tried again at each look, and a callback that is stuck must not make us the leak.
+    constexpr std::size_t most_waiting = 100;
+    if (callbacks && options.on_error && callbacks->waiting() < most_waiting)
+      callbacks->post([this, error] { options.on_error(error); });
   }
 
   void write(Trigger trigger) {
     next_dump = Clock::now() + options.min_gap;
     const std::filesystem::path path = folder.write(trigger);
-    if (options.on_dump) ignoring_exceptions([&] { options.on_dump(path); });
+    is_out_of_memory = false;
+    tell_of_dump(path, trigger);
   }
 
   void check_triggers() {
@@ -93,22 +113,22 @@ struct Monitor::State {
     try {
       check_triggers();
     } catch (const Error& error) {
-      if (options.on_error) options.on_error(error);
+      tell_of_error(error);
     } catch (const std::bad_alloc&) {
-      if (options.on_error) options.on_error(Error(ErrorCode::io, "there is too little memory left to take a dump."));
+      if (std::exchange(is_out_of_memory, true)) return;
+      if (write_last_dump(last_dump.c_str(), options.capture, by_threshold.label) == 0)
+        tell_of_dump(last_dump, by_threshold);
+      else
+        tell_of_error(Error(ErrorCode::io, "there is too little memory left to take a dump."));
     }
   }
 
   void run() {
-    const Unprofiled own_work;
-    started.release();
-    pthread_setname_np(pthread_self(), "jeheap-monitor");
     // The constructor holds the lock until it has stored this thread, which a callback that destroys the monitor needs.
     std::unique_lock lock(mutex);
     for (bool stop = false; !stop;) {
       lock.unlock();
       ignoring_exceptions([&] { check_and_report(); });
-      if (abandoned) return delete this;
       lock.lock();
       const Clock::time_point until = std::min(Clock::now() + options.poll, std::max(timer.next(), next_dump));
       stop = wake.wait_until(lock, until, [&] { return stopping; });
@@ -119,26 +139,14 @@ struct Monitor::State {
 Monitor::Monitor(MonitorOptions options) {
   const Unprofiled own_work;
   state_ = std::make_unique<State>(std::move(options));
-  const BlockedSignals leave_signals_to_the_host;
   const std::lock_guard lock(state_->mutex);
-  if (!has_room_to_work())
-    fail(ErrorCode::io, "there is too little memory left for the monitor's thread. Raise ulimit -v.");
-  state_->thread = std::thread([state = state_.get()] { state->run(); });
-  // The host may use up its address space next, and jemalloc would then crash in setting the thread up.
-  state_->started.acquire();
+  state_->thread = start_own_thread("jeheap-monitor", [state = state_.get()] { state->run(); });
 }
 
 Monitor::~Monitor() {
   if (state_->owner != getpid()) {
-    // In a forked child the thread is gone, and may have held the locks, so the rest cannot be destroyed.
+    // In a forked child the threads are gone, and may have held the locks, so the rest cannot be destroyed.
     state_.release()->signal.reset();
-    return;
-  }
-  if (state_->thread.get_id() == std::this_thread::get_id()) {
-    // A thread cannot wait for itself, and the callback that is running is part of the state.
-    state_->signal.reset();
-    state_->thread.detach();
-    state_.release()->abandoned = true;
     return;
   }
   {
@@ -147,6 +155,15 @@ Monitor::~Monitor() {
   }
   state_->wake.notify_one();
   state_->thread.join();
+  std::optional<CallbackThread>& callbacks = state_->callbacks;
+  if (!callbacks || !callbacks->is_current()) {
+    callbacks.reset();
+    return;
+  }
+  // A thread cannot wait for itself, and the callback that is running is part of the state.
+  state_->signal.reset();
+  state_->is_abandoned = true;
+  callbacks->end_with([state = state_.release()] { delete state; });
 }
 
 std::filesystem::path Monitor::dump_now() {

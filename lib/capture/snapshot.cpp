@@ -1,8 +1,29 @@
+#include "capture/last_dump.hpp"
 #include "formats/heap_reader.hpp"
 #include "process/sample_ages.hpp"
 #include "runtime/backtrace_hook.hpp"
 #include "runtime/dump_text.hpp"
+#include "runtime/process_facts.hpp"
 #include "runtime/unprofiled.hpp"
+
+namespace jeheap::detail {
+
+void dump_to_file(const char* path, const CaptureOptions& options) {
+  // An allocation of ours that fails calls the host's `new_handler`, which may well be what has called us.
+  static constinit thread_local bool is_dumping = false;
+  const bool is_nested = std::exchange(is_dumping, true);
+  const AtScopeExit leave([&] { is_dumping = is_nested; });
+  if ((is_nested || !has_room_to_work()) && write_last_dump(path, options) == 0) return;
+  if (is_nested) throw std::bad_alloc();
+  try {
+    const MemoryFile file = capture_dump(options, read_own_ages, Survey::yes);
+    unprofiled([&] { write_atomically(path, file.text()); });
+  } catch (const std::bad_alloc&) {
+    if (write_last_dump(path, options) != 0) throw;
+  }
+}
+
+}  // namespace jeheap::detail
 
 namespace jeheap::inline v1 {
 namespace {
@@ -22,8 +43,7 @@ Profile snapshot(const CaptureOptions& options) {
 }
 
 void dump(const std::filesystem::path& path, const CaptureOptions& options) {
-  detail::unprofiled(detail::write_atomically, path,
-                     detail::capture_dump(options, detail::read_own_ages, detail::Survey::yes).text());
+  detail::dump_to_file(path.c_str(), options);
 }
 
 std::string dump_to_string(const CaptureOptions& options) {

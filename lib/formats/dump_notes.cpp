@@ -5,20 +5,15 @@
 #include <limits>
 
 #include "base/clock.hpp"
+#include "model/label_marks.hpp"
 
 namespace jeheap::detail {
 namespace {
 
-constexpr std::uint64_t notes_version = 1;
-
-// No value can then look like a mapping to jeprof, or like a line of its own.
 std::string encode(std::string_view text) {
   std::string result;
-  for (const char& c : text) {
-    const bool plain = is_alnum(c) || c == '.' || c == '_' || c == '-' || c == '/';
-    result += plain ? std::string(1, c) : "%" + to_hex({&c, 1});
-  }
-  return result.empty() ? "%" : result;
+  encode_note(text, [&](char c) { result += c; });
+  return result;
 }
 
 std::string decode(std::string_view text) {
@@ -73,6 +68,9 @@ void read_note(std::string_view key, std::string_view rest, DumpNotes& notes) {
   if (key == "sequence") metadata.sequence = number;
   if (key == "host") metadata.host = decode(first);
   if (key == "label") metadata.labels[decode(first)] = decode(second);
+  if (key == "label_set")
+    notes.label_sets[static_cast<std::uint32_t>(to_number(first, 16).value_or(0))][decode(second)] =
+        decode(take_word(rest));
 
   if (key == "memory") {
     const auto bytes = [](std::string_view word) { return to_number(word).value_or(0); };
@@ -91,7 +89,7 @@ void note_ages(const MeasuredAges& ages, DumpNotes& notes) {
   notes.facts.age_span = ages.span;
   if (ages.problem) notes.warnings.push_back(*ages.problem);
   for (const MeasuredAges::Site& site : ages.sites) {
-    AgeTenths& sum = notes.ages[age_key(site.stack, site.thread)];
+    AgeTenths& sum = notes.ages[age_key(site.stack, site.thread, label_set_of(site.stack))];
     std::ranges::transform(sum, site.tenths, sum.begin(), std::plus());
   }
 }
@@ -165,6 +163,10 @@ std::string format_notes(const DumpNotes& notes) {
     text += fmt::format("memory {} {} {} {}\n", use->allocated, use->active, use->resident, use->rss);
   text += encode_facts(notes.facts);
   for (const auto& [key, value] : metadata.labels) text += fmt::format("label {} {}\n", encode(key), encode(value));
+  for (const auto& [number, labels] : notes.label_sets) {
+    for (const auto& [key, value] : labels)
+      text += fmt::format("label_set {:x} {} {}\n", number, encode(key), encode(value));
+  }
   for (const auto& [address, id] : notes.build_ids) text += fmt::format("build_id {:#x} {}\n", address, id);
   for (const auto& [key, tenths] : notes.ages) {
     text += fmt::format("ages {:x}", key);
@@ -178,9 +180,9 @@ std::string format_notes(const DumpNotes& notes) {
 
 bool is_note_key(std::string_view word) {
   constexpr auto keys = std::to_array<std::string_view>(
-      {notes_heading, "time_ns",  "pid",        "sequence", "host",     "memory", "label",  "build_id",
-       "warning",     "averaged", "started",    "name",     "title",    "kernel", "stacks", "mapping",
-       "child",       "sampling", "unprofiled", "dropped",  "age_span", "ages",   "end"});
+      {notes_heading, "time_ns",  "pid",        "sequence", "host",     "memory", "label",     "build_id",
+       "warning",     "averaged", "started",    "name",     "title",    "kernel", "stacks",    "mapping",
+       "child",       "sampling", "unprofiled", "dropped",  "age_span", "ages",   "label_set", "end"});
   return std::ranges::count(keys, word) != 0;
 }
 

@@ -13,15 +13,32 @@
 namespace jeheap::detail {
 
 constexpr std::string_view notes_heading = "JEHEAP_NOTES:";
+constexpr std::uint64_t notes_version = 1;
 
 struct DumpNotes {
   Metadata metadata;
   DumpFacts facts;
-  std::map<std::uint64_t, std::string> build_ids;  ///< By an address in the module's code.
-  std::map<std::uint64_t, AgeTenths> ages;         ///< By `age_key`.
-  bool averaged = false;                           ///< The counts are not samples, and their error is not recorded.
+  std::map<std::uint64_t, std::string> build_ids;                          ///< By an address in the module's code.
+  std::map<std::uint64_t, AgeTenths> ages;                                 ///< By `age_key`.
+  std::map<std::uint32_t, std::map<std::string, std::string>> label_sets;  ///< By the number in a stack's last frame.
+  bool averaged = false;  ///< The counts are not samples, and their error is not recorded.
   std::vector<Warning> warnings;
 };
+
+/// Gives `put` each character of a value as the section has it. No value can then look like a mapping to jeprof, or
+/// like a line of its own.
+template <typename Put>
+void encode_note(std::string_view text, Put put) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (is_alnum(c) || c == '.' || c == '_' || c == '-' || c == '/')
+      put(c);
+    else
+      put('%'), put(digits[byte >> 4U]), put(digits[byte & 15U]);
+  }
+  if (text.empty()) put('%');
+}
 
 /// The stacks must be as the dump has them.
 void note_ages(const MeasuredAges& ages, DumpNotes& notes);

@@ -289,6 +289,7 @@ class HeapReader {
 
   ProfileData assemble() {
     symbols_.apply(builder_, [this](LocationId id) { return data_.locations[id].offset; });
+    recorder_.apply(notes_);
     place_in_process(data_, map_, notes_);
     // A symbolized copy of one of jemalloc's own dumps has its file's time in its notes, and no host.
     if (has_symbols_ && data_.metadata.host.empty()) data_.facts.timed = false;

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/text.hpp"
+#include "model/label_marks.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -28,9 +29,6 @@ Scan scan_number(std::string_view& text, std::uint64_t& number, std::string_view
   text = trim_left(text.substr(static_cast<std::size_t>(end - text.data())));
   return consume(text, then) ? Scan::ok : Scan::malformed;
 }
-
-// jemalloc 3 ends a stack with 0, and on Apple silicon the last address is junk.
-bool is_end_mark(std::uint64_t address) { return address == 0 || address >> 56U != 0; }
 
 Measure share_of(const Measure& whole, const Measure& part, const Measure& parts) {
   const double by_value = parts.value > 0 ? part.value / parts.value : 0;
@@ -121,7 +119,8 @@ void StackRecorder::record(Metric space, RawPair Counts::* pair, const Counts& t
 
 void StackRecorder::finish(const Counts& total) {
   ProfileData& data = builder_.data;
-  if (!addresses_.empty() && is_end_mark(addresses_.back())) addresses_.pop_back();
+  const std::uint32_t label_set = label_set_of(addresses_);
+  addresses_.resize(without_end_marks(addresses_).size());
   if (ends_.empty()) locations_.clear();
   for (const std::uint64_t address : addresses_) {
     auto found = location_ids_.find(address);
@@ -131,6 +130,7 @@ void StackRecorder::finish(const Counts& total) {
   }
   // jemalloc prints each stack once, so there is nothing to gain from looking for an equal one.
   const StackId stack = data.stacks.add(locations_);
+  if (label_set != 0) label_sets_.resize(data.stacks.size()), label_sets_[stack] = label_set;
 
   std::erase_if(threads_, [](const ThreadCounts& thread) {
     return thread.counts.live.objects == 0 && thread.counts.allocated.objects == 0;
@@ -144,6 +144,33 @@ void StackRecorder::finish(const Counts& total) {
   std::swap(ends_, last_ends_);
   ends_.clear();
   threads_.clear();
+}
+
+void StackRecorder::apply(const DumpNotes& notes) {
+  ProfileData& data = builder_.data;
+  if (label_sets_.size() != 0 && notes.label_sets.empty())
+    data.warnings.add("labels_left_out", {{"cause", "jemalloc wrote the dump by itself. Take it with jeheap."}});
+  if (notes.ages.empty() && notes.label_sets.empty()) return;
+  label_sets_.resize(data.stacks.size());
+  NumberMap<LabelSetId> joined;
+  for (Sample& sample : data.samples) {
+    const std::uint32_t number = label_sets_[sample.stack];
+    if (!notes.ages.empty()) {
+      addresses_.clear();
+      for (const LocationId id : data.stacks[sample.stack]) addresses_.push_back(data.locations[id].offset);
+      const auto ages = notes.ages.find(age_key(addresses_, thread_number(data, sample.labels).value_or(0), number));
+      data.ages.add(ages == notes.ages.end() ? AgeTenths{} : ages->second);
+    }
+    const auto users = notes.label_sets.find(number);
+    if (users == notes.label_sets.end()) continue;
+    const auto [entry, is_new] = joined.try_emplace(pair_key(sample.labels, number));
+    if (is_new) {
+      LabelList labels = labels_of(data, sample.labels);
+      for (const auto& [key, value] : users->second) labels.push_back({is_own_key(key) ? "user." + key : key, value});
+      entry.value() = builder_.labels(std::move(labels));
+    }
+    sample.labels = entry->second;
+  }
 }
 
 }  // namespace jeheap::detail

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "formats/completeness.hpp"
+#include "formats/dump_notes.hpp"
 #include "model/profile_builder.hpp"
 
 // The pieces of a dump's lines, and how they become samples.
@@ -36,6 +37,9 @@ class StackRecorder {
   void add_thread(LabelSetId thread, const Counts& counts) { threads_.push_back({thread, counts}); }
   /// Records the current stack with these totals, and starts another.
   void finish(const Counts& total);
+  /// Gives the samples the labels and the ages that the notes have for them. Call it last, while locations are still
+  /// bare addresses.
+  void apply(const DumpNotes& notes);
 
  private:
   struct ThreadCounts {
@@ -58,6 +62,7 @@ class StackRecorder {
   std::string_view last_line_;  ///< Empty if the last stack took several lines.
   std::vector<ThreadCounts> threads_;
   std::vector<Usage> shares_;
+  Table<StackId, std::uint32_t> label_sets_;  ///< It ends with the last stack that has labels.
 };
 
 }  // namespace jeheap::detail

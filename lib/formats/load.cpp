@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "formats/dump_notes.hpp"
+#include "formats/folded_reader.hpp"
 #include "formats/folders.hpp"
 #include "formats/formats.hpp"
 #include "formats/gzip.hpp"
@@ -17,6 +18,17 @@ namespace jeheap::detail {
 namespace {
 
 namespace fs = std::filesystem;
+
+ProfileData read_text(std::string_view text, const Metadata& origin, const LoadOptions& options) {
+  try {
+    return read_heap_dump(text, origin, options);
+  } catch (const Error& error) {
+    std::optional<ProfileData> folded =
+        error.code() == ErrorCode::not_a_profile ? read_folded(text, origin, options) : std::nullopt;
+    if (!folded) throw;
+    return std::move(*folded);
+  }
+}
 
 ProfileData read_unpacked(std::string_view bytes, const Metadata& origin, const LoadOptions& options) {
   if (starts_like_core(bytes)) {
@@ -35,7 +47,7 @@ ProfileData read_unpacked(std::string_view bytes, const Metadata& origin, const 
   }
   try {
     ProfileData data =
-        looks_like_pprof(bytes) ? read_pprof(bytes, origin, options.max_bytes) : read_heap_dump(bytes, origin, options);
+        looks_like_pprof(bytes) ? read_pprof(bytes, origin, options.max_bytes) : read_text(bytes, origin, options);
     check_depth(data, options);
     return data;
   } catch (const Error&) {

@@ -49,6 +49,14 @@ struct Place {
   [[nodiscard]] bool is_optional() const { return depth > 0 && !is_named_like_profile(path.native()); }
 };
 
+// Folded stacks among dumps were most likely exported from them, and would count their memory again.
+Profile unless_exported(Profile profile, const Place& file) {
+  const auto is_folded = [](const Warning& warning) { return has_code(warning, "folded_stacks"); };
+  if (file.is_optional() && std::ranges::any_of(profile.warning_details(), is_folded))
+    fail(ErrorCode::not_a_profile, "{}: folded stacks are read only if they are named.", file.path.string());
+  return profile;
+}
+
 class BatchReader {
  public:
   BatchReader(const std::function<void(const Profile&)>& use, const BatchOptions& options)
@@ -104,7 +112,7 @@ class BatchReader {
       std::optional<Profile> profile;
       std::exception_ptr failure;
       try {
-        if (!packed) profile = load(files[i].path, options_.load);
+        if (!packed) profile = unless_exported(load(files[i].path, options_.load), files[i]);
       } catch (...) {
         failure = std::current_exception();
       }
@@ -157,7 +165,7 @@ class BatchReader {
       in_member = true;
       std::optional<Profile> profile;
       try {
-        profile = parse(bytes, member.path.native(), options_.load);
+        profile = unless_exported(parse(bytes, member.path.native(), options_.load), member);
       } catch (const Error&) {
         had_profile = counts_as_unreadable(member, std::current_exception(), false) || had_profile;
       }

@@ -94,9 +94,9 @@ class LogReader {
       const auto address = to_number(in_.string(), 16);
       if (!address) in_.fail_here(ErrorCode::malformed, "this is not an address. The log is damaged; record it again.");
       if (frames_.size() == options_.load.max_depth) in_.fail_here(ErrorCode::too_large, too_deep(options_.load));
-      frames_.push_back(builder_.location({*address, {}, {}}));
+      frames_.push_back(*address);
     });
-    return builder_.stack(frames_);
+    return builder_.stack_at(frames_);
   }
 
   std::size_t below(std::uint64_t number, std::size_t limit, std::string_view what) const {
@@ -181,7 +181,7 @@ class LogReader {
   RawLog log_;
   std::vector<LabelSetId> threads_;
   std::vector<StackId> stacks_;
-  std::vector<LocationId> frames_;
+  std::vector<std::uint64_t> frames_;
   std::uint64_t forked_at_ = 0;
   std::size_t live_ = 0;
   bool has_records_ = false;

@@ -145,6 +145,15 @@ void read_module(const Message& in, Module& module) {
     module.problem = make_warning("other", {{"text", text}});
 }
 
+std::map<std::string, std::string> labels_in(const Message& root) {
+  std::map<std::string, std::string> labels;
+  root.each(Extension::label, [&](std::string_view one) {
+    const Message label(one);
+    labels[std::string(label.bytes(LabelField::key))] = label.bytes(LabelField::value);
+  });
+  return labels;
+}
+
 }  // namespace
 
 std::string write_pprof_extension(const ProfileData& data, const std::vector<ModuleId>& modules,
@@ -186,6 +195,11 @@ std::string write_pprof_extension(const ProfileData& data, const std::vector<Mod
   return bytes;
 }
 
+std::map<std::string, std::string> read_dump_labels(std::string_view bytes) {
+  const Message root(bytes);
+  return root.has(Extension::base) ? std::map<std::string, std::string>() : labels_in(root);
+}
+
 void read_pprof_extension(std::string_view bytes, ProfileData& data) {
   const Message root(bytes);
   if (root.number(Extension::version) > format_version) {
@@ -202,10 +216,7 @@ void read_pprof_extension(std::string_view bytes, ProfileData& data) {
   root.each(Extension::coded_warning, [&](std::string_view line) { data.warnings.add(decode_warning(line)); });
   if (!root.has(Extension::coded_warning))
     root.each(Extension::warning, [&](std::string_view text) { data.warnings.add("other", {{"text", text}}); });
-  root.each(Extension::label, [&](std::string_view one) {
-    const Message label(one);
-    data.metadata.labels[std::string(label.bytes(LabelField::key))] = label.bytes(LabelField::value);
-  });
+  data.metadata.labels = labels_in(root);
   root.each(Extension::kept_dump_key, [&](std::string_view key) { data.dump_keys.emplace(key, true); });
   root.each(Extension::dropped_dump_key, [&](std::string_view key) { data.dump_keys.emplace(key, false); });
   AgeTenths tenths = {};

@@ -17,4 +17,7 @@ std::string write_pprof_extension(const ProfileData& data, const std::vector<Mod
 /// `data` must hold the file's mappings, functions and samples, in its order, and no values yet.
 void read_pprof_extension(std::string_view bytes, ProfileData& data);
 
+/// The labels that hold for all of the file's samples. A diff has none.
+std::map<std::string, std::string> read_dump_labels(std::string_view bytes);
+
 }  // namespace jeheap::detail

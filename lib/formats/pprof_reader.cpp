@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -83,6 +84,7 @@ class PprofReader {
     read_tables();
     const std::string_view extension = root_.bytes(proto::Profile::extension);
     if (extension.empty()) read_sample_types();
+    for (const auto& [key, value] : read_dump_labels(extension)) dump_labels_.emplace(printable(key), printable(value));
     data_.stacks.reserve(bytes_.size() / 2);
     for (const std::string_view sample : samples) read_sample(Message(sample));
     infer_symbol_status(data_);
@@ -228,6 +230,9 @@ class PprofReader {
                                   : std::string(string(in.number(Field::str))),
                         std::string(string(in.number(Field::num_unit))), is_number});
     });
+    std::erase_if(labels, [&](const LabelText& label) {
+      return !is_own_key(label.key) && dump_labels_.contains({label.key, label.value});
+    });
     const auto id = std::ranges::find(labels, thread_id_key, &LabelText::key);
     if (id != labels.end() && std::ranges::count(labels, thread_key, &LabelText::key) == 0)
       labels.push_back({std::string(thread_key), 't' + id->value});
@@ -288,6 +293,8 @@ class PprofReader {
   std::vector<LocationId> stack_;
   std::vector<double> values_;
   std::string label_bytes_;
+  /// Our own files repeat these on each sample, for other readers.
+  std::set<std::pair<std::string, std::string>> dump_labels_;
   std::unordered_map<std::string, LabelSetId> label_sets_;
 };
 

@@ -40,8 +40,7 @@ class PprofWriter {
     // Ours comes early, so that a file cut between two fields is damaged rather than a smaller profile.
     std::vector<SampleId> samples;
     for (const SampleId sample : data_.samples.ids()) {
-      const auto is_zero = [&](Metric metric) { return data_.amount(sample, metric).is_zero(); };
-      if (!std::ranges::all_of(metrics_, is_zero)) samples.push_back(sample);
+      if (!data_.is_empty(sample)) samples.push_back(sample);
     }
     out_.add_bytes(Root::extension, write_pprof_extension(data_, space_.order(), samples));
     write_samples(samples);
@@ -70,7 +69,12 @@ class PprofWriter {
   std::string encode_labels(LabelSetId set) {
     std::string bytes;
     pbf_builder<proto::Sample> sample(bytes);
-    for (const LabelText& label : labels_of(data_, set)) {
+    // pprof has labels only for samples. The pid is left out, as a server would make a new series of each restart.
+    LabelList inherited = dump_labels(data_);
+    std::erase_if(inherited, [](const LabelText& label) {
+      return is_own_key(label.key) || label.key.empty() || label.value.empty();
+    });
+    for (const LabelText& label : labels_of(data_, set, inherited)) {
       pbf_builder<proto::Label> out(sample, proto::Sample::label);
       out.add_int64(proto::Label::key, string(label.key));
       if (label.is_number)
@@ -166,6 +170,8 @@ class PprofWriter {
   void write_description(Metric default_metric) {
     out_.add_packed_int64(Root::full_names, full_names_.begin(), full_names_.end());
     if (data_.metadata.time) out_.add_int64(Root::time_nanos, to_nanoseconds(*data_.metadata.time));
+    // Parca takes any profile with a duration for a change.
+    if (data_.duration.count() != 0) out_.add_int64(Root::duration_nanos, data_.duration.count());
     write_type(Root::period_type, "space", "bytes");
     out_.add_int64(Root::period, std::llround(std::min(data_.now.interval, 9e18)));
     if (data_.now.inputs() > 1 || data_.now.divisor != 1) {

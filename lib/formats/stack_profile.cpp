@@ -5,22 +5,7 @@
 
 namespace jeheap::detail {
 
-namespace {
-
-void apply_ages(const std::map<std::uint64_t, AgeTenths>& ages, ProfileData& data) {
-  std::vector<std::uint64_t> addresses;
-  for (const Sample& sample : data.samples) {
-    addresses.clear();
-    for (const LocationId id : data.stacks[sample.stack]) addresses.push_back(data.locations[id].offset);
-    const auto found = ages.find(age_key(addresses, thread_number(data, sample.labels).value_or(0)));
-    data.ages.add(found == ages.end() ? AgeTenths{} : found->second);
-  }
-}
-
-}  // namespace
-
 void place_in_process(ProfileData& data, MemoryMap& map, const DumpNotes& notes) {
-  if (!notes.ages.empty()) apply_ages(notes.ages, data);
   map.resolve(data);
   if (!notes.averaged) tell_namesakes_apart(data.modules);
   infer_symbol_status(data);

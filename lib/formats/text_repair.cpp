@@ -243,4 +243,9 @@ std::span<const TextRepair> text_repairs() {
   return repairs;
 }
 
+std::span<const TextRepair> encoding_repairs() {
+  static constexpr std::array repairs = {from_utf16, without_byte_order_marks, from_old_mac_line_ends};
+  return repairs;
+}
+
 }  // namespace jeheap::detail

@@ -19,4 +19,7 @@ using TextRepair = std::optional<std::string> (*)(std::string_view text);
 /// In the order in which to try them, from the outermost damage inwards.
 std::span<const TextRepair> text_repairs();
 
+/// Those of them that suit any text.
+std::span<const TextRepair> encoding_repairs();
+
 }  // namespace jeheap::detail

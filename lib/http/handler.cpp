@@ -9,6 +9,8 @@
 #include "base/files.hpp"
 #include "base/scoped.hpp"
 #include "base/text.hpp"
+#include "http/metrics.hpp"
+#include "http/scraped_profile.hpp"
 #include "http/symbol_page.hpp"
 #include "runtime/jemalloc.hpp"
 #include "runtime/unprofiled.hpp"
@@ -24,6 +26,8 @@ constexpr std::size_t longest_target = 8192;
 constexpr std::string_view routes = R"(GET  /pprof/heap                  a dump, for jeprof and jeheap
 GET  /debug/pprof/heap            a pprof file, with names
 GET  /debug/pprof/heap?seconds=N  the change over N seconds
+GET  /debug/pprof/allocs          the same two without threads, for Parca and Alloy
+GET  /pprof/metrics               RSS, sites and labels, for Prometheus
 GET  /pprof/report                a page for a browser; it takes ?seconds=N too
 GET  /pprof/cmdline               the command line
 POST /pprof/symbol                names for addresses
@@ -45,38 +49,60 @@ std::optional<std::string_view> parameter(std::string_view query, std::string_vi
 struct HttpHandler::State {
   const HttpOptions options;
   std::atomic<unsigned> busy = 0;
+  std::atomic<unsigned> deltas = 0;  ///< They mostly wait, and so are counted apart.
 
   explicit State(HttpOptions chosen) : options(std::move(chosen)) {}
 
-  [[nodiscard]] Profile named_profile(std::string_view query) const {
+  [[nodiscard]] std::chrono::seconds duration_in(std::string_view query) const {
     const auto given = parameter(query, "seconds");
     const std::uint64_t seconds = given ? to_number(*given).value_or(0) : 0;
     if (given && (seconds == 0 || seconds > static_cast<std::uint64_t>(options.max_seconds.count()))) {
       fail(ErrorCode::invalid_argument, "seconds must be a whole number from 1 to {}.", options.max_seconds.count());
     }
+    return std::chrono::seconds(seconds);
+  }
+
+  [[nodiscard]] Profile named_profile(std::chrono::seconds duration) const {
     Profile profile = snapshot(options.capture);
-    if (given) {
-      std::this_thread::sleep_for(std::chrono::seconds(seconds));
-      profile = diff(profile, snapshot(options.capture));
+    if (duration.count() != 0) {
+      std::this_thread::sleep_for(duration);
+      DiffOptions with_labels;
+      for (const auto& [key, value] : options.capture.labels) {
+        if (!key.empty()) with_labels.keep_labels.push_back(key);
+      }
+      profile = diff(profile, snapshot(options.capture), with_labels);
     }
     return options.symbolize ? options.symbolize(profile) : profile;
   }
 
   template <typename Work>
-  HttpResponse limited(Work work) {
-    const AtScopeExit leave([&] { --busy; });
-    return ++busy <= options.max_concurrent ? work()
-                                            : text(503, "too many profiles are being taken. Try again shortly.\n");
+  HttpResponse limited(Work work, std::chrono::seconds duration = {}) {
+    std::atomic<unsigned>& count = duration.count() != 0 ? deltas : busy;
+    const AtScopeExit leave([&] { --count; });
+    return ++count <= options.max_concurrent ? work()
+                                             : text(503, "too many profiles are being taken. Try again shortly.\n");
+  }
+
+  HttpResponse read_pprof(std::chrono::seconds duration, bool keeps_threads) {
+    return limited(
+        [&] {
+          return HttpResponse{200, "application/octet-stream",
+                              serialize(for_scraper(named_profile(duration), duration, keeps_threads), Format::pprof)};
+        },
+        duration);
   }
 
   HttpResponse read(std::string_view path, std::string_view query) {
-    if (path.ends_with("/debug/pprof/heap")) {
-      return limited([&] {
-        return HttpResponse{200, "application/octet-stream", serialize(named_profile(query), Format::pprof)};
-      });
-    }
+    if (path.ends_with("/debug/pprof/heap")) return read_pprof(duration_in(query), options.thread_labels);
+    if (path.ends_with("/debug/pprof/allocs")) return read_pprof(duration_in(query), false);
     if (path.ends_with("/pprof/report")) {
-      return limited([&] { return HttpResponse{200, "text/html; charset=utf-8", to_html(named_profile(query))}; });
+      const std::chrono::seconds duration = duration_in(query);
+      return limited([&] { return HttpResponse{200, "text/html; charset=utf-8", to_html(named_profile(duration))}; },
+                     duration);
+    }
+    if (path.ends_with("/pprof/metrics")) {
+      return limited(
+          [&] { return HttpResponse{200, "text/plain; version=0.0.4; charset=utf-8", to_metrics(named_profile({}))}; });
     }
     if (path.ends_with("/pprof/heap")) {
       if (parameter(query, "seconds"))
@@ -109,7 +135,8 @@ struct HttpHandler::State {
       if (!options.symbolize) return text(501, "the service has no symbolize function. Use the binaries instead.\n");
       return limited([&] { return text(200, name_addresses(request.body, options.symbolize)); });
     }
-    for (const std::string_view known : {"/pprof/heap", "/pprof/report", "/pprof/symbol", "/pprof/cmdline"}) {
+    for (const std::string_view known :
+         {"/pprof/heap", "/debug/pprof/allocs", "/pprof/metrics", "/pprof/report", "/pprof/symbol", "/pprof/cmdline"}) {
       if (path.ends_with(known)) return get ? read(path, query) : text(405, "use GET.\n");
     }
     return text(path.ends_with("/pprof") || path.ends_with("/pprof/") ? 200 : 404, std::string(routes));

@@ -40,8 +40,8 @@ struct MeasuredAges {
 };
 
 /// Identifies a record of a dump in its notes. docs/formats.md defines it, so it must not change.
-inline std::uint64_t age_key(std::span<const std::uint64_t> stack, std::uint64_t thread) {
-  std::uint64_t key = thread;
+inline std::uint64_t age_key(std::span<const std::uint64_t> stack, std::uint64_t thread, std::uint32_t label_set) {
+  std::uint64_t key = thread + (std::uint64_t{label_set} << 32U);
   for (const std::uint64_t address : stack) {
     if (address != 0 && address >> 56U == 0) key = MixHash{}(key + address);
   }

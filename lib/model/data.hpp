@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <jeheap/profile.hpp>
@@ -135,6 +136,8 @@ struct ProfileData {
   DumpFacts facts;  ///< A merge keeps only the name, if all of its dumps have the same.
   std::optional<ProcessView> view;
   std::optional<LatestTotal> latest;
+  /// The time that a diff covers, if it is one that a scraper asked for. Only pprof has a place for it.
+  std::chrono::nanoseconds duration = {};
   /// In a merge or a diff, the keys of the labels that its whole dumps had, and whether its samples have kept each.
   std::map<std::string, bool, std::less<>> dump_keys;
   Warnings warnings;
@@ -144,6 +147,11 @@ struct ProfileData {
   [[nodiscard]] bool is_diff() const { return !base.families.empty(); }
   [[nodiscard]] Amount amount(SampleId sample, Metric metric) const {
     return {now[metric][sample], is_diff() ? base[metric][sample] : Measure{}};
+  }
+  /// Whether it has no value in any metric, on either side.
+  [[nodiscard]] bool is_empty(SampleId sample) const {
+    return std::ranges::all_of(all_metrics,
+                               [&](Metric metric) { return !has(metric) || amount(sample, metric).is_zero(); });
   }
   /// The main program's path, or nothing.
   [[nodiscard]] std::string_view program() const;

@@ -18,6 +18,12 @@ constexpr std::string_view process_key = "process";
 /// The host and a fingerprint of the address space. They part two processes with one pid, as in two containers.
 constexpr std::string_view instance_key = "process_instance";
 
+constexpr bool is_thread_key(std::string_view key) { return key == thread_key || key == thread_id_key; }
+/// Whether it is one of those four, whose meaning no user's label may take.
+constexpr bool is_own_key(std::string_view key) {
+  return is_thread_key(key) || key == process_key || key == instance_key;
+}
+
 /// A label outside any profile's tables.
 struct LabelText {
   std::string key;

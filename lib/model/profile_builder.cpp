@@ -1,4 +1,5 @@
 #include "model/profile_builder.hpp"
+#include "model/label_marks.hpp"
 
 #include <algorithm>
 #include <vector>
@@ -8,8 +9,16 @@ namespace jeheap::detail {
 StackId ProfileBuilder::stack_at(std::span<const std::uint64_t> addresses) {
   std::vector<LocationId> locations;
   locations.reserve(addresses.size());
-  for (const std::uint64_t address : addresses) locations.push_back(location({address, {}, {}}));
+  for (const std::uint64_t address : without_end_marks(addresses)) locations.push_back(location({address, {}, {}}));
   return stack(locations);
+}
+
+LocationId ProfileBuilder::named_location(std::string_view name, std::string_view full_name, std::string_view file,
+                                          std::uint32_t line) {
+  // Formats that go by address need one for each location, and one that a process could have.
+  const std::hash<std::string_view> hash;
+  const std::uint64_t address = hash_to_bits(MixHash{}(hash(full_name) + line) + hash(file), 45) << 1U | 1U << 20U;
+  return location({address, {}, chain(std::array{Frame{function(name, full_name, {}), string(file), line}})});
 }
 
 void ProfileBuilder::add_usage(SampleId sample, Metric space, const Usage& usage) {
@@ -47,6 +56,15 @@ void complete_columns(ProfileData& data) {
     data.now[metric].resize(data.has(metric) ? data.samples.size() : 0);
     data.base[metric].resize(data.has(metric) && data.is_diff() ? data.samples.size() : 0);
   }
+}
+
+void describe_named_stacks(ProfileData& data, const Metadata& metadata, double interval) {
+  data.metadata = metadata;
+  data.metrics[index_of(Metric::inuse_space)] = true;
+  data.layout =
+      std::hash<std::string>{}(metadata.pid ? metadata.host + std::to_string(*metadata.pid) : metadata.source);
+  data.now.families = {{data.layout, 1}};
+  data.now.interval = interval;
 }
 
 void infer_symbol_status(ProfileData& data) {

@@ -35,6 +35,10 @@ class ProfileBuilder {
   /// A stack of return addresses that are in no module yet.
   StackId stack_at(std::span<const std::uint64_t> addresses);
 
+  /// A location for a source that has names and no addresses. It is the same in every profile.
+  LocationId named_location(std::string_view name, std::string_view full_name, std::string_view file = {},
+                            std::uint32_t line = 0);
+
   /// Adds objects and bytes to a sample. `space` is the metric of the bytes, and so says whether they are live.
   void add_usage(SampleId sample, Metric space, const Usage& usage);
 
@@ -60,6 +64,9 @@ inline void add_measure(Side& side, Metric metric, SampleId sample, const Measur
 
 /// Gives each metric that the profile has a full column, and the others none. Call it once all samples are in.
 void complete_columns(ProfileData& data);
+
+/// Fills in what a profile of live bytes with such locations says of itself. An interval of 0 means unknown.
+void describe_named_stacks(ProfileData& data, const Metadata& metadata, double interval);
 
 /// Sets each module's status from the names that its locations have.
 void infer_symbol_status(ProfileData& data);

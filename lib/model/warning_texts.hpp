@@ -41,6 +41,15 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
     {"unloaded_library",
      "the process has unloaded a library, and jemalloc before 5.3 cannot record which one a sample was in. Its memory "
      "may be charged to a library that was loaded later. Use jemalloc 5.3 or later."},
+    {"folded_stacks",
+     "{file}: folded stacks do not say what they count. These are taken for live bytes, whose error is unknown."},
+    {"labels_left_out", "some samples lack their labels, as {cause}"},
+    {"label_values_merged",
+     "the label {key} has had too many values, or combinations with other labels, so the later ones share the row "
+     "(other values). Label with something that has fewer."},
+    {"taken_without_memory",
+     "the process had no memory left, so this dump lacks some notes. Memory of a library that had been unloaded may be "
+     "charged to a later one."},
     {"sampling_inactive", "{cause}"},
     {"prefixed_allocator", "{cause}"},
     {"sizes_averaged",

@@ -113,7 +113,7 @@ Heaps Heaps::find() {
 
 std::uint64_t Heaps::allocated_bytes() const {
   const std::optional<MemoryUse> use = memory_of(all);
-  return use ? use->allocated : ProcFolder().resident_bytes();
+  return use ? use->allocated : own_resident_bytes();
 }
 
 MemoryFile Heaps::dump(const std::function<std::string()>& find_maps) const {

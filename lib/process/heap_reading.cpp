@@ -5,6 +5,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "model/label_marks.hpp"
 #include "process/sample_ages.hpp"
 #include "runtime/setup_problems.hpp"
 
@@ -175,6 +176,7 @@ class HeapReading {
   void add_sites(const ProcessTrailer& trailer) {
     // Each jemalloc numbers its threads from 0.
     constexpr std::uint64_t threads_of_heap = 1'000'000;
+    std::set<std::uint32_t> label_sets;
     for (const TargetHeap& heap : process_.heaps) {
       const auto found = std::ranges::find(heaps_, &heap, &ProfiledHeap::heap);
       if (found == heaps_.end() || found->interval != dump_.interval) {
@@ -188,9 +190,13 @@ class HeapReading {
       for (ProfilerTables::Site& site : tables.sites) site.thread += first;
       for (auto& [number, thread] : std::exchange(tables.threads, {}))
         tables.threads[first + number] = std::move(thread);
-      dump_.add(tables, heap.dumps_weights(), [&](std::vector<std::uint64_t>& stack) { trailer.mend(stack); });
+      dump_.add(tables, heap.dumps_weights(), [&](std::vector<std::uint64_t>& stack) {
+        trailer.mend(stack);
+        label_sets.insert(label_set_of(stack));
+      });
       if (heap.large_padding && dump_.has_rounded_sizes()) warn(make_warning("sizes_rounded_up"));
     }
+    process_.describe_labels(label_sets, dump_.process.notes);
     if (dump_.has_mixed_sizes()) warn(make_warning("sizes_averaged"));
     if (faulty_ != nullptr || !target_.damage.empty()) {
       warn(make_warning("heap_damaged",

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "process/core_target.hpp"
 #include "process/running_target.hpp"
+#include "runtime/label_reading.hpp"
 #include "runtime/process_record.hpp"
 #include "runtime/shared_state.hpp"
 
@@ -53,18 +54,24 @@ std::unique_ptr<ModuleHistory> copy_history(const Target& target, std::uint64_t 
   return history;
 }
 
-// Each of our libraries has a history, and the one that the hook uses is the one that is not empty.
-std::unique_ptr<ModuleHistory> find_history(const OpenedProcess& process) {
+// Each of our libraries has a state, and only in the one that they share is anything filled in.
+std::vector<std::uint64_t> shared_pointers(const OpenedProcess& process, std::size_t offset) {
   const std::string_view signature(reinterpret_cast<const char*>(&SharedState::known_signature), word_size);
+  std::vector<std::uint64_t> pointers;
   for (const TargetModule& module : process.modules) {
     if (!module.is_program && !file_name(module.path).starts_with("libjeheap")) continue;
     for (const TargetModule::Segment& segment : module.segments) {
-      const std::string_view bytes = segment.writable ? module.content(segment) : "";
-      const std::size_t at = bytes.find(signature);
-      if (at == std::string_view::npos) continue;
-      if (auto history = copy_history(*process.target, field_at(bytes, at + offsetof(SharedState, modules))))
-        return history;
+      const std::size_t at = segment.writable ? module.content(segment).find(signature) : std::string_view::npos;
+      if (at != std::string_view::npos) pointers.push_back(process.target->word_at(segment.stored.start + at + offset));
     }
+  }
+  std::erase(pointers, 0);
+  return pointers;
+}
+
+std::unique_ptr<ModuleHistory> find_history(const OpenedProcess& process) {
+  for (const std::uint64_t address : shared_pointers(process, offsetof(SharedState, modules))) {
+    if (auto history = copy_history(*process.target, address)) return history;
   }
   return nullptr;
 }
@@ -92,6 +99,14 @@ OpenedProcess::OpenedProcess(const std::string& input, const ProcessOptions& opt
 
 OpenedProcess::OpenedProcess(std::unique_ptr<Target> opened)
     : target(std::move(opened)), modules(find_modules(*target)), heaps(find_heaps(*target, modules)) {}
+
+void OpenedProcess::describe_labels(const std::set<std::uint32_t>& sets, DumpNotes& notes) const {
+  for (const std::uint64_t table : shared_pointers(*this, offsetof(SharedState, labels))) {
+    LabelReader([&](std::size_t offset, std::span<char> into) {
+      target->bytes_at(table + offset, into.size()).copy(into.data(), into.size());
+    }).describe(sets, notes);
+  }
+}
 
 ProcessTrailer::ProcessTrailer(OpenedProcess& process) : history_(find_history(process)) {
   Target& target = *process.target;

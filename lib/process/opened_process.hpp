@@ -2,6 +2,7 @@
 
 #include <jeheap/process.hpp>
 #include <memory>
+#include <set>
 
 #include "process/target_heap.hpp"
 #include "runtime/module_history.hpp"
@@ -15,6 +16,9 @@ struct OpenedProcess : Pinned {
   /// Throws `Error` if it cannot be read, or has no jemalloc that we know.
   OpenedProcess(const std::string& input, const ProcessOptions& options);
   explicit OpenedProcess(std::unique_ptr<Target> opened);
+
+  /// Adds to the notes what is in those sets of labels.
+  void describe_labels(const std::set<std::uint32_t>& sets, DumpNotes& notes) const;
 
   std::unique_ptr<Target> target;
   TargetModules modules;

@@ -87,6 +87,7 @@ Profile ProcessDump::profile() const {
     for (const auto& [number, counts] : stack.threads) recorder.add_thread(labels[number], counts);
     recorder.finish(stack.total);
   }
+  recorder.apply(process.notes);
   MemoryMap map(process.maps);
   place_in_process(data, map, process.notes);
   if (empty()) data.warnings.add("no_samples", {{"file", source}, {"interval", interval}});

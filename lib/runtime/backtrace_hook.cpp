@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include "base/fail.hpp"
+#include "model/label_marks.hpp"
+#include "runtime/label_table.hpp"
 #include "runtime/module_history.hpp"
 #include "runtime/stack_walk.hpp"
 
@@ -24,7 +26,11 @@ void take_stack(void** frames, unsigned* count, unsigned most) {
     if (void** const caller = std::find(frames, end, __builtin_return_address(0)); caller != end)
       *count = static_cast<unsigned>(std::copy(caller, end, frames) - frames);
   }
-  note_modules(own_module_history, frames, count, most);
+  const std::uint32_t labels = own_thread_labels;
+  const unsigned room = labels != 0 ? most - 1 : most;
+  *count = std::min(*count, room);
+  note_modules(own_module_history, frames, count, room);
+  if (labels != 0) frames[(*count)++] = reinterpret_cast<void*>(first_label_mark + labels);
   if (const ExactTracker* const tracker = own_state.tracker) tracker->note_sample();
 }
 

@@ -42,6 +42,13 @@ fs::path DumpFolder::write(Trigger trigger) {
   return file.path;
 }
 
+void DumpFolder::spare(const fs::path& file) {
+  const std::lock_guard lock(mutex_);
+  if (overdue_) overdue_->remove();
+  overdue_.reset();
+  spared_ = file;
+}
+
 void DumpFolder::keep_within_limits() {
   const auto too_much = [&] {
     return (options_.keep_files != 0 && files_.size() > options_.keep_files) ||
@@ -50,7 +57,10 @@ void DumpFolder::keep_within_limits() {
   while (files_.size() > 1 && too_much()) {
     const std::size_t index = choose_dump_to_drop(history_, options_.thin_history);
     if (index == files_.size()) return;
-    files_[index].remove();
+    if (files_[index].path == spared_)
+      overdue_ = files_[index];
+    else
+      files_[index].remove();
     bytes_ -= files_[index].bytes;
     files_.erase(files_.begin() + static_cast<std::ptrdiff_t>(index));
     history_.erase(history_.begin() + static_cast<std::ptrdiff_t>(index));

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <jeheap/capture.hpp>
 #include <mutex>
+#include <optional>
 #include <vector>
 #include "runtime/dump_text.hpp"
 #include "runtime/dump_writer.hpp"
@@ -28,6 +29,10 @@ class DumpFolder {
 
   /// From any thread. Returns the new file. Throws `Error`.
   std::filesystem::path write(Trigger trigger);
+  /// Keeps this one file past the limits, until it is called again. An empty path keeps none.
+  void spare(const std::filesystem::path& file);
+  /// It is absolute.
+  [[nodiscard]] const std::filesystem::path& directory() const { return options_.directory; }
 
  private:
   void keep_within_limits();
@@ -38,6 +43,8 @@ class DumpFolder {
   std::vector<WrittenFile> files_;
   std::vector<KeptDump> history_;  ///< One for each file.
   std::uint64_t bytes_ = 0;
+  std::filesystem::path spared_;
+  std::optional<WrittenFile> overdue_;  ///< That file, once the limits have called for its end.
 };
 
 }  // namespace jeheap::detail

@@ -5,7 +5,9 @@
 
 #include "formats/completeness.hpp"
 #include "formats/dump_notes.hpp"
+#include "model/label_marks.hpp"
 #include "runtime/backtrace_hook.hpp"
+#include "runtime/label_reading.hpp"
 #include "runtime/module_history.hpp"
 #include "runtime/process_facts.hpp"
 #include "runtime/process_record.hpp"
@@ -84,6 +86,23 @@ bool has_stack_of_mixed_sizes(std::string_view records, std::uint64_t interval) 
   return false;
 }
 
+void note_labels(std::string_view records, bool has_tracked_objects, DumpNotes& notes) {
+  const LabelTable* const table = shared_state().labels;
+  if (table == nullptr) return;
+  std::set<std::uint32_t> sets;
+  for (std::string_view rest = records; !rest.empty();) {
+    const std::string_view line = take_until(rest, '\n');
+    if (line.starts_with('@'))
+      sets.insert(label_set_of(std::array{to_number(line.substr(line.rfind(' ') + 1), 16).value_or(0)}));
+  }
+  LabelReader(*table).describe(sets, notes);
+  const char* const cause = shared_state().original_hook == nullptr ? "jemalloc before 5.3 cannot record them."
+                            : has_tracked_objects
+                                ? "a leak check does not record them. End MALLOC_CONF with prof_active:true."
+                                : nullptr;
+  if (cause != nullptr) notes.warnings.push_back(make_warning("labels_left_out", {{"cause", cause}}));
+}
+
 // jemalloc does so from 5.3. 5.3.1 gives a large object whole pages, but weighs it by the next of the old size classes.
 bool weighs_each_sample(const Jemalloc& jemalloc) {
   const char* const variable = secure_getenv(configuration_variable(jemalloc.prefix).c_str());
@@ -127,6 +146,7 @@ DumpNotes finish_dump(MemoryFile& dump, const Jemalloc& jemalloc, bool sampling,
   } else if (has_stack_of_mixed_sizes(records, jemalloc.sample_interval())) {
     notes.warnings.push_back(make_warning("sizes_averaged"));
   }
+  note_labels(records, tracked.has_value(), notes);
   notes.build_ids = read_build_ids(process.maps, dump);
   const UnloadedModules unloaded(process, *shared_state().modules);
   for (MeasuredAges::Site& site : ages.sites) unloaded.place(site.stack);

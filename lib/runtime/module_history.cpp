@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/text.hpp"
+#include "model/label_marks.hpp"
 #include "runtime/loaded_modules.hpp"
 #include "runtime/process_facts.hpp"
 
@@ -159,6 +160,8 @@ UnloadedModules::UnloadedModules(ProcessDescription& process, const ModuleHistor
 
 void UnloadedModules::place(std::vector<std::uint64_t>& stack) const {
   std::vector<std::uint64_t> marked;
+  const std::uint32_t labels = label_set_of(stack);
+  if (labels != 0) stack.pop_back();
   for (; !stack.empty() && stack.back() - first_module_mark < most_modules; stack.pop_back())
     marked.push_back(stack.back() - first_module_mark);
   for (std::uint64_t& address : stack) {
@@ -169,6 +172,7 @@ void UnloadedModules::place(std::vector<std::uint64_t>& stack) const {
     }
     if (holder != nullptr && holder->gone) address += spare_start(holder->index) - holder->module->code_start;
   }
+  if (labels != 0) stack.push_back(first_label_mark + labels);
 }
 
 }  // namespace jeheap::detail

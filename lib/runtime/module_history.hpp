@@ -49,7 +49,7 @@ class UnloadedModules {
 
   /// Whether `place` would leave every stack as it is.
   [[nodiscard]] bool empty() const { return !has_work_; }
-  /// Takes out the made-up frames, and moves the addresses of modules that have gone to their ranges.
+  /// Takes out their made-up frames, and moves the addresses of modules that have gone to their ranges.
   void place(std::vector<std::uint64_t>& stack) const;
 
  private:

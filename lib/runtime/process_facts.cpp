@@ -14,8 +14,6 @@
 namespace jeheap::detail {
 namespace {
 
-namespace fs = std::filesystem;
-
 template <typename Record>
 bool copy_records(const MemoryFile& scratch, std::uint64_t address, std::span<Record> records) {
   return scratch.copy_from(address, {reinterpret_cast<char*>(records.data()), records.size_bytes()});
@@ -35,16 +33,6 @@ std::string read_build_id(std::uint64_t image, const MemoryFile& scratch) {
     if (const std::string_view id = find_build_id(notes, segment.p_align); !id.empty()) return to_hex(id);
   }
   return {};
-}
-
-// The number after `key` in a file of `key number` lines, or with no key the file's first word; 0 if there is none.
-double read_number(const fs::path& path, std::string_view key = {}) {
-  const std::string text = read_if_present(path).value_or("");
-  for (std::string_view rest = text; !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
-    if (key.empty() || take_word(line) == key) return static_cast<double>(to_number(take_word(line)).value_or(0));
-  }
-  return 0;
 }
 
 }  // namespace
@@ -76,12 +64,12 @@ std::optional<MemoryUse> read_memory_use(const Jemalloc& jemalloc) {
   const auto active = jemalloc.read<std::size_t>("stats.active");
   const auto resident = jemalloc.read<std::size_t>("stats.resident");
   if (!allocated || !active || !resident) return std::nullopt;
-  return MemoryUse{*allocated, *active, *resident, ProcFolder().resident_bytes()};
+  return MemoryUse{*allocated, *active, *resident, own_resident_bytes()};
 }
 
 std::uint64_t allocated_bytes() {
   const auto use = read_memory_use(find_jemalloc());
-  return use ? use->allocated : ProcFolder().resident_bytes();
+  return use ? use->allocated : own_resident_bytes();
 }
 
 std::map<std::uint64_t, std::string> read_build_ids(std::string_view maps, const MemoryFile& scratch) {
@@ -91,33 +79,6 @@ std::map<std::uint64_t, std::string> read_build_ids(std::string_view maps, const
     if (std::string id = read_build_id(image, scratch); !id.empty()) ids[code] = std::move(id);
   }
   return ids;
-}
-
-double memory_pressure(const fs::path& root) {
-  const double machine = 1024 * read_number(root / "proc/meminfo", "MemTotal:");
-  double pressure = -1;
-  const std::string groups = read_if_present(root / "proc/self/cgroup").value_or("");
-  for (std::string_view rest = groups; !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
-    take_until(line, ':');
-    const std::string_view controllers = take_until(line, ':');
-    const bool unified = controllers.empty();
-    if (!unified && !contains(controllers, "memory")) continue;
-    // A container may see its own group at the top, under a path that names the host's.
-    for (fs::path group = line;; group = group.parent_path()) {
-      const fs::path directory = root / (unified ? "sys/fs/cgroup" : "sys/fs/cgroup/memory") / group.relative_path();
-      const double limit = read_number(directory / (unified ? "memory.max" : "memory.limit_in_bytes"));
-      if (limit > 0 && limit < machine) {
-        const double used = read_number(directory / (unified ? "memory.current" : "memory.usage_in_bytes"));
-        pressure = std::max(
-            pressure,
-            (used - read_number(directory / "memory.stat", unified ? "inactive_file" : "total_inactive_file")) / limit);
-      }
-      if (!group.has_relative_path()) break;
-    }
-  }
-  return pressure >= 0 || machine == 0 ? std::max(pressure, 0.0)
-                                       : static_cast<double>(ProcFolder().resident_bytes()) / machine;
 }
 
 }  // namespace jeheap::detail

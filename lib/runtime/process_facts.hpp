@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <jeheap/profile.hpp>
 #include <map>
 #include <optional>
@@ -27,9 +26,5 @@ std::string_view find_build_id(std::string_view notes, std::size_t segment_align
 /// The loaded modules' build ids, by the address of their code. They are read from memory, so they are those of the
 /// running code whatever is on disk, and without the loader's lock, which a forked child may never get.
 std::map<std::uint64_t, std::string> read_build_ids(std::string_view maps, const MemoryFile& scratch);
-
-/// How near the process is to being killed for lack of memory, from 0 to 1: the fullest of its cgroups that have a
-/// limit, or else its share of the machine. Reclaimable file pages do not count. `root` stands for `/`.
-double memory_pressure(const std::filesystem::path& root = "/");
 
 }  // namespace jeheap::detail

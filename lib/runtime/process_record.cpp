@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include <fcntl.h>
 #include <algorithm>
 #include <array>
 
@@ -30,6 +31,23 @@ std::string_view stat_field(std::string_view stat, int number) {
   stat.remove_prefix(stat.rfind(')') + 1);
   for (int field = 3; field < number; ++field) take_word(stat);
   return take_word(stat);
+}
+
+std::uint64_t start_time_in(std::string_view stat) {
+  constexpr int start_time_field = 22;
+  return to_number(stat_field(stat, start_time_field)).value_or(0);
+}
+
+std::uint64_t resident_bytes_in(std::string_view statm) {
+  take_word(statm);
+  return to_number(take_word(statm)).value_or(0) * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
+}
+
+std::uint64_t parse_own_file(const char* path, std::uint64_t (*parse)(std::string_view)) {
+  std::array<char, 1024> text = {};
+  const Descriptor file(open(path, O_RDONLY | O_CLOEXEC));
+  const ssize_t size = file ? read(file.get(), text.data(), text.size()) : 0;
+  return parse({text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))});
 }
 
 bool runs_scripts(std::string_view program) {
@@ -151,12 +169,10 @@ std::string ProcFolder::status_of(pid_t id, std::string_view field) {
 
 std::string ProcFolder::read(std::string_view name) const { return read_if_present(path(name)).value_or(""); }
 
-std::uint64_t ProcFolder::resident_bytes() const {
-  const std::string text = read("statm");
-  std::string_view fields = text;
-  take_word(fields);
-  return to_number(take_word(fields)).value_or(0) * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
-}
+std::uint64_t ProcFolder::resident_bytes() const { return resident_bytes_in(read("statm")); }
+
+std::uint64_t own_resident_bytes() { return parse_own_file("/proc/thread-self/statm", resident_bytes_in); }
+std::uint64_t own_start_time() { return parse_own_file("/proc/self/stat", start_time_in); }
 
 std::map<std::uint64_t, std::string> ProcFolder::children() const {
   std::map<std::uint64_t, std::string> names;
@@ -193,8 +209,7 @@ std::vector<std::uint64_t> ProcFolder::epoll_values() const {
 }
 
 void ProcFolder::describe(DumpFacts& facts) const {
-  constexpr int start_time_field = 22;
-  facts.started = to_number(stat_field(read_if_present(process_ / "stat").value_or(""), start_time_field)).value_or(0);
+  facts.started = start_time_in(read_if_present(process_ / "stat").value_or(""));
   name_process(read("cmdline"), facts);
   const std::string status = read("status");
   if (const auto file = bytes_after(status, "\nRssFile:")) {

@@ -45,6 +45,10 @@ class ProcFolder {
   std::filesystem::path thread_ = "/proc/thread-self";
 };
 
+/// This process's resident set, and its start in ticks since boot. Unlike a `ProcFolder`, these allocate nothing.
+std::uint64_t own_resident_bytes();
+std::uint64_t own_start_time();
+
 /// Sets the name and the title from a command line, whose words end in NULs. Other arguments may be secret.
 void name_process(std::string_view command_line, DumpFacts& facts);
 

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "runtime/backtrace_hook.hpp"
+#include "runtime/label_table.hpp"
 #include "runtime/module_history.hpp"
 #include "runtime/signal_watch.hpp"
 
@@ -10,8 +11,10 @@ extern "C" [[gnu::visibility("default")]] void* jeheap_shared_state_1() { return
 
 namespace jeheap::detail {
 
-constinit SharedState own_state{
-    .backtrace_hook = take_stack, .signal_handler = count_signal, .modules = &own_module_history};
+constinit SharedState own_state{.backtrace_hook = take_stack,
+                                .signal_handler = count_signal,
+                                .modules = &own_module_history,
+                                .thread_labels = []() -> std::uint32_t& { return own_thread_labels; }};
 
 SharedState& shared_state() {
   // This is not a static with a guard, which a child forked while another thread held it could never take.

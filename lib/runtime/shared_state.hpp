@@ -34,6 +34,7 @@ struct ExactTracker {
 };
 
 struct ModuleHistory;
+struct LabelTable;
 
 struct SharedSignal {
   std::atomic<std::uint32_t> arrivals = 0;
@@ -46,10 +47,15 @@ struct SharedState {
   static constexpr std::uint64_t known_signature = 0x3170'6165'6865'6a7f;
   std::uint64_t signature = known_signature;
 
-  // These three belong to the copy that owns the state.
+  // These four belong to the copy that owns the state.
   StackEdit backtrace_hook = nullptr;
   void (*signal_handler)(int) = nullptr;
   ModuleHistory* modules = nullptr;
+  /// The number of the calling thread's set of labels.
+  std::uint32_t& (*thread_labels)() = nullptr;
+
+  /// Null until the first label is made.
+  std::atomic<LabelTable*> labels = nullptr;
 
   /// The hook that jemalloc had before ours; null until ours is installed.
   std::atomic<StackEdit> original_hook = nullptr;

@@ -79,20 +79,22 @@ class PeakWatch {
   std::atomic<std::uint64_t> step_;
 };
 
-/// Fires while memory is at a limit, until `disarm`. The limits are a resident size and a share of the cgroup's limit,
-/// and one that is 0 is off.
+/// Fires while memory is at a limit, until `disarm`. The limits are a resident size and a `memory_pressure`, and
+/// one that is 0 is off. It fires again each time that half of the room which is left has gone.
 class Threshold {
  public:
   Threshold(std::uint64_t resident_limit, double share_limit) : resident_(resident_limit), share_(share_limit) {}
 
   bool fires();
   /// Call it once the dump is written, so that a failure is tried again.
-  void disarm() { armed_ = false; }
+  void disarm();
 
  private:
   std::uint64_t resident_;
   double share_;
   bool armed_ = true;
+  double pressure_ = 0;
+  double next_pressure_ = 0;
 };
 
 }  // namespace jeheap::detail

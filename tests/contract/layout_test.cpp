@@ -31,7 +31,7 @@ const std::map<std::string, Words>& uses() {
       {"testing", {"capture", "retention", "symbolize", "report"}},
       {"launch", {"process", "symbolize", "inputs"}},
       {"watch", {"launch", "report"}},
-      {"api", {"launch", "annotate", "inspect"}},
+      {"api", {"launch", "annotate", "inspect", "http"}},
   };
   return table;
 }
@@ -43,7 +43,8 @@ std::string owner_of(const std::string& header) {
       {"export", "base"},        {"profile", "model"},        {"io", "formats"},         {"query", "analysis"},
       {"top", "analysis"},       {"diff", "analysis"},        {"merge", "analysis"},     {"trend", "analysis"},
       {"monitor", "capture"},    {"doctor", "launch"},        {"warning", "base"},       {"capture", "runtime"},
-      {"leak_check", "testing"}, {"each_test", "testing"}};
+      {"leak_check", "testing"}, {"each_test", "testing"},    {"label", "capture"},      {"samples", "api"},
+      {"jeheap", "api"}};
   const auto found = owners.find(header);
   return found == owners.end() ? header : found->second;
 }

@@ -73,6 +73,28 @@ TEST_CASE("a program that uses all of the first release's interface") {
         "all is as it was\n");
 }
 
+TEST_CASE("programs that use what 1.1 added for services, as C++17 and as C99") {
+  const TempDir dir;
+  write_file(dir / "CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.16)
+    project(consumer C CXX)
+    set(CMAKE_C_STANDARD 99)
+    set(CMAKE_CXX_STANDARD 17)
+    add_compile_options(-g -Wall -Wextra -Wpedantic -Werror)
+    find_package(jeheap 1.1 REQUIRED)
+    add_executable(in_cpp ${FROM}/service_1_1.cpp)
+    target_link_libraries(in_cpp jeheap::jeheap)
+    add_executable(in_c ${FROM}/service_1_1.c)
+    target_link_libraries(in_c jeheap::symbolize))");
+  must_run({"cmake", "-G", "Ninja", "-S", dir.path(), "-B", dir / "built", "-DFROM=" + consumer()},
+           installed().finding());
+  CHECK_THAT(must_run({"ninja", "-v", "-C", dir / "built"}), !Catch::Contains("++20") && !Catch::Contains("++2a"));
+  for (const std::string program : {"in_cpp", "in_c"}) {
+    CHECK(must_run({dir / ("built/" + program)},
+                   {.env = {{"LD_PRELOAD", "libjemalloc.so.2"}, {"MALLOC_CONF", "prof:true"}},
+                    .directory = dir.path()}) == "all is as it was\n");
+  }
+}
+
 TEST_CASE("the prefix has the manual and completions, and works wherever it is moved") {
   for (const char* file : {"man/man1/jeheap.1", "bash-completion/completions/jeheap", "zsh/site-functions/_jeheap"})
     CHECK(fs::exists(installed().prefix / "share" / file));

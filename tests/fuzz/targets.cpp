@@ -111,7 +111,7 @@ void fuzz_perf_map(std::string_view bytes) {
       "heap profile: 2: 16 [0: 0] @ heapprofile\n1: 8 [0: 0] @ 0x1001 0x2001 0x3001\n"
       "1: 8 [0: 0] @ 0x2001 0xffffffffffffffff 0x1\n",
       "dump");
-  ProfileBuilder builder;
+  detail::ProfileBuilder builder;
   builder.data = data_of(dump);
   apply_perf_map(bytes, "map", builder);
   use(to_profile(std::move(builder.data)), bytes.size());
@@ -232,12 +232,20 @@ void fuzz_core(std::string_view bytes) {
 }  // namespace
 
 void fuzz(std::string_view target, std::string_view bytes) try {
-  static const std::map<std::string_view, void (*)(std::string_view)> targets = {
-      {"dump", fuzz_profile}, {"maps", fuzz_maps},         {"pprof", fuzz_pprof},
-      {"log", fuzz_log},      {"perf_map", fuzz_perf_map}, {"suppressions", fuzz_suppressions},
-      {"cache", fuzz_cache},  {"http", fuzz_http},         {"line_table", fuzz_line_table},
-      {"elf", fuzz_elf},      {"dwarf", fuzz_dwarf},       {"split_units", fuzz_split_units},
-      {"core", fuzz_core}};
+  static const std::map<std::string_view, void (*)(std::string_view)> targets = {{"dump", fuzz_profile},
+                                                                                 {"folded", fuzz_profile},
+                                                                                 {"maps", fuzz_maps},
+                                                                                 {"pprof", fuzz_pprof},
+                                                                                 {"log", fuzz_log},
+                                                                                 {"perf_map", fuzz_perf_map},
+                                                                                 {"suppressions", fuzz_suppressions},
+                                                                                 {"cache", fuzz_cache},
+                                                                                 {"http", fuzz_http},
+                                                                                 {"line_table", fuzz_line_table},
+                                                                                 {"elf", fuzz_elf},
+                                                                                 {"dwarf", fuzz_dwarf},
+                                                                                 {"split_units", fuzz_split_units},
+                                                                                 {"core", fuzz_core}};
   targets.at(target)(bytes);
 } catch (const Error& error) {
   check_text(error.what());

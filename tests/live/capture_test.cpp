@@ -30,14 +30,15 @@ void with_each(const std::string& mode,
 }
 
 struct Server {
+  TempDir dir;
   Process process;
   std::string url;
 
   explicit Server(const std::string& allocator, const std::string& options = "prof:true")
-      : process({built_file("examples/http_service")}, under(allocator, options)),
+      : process({built_file("examples/http_service")}, {.env = under(allocator, options).env, .directory = dir.path()}),
         url(split(split(process.await_output("\n"), '\n')[0]).back()) {}
 
-  void work() const { must_run({"curl", "-sf", url + "/work"}); }
+  void work(const std::string& tenant = "acme") const { must_run({"curl", "-sf", url + "/work?tenant=" + tenant}); }
 };
 
 }  // namespace
@@ -80,28 +81,6 @@ TEST_CASE("a snapshot needs no writable file system") {
                                  "MALLOC_CONF=prof:true", service(), "grow", dir / "out"});
     CHECK(outcome.out == "32\n");
     CHECK_THAT(outcome.err, Catch::Contains("cannot write: Read-only file system"));
-  }
-}
-
-TEST_CASE("the threshold follows the fullest cgroup, in both versions, and leaves out reclaimable pages") {
-  SKIP_UNLESS(has_namespaces(), needs_namespaces);
-  const bool unified = GENERATE(true, false);
-  for (const int reclaimable : {0, 200}) {
-    const TempDir groups;
-    const TempDir dir;
-    const fs::path top = unified ? groups.path() : groups.path() / "memory";
-    fs::create_directories(top);
-    write_file(top / (unified ? "memory.max" : "memory.limit_in_bytes"), "1000\n");
-    write_file(top / (unified ? "memory.current" : "memory.usage_in_bytes"), "950\n");
-    write_file(top / "memory.stat",
-               (unified ? "inactive_file " : "total_inactive_file ") + std::to_string(reclaimable));
-    // A machine has only one of the versions, so the service is shown a made-up list of its groups too.
-    write_file(groups / "list", unified ? "0::/\n" : "4:memory:/\n");
-    must_run({"unshare", "-rm", "sh", "-c",
-              R"(mount --bind "$0" /sys/fs/cgroup && mount --bind "$0/list" /proc/$$/cgroup && exec "$@")",
-              groups.path(), service(), "share", dir.path()},
-             under(allocators()[0]));
-    CHECK(files_in(dir.path()).size() == (reclaimable == 0 ? 1 : 0));
   }
 }
 
@@ -245,7 +224,7 @@ TEST_CASE("the monitor keeps its limits, touches no other file, and outlives a s
 
 TEST_CASE("the handler bounds requests, and changes nothing by default") {
   with_each("bounds", [](const std::string& out, const std::string&) {
-    CHECK(out == "200 400 400 413 403 405 404 405 200 0\n");
+    CHECK(out == "200 503 200 400 400 413 403 405 404 405 200 0\n");
   });
 }
 
@@ -277,6 +256,58 @@ TEST_CASE("jeprof, pprof and jeheap read the example service") {
     CHECK_THAT(row(jeheap_tool({"jeprof", "--text", server.url.substr(7)}).out), Catch::Contains(" 32.0 "));
     CHECK_THAT(jeheap_tool({server.url + "/absent"}).err, Catch::Contains("answered 404"));
   }
+}
+
+TEST_CASE("scrapers get Go's sample types, a delta's duration, and no series for each thread") {
+  const Server server(allocators()[0]);
+  server.work();
+  const TempDir dir;
+  const auto raw = [&](const std::string& route) {
+    return must_run({"go", "tool", "pprof", "-raw", server.url + route}, {.env = {{"PPROF_TMPDIR", dir.path()}}});
+  };
+  const std::string allocs = raw("/debug/pprof/allocs");
+  CHECK_THAT(allocs, Catch::Contains("PeriodType: space bytes") && Catch::Contains("inuse_objects/count") &&
+                         Catch::Contains("inuse_space/bytes") && Catch::Contains("tenant:[acme]"));
+  CHECK_THAT(allocs, !Catch::Contains("thread:[") && !Catch::Contains("thread_id:[") && !Catch::Contains("Duration"));
+  CHECK_THAT(raw("/debug/pprof/heap"), Catch::Contains("thread_id:["));
+  CHECK_THAT(raw("/debug/pprof/allocs?seconds=1"), Catch::Contains("Duration: 1s"));
+}
+
+TEST_CASE("promtool accepts the metrics, whatever the labels are") {
+  const Server server(allocators()[0]);
+  server.work();
+  const std::string long_name(300, 'x');
+  for (const std::string& tenant : Words{"a%22b%5C%0A%FF", long_name + "1", long_name + "2"}) server.work(tenant);
+  for (int i = 0; i < 12; ++i) server.work(std::to_string(i));
+  server.work("a%22b%5C%0A%FF");
+  const std::string metrics = must_run({"curl", "-sf", server.url + "/pprof/metrics"});
+  INFO(metrics);
+  const Outcome check = run({"promtool", "check", "metrics"}, {.input = metrics});
+  CHECK(check.code == 0);
+  CHECK(check.err.empty());
+  std::map<std::string, double> sums;
+  std::map<std::string, int> counts;
+  for (const std::string& line : split(metrics, '\n')) {
+    if (!line.starts_with('#'))
+      sums[split(line, '{')[0]] += std::stod(split(line).back()), ++counts[split(line, '{')[0]];
+  }
+  const double rss =
+      4096 * std::stod(split(read_file("/proc/" + std::to_string(server.process.pid()) + "/statm")).at(1));
+  CHECK(sums["jeheap_resident_bytes"] == Approx(rss).epsilon(0.25));
+  CHECK(sums["jeheap_site_bytes"] == Approx(17 * 16 * mib).epsilon(0.02));
+  CHECK(sums["jeheap_label_bytes"] == Approx(sums["jeheap_site_bytes"]).margin(20));
+  CHECK(counts["jeheap_label_bytes"] == 11);
+  CHECK_THAT(metrics, Catch::Contains("jeheap_site_bytes{site=\"shop::remember_order\"} 285212672\n") &&
+                          Catch::Contains("value=\"a\\\"b") && !Catch::Contains("site=\"main\"} 0"));
+}
+
+TEST_CASE("the C interface works from Python's ctypes and from Rust") {
+  const TempDir dir;
+  must_run({"rustc", "-L", built_file("lib"), "-o", dir / "rust", program_source("c_api.rs")});
+  Launch launch = under(allocators()[0]);
+  launch.env["LD_LIBRARY_PATH"] = built_file("lib");
+  for (const Words& command : {Words{dir / "rust"}, {"python3", program_source("c_api.py"), "libjeheap.so"}})
+    CHECK_THAT(must_run(command, launch), Catch::StartsWith("acme 64\nNone absent.heap: "));
 }
 
 TEST_CASE("names come from a service that has moved") {

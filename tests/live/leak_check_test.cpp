@@ -142,12 +142,11 @@ TEST_CASE("lost mode: each leak fails its own test, and nothing that is held fai
   for (const std::string& allocator : builds_of_jemalloc) {
     const TempDir dir;
 
-    const Outcome outcome = run_lost_suite("-Alone.*", using_allocator(allocator, dir), build);
+    const Outcome outcome = run_lost_suite("*", using_allocator(allocator, dir), build);
     INFO(build << ' ' << allocator << '\n' << outcome.out << outcome.err);
     const Words failed = failed_in(outcome);
-    CHECK(failed.size() == 16);
-    // After other tests, some stale pointer may lead into a large object.
-    CHECK(failed_in(run_lost_suite("Alone.*", using_allocator(allocator, dir), build)).size() == 1);
+    CHECK(failed.size() == 19);
+    CHECK_THAT(outcome.out, Contains("leaked 300,001 objects"));
     for (const std::string& name : failed) CHECK(name.starts_with("Leaks"));
     CHECK_THAT(outcome.out, Contains("\nallocated by fopen, for\n") && Contains("\nallocated by regcomp, for\n"));
     CHECK(count_of(outcome.out, "outside any one test") == 1);

@@ -208,7 +208,7 @@ TEST(Excused, OptsOut) {
 
 TEST(Leaks, New) { use(new int); }
 TEST(Leaks, Nothing) { use(std::calloc(0, 1)); }
-TEST(Alone, LosesALargeObject) { use(std::calloc(1, 200'000)); }
+TEST(Leaks, Large) { use(std::calloc(10, 1 << 20)); }
 TEST(Leaks, Mallocx) { use(rallocx(mallocx(8, 0), 64, 0)); }
 TEST(Leaks, InAThread) {
   std::thread([] { use(new int); }).join();
@@ -255,6 +255,14 @@ TEST(Leaks, WhoseAddressIsInMemoryThatIsNotWrittenYet) {
 char* volatile dangling;
 TEST(Stale, AGlobalIsLeftDangling) { dangling = new char[1500], delete[] dangling; }
 TEST(LeaksAfterStale, WhereItPoints) { use(new char[1500]); }
+
+TEST(Stale, AGlobalPointsIntoFreedPages) {
+  char* const block = new char[3 << 20];
+  dangling = block + (1 << 20) + 24;
+  delete[] block;
+}
+TEST(LeaksAfterStale, ALargeObjectAroundIt) { use(new char[3 << 20]); }
+TEST(LeaksAfterStale, AListAcrossIt) { use(new std::forward_list<char*>(300'000)); }
 
 TEST(Doubtful, OnlyTheEndOfAVectorLeadsToIt) {
   if (!is_asked_for("LOSE_BEHIND_VECTOR")) return;

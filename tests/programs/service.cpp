@@ -250,13 +250,26 @@ void monitor_limits(const std::string& directory) {
 }
 
 void handler_bounds(const std::string& /*unused*/) {
-  const jeheap::HttpHandler closed({.max_body_bytes = 10, .max_seconds = 1s, .max_concurrent = 1});
+  std::atomic<int> naming = 0;
+  std::atomic<bool> may_finish = false;
+  const auto slowly = [&](const jeheap::Profile& profile) {
+    ++naming;
+    await([&] { return may_finish.load(); }, "the test did not go on");
+    return profile;
+  };
+  const jeheap::HttpHandler closed({.symbolize = slowly, .max_body_bytes = 10, .max_seconds = 1s, .max_concurrent = 1});
   const jeheap::HttpHandler open({.allow_control = true});
-  std::jthread delta([&] {
-    await([&] { return closed.handle({.target = "/debug/pprof/heap?seconds=1"}).status == 200; }, "no delta");
-  });
-  await([&] { return closed.handle({.target = "/pprof/heap"}).status == 503; }, "concurrent dumps are not bounded");
-  delta.join();
+  {
+    // A delta that is at work leaves room for a plain request, and a plain one does not.
+    std::vector<std::jthread> requests;
+    for (const char* target : {"/debug/pprof/heap?seconds=1", "/debug/pprof/heap"}) {
+      requests.emplace_back([&, target] { require(closed.handle({.target = target}).status == 200, target); });
+      await([&] { return naming == std::ssize(requests); }, "a request did not start");
+      require(closed.handle({.target = target}).status == 503, "concurrent requests are not bounded");
+      std::cout << closed.handle({.target = "/pprof/heap"}).status << ' ';
+    }
+    may_finish = true;
+  }
   for (const jeheap::HttpRequest& request : {jeheap::HttpRequest{"GET", "/admin/pprof/heap"},
                                              {"GET", "/debug/pprof/heap?seconds=2"},
                                              {"GET", "/debug/pprof/heap?seconds=-1"},

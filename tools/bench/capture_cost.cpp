@@ -1,12 +1,14 @@
 // Usage: capture_cost snapshot    CPU seconds of a bare prof.dump and of snapshot(), at 100,000 stacks
 //        capture_cost monitor     an idle monitor's CPU seconds, and those of the work beside it
 //        capture_cost throughput  work done in a second without and with an idle monitor, on one core
+//        capture_cost labels      the same without and with a label, and the nanoseconds that a scope takes
 
 #include <jemalloc/jemalloc.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <sys/wait.h>
 #include <algorithm>
 #include <csignal>
 #include <iostream>
@@ -100,11 +102,51 @@ void throughput_cost() {
   std::cout << pairs[pairs.size() / 2].first << ' ' << pairs[pairs.size() / 2].second << '\n';
 }
 
+// The first label installs a hook for good, so the work without one is done by a process that never has any.
+void label_cost() {
+  cpu_set_t one = {};
+  CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
+  if (sched_setaffinity(0, sizeof one, &one) != 0) std::abort();
+  auto* const rates =
+      static_cast<double*>(mmap(nullptr, 2 * sizeof(double), PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  std::vector<std::pair<double, double>> pairs(101);
+  for (auto& pair : pairs) {
+    for (const int side : {0, 1}) {
+      if (fork() == 0) {
+        if (side == 1) jeheap::Labels().with("tenant", "acme").apply();
+        serve(0.01);
+        rates[side] = serve(0.05);
+        _exit(0);
+      }
+      wait(nullptr);
+    }
+    pair = {rates[0], rates[1]};
+  }
+  std::ranges::sort(pairs, {}, [](const auto& pair) { return pair.second / pair.first; });
+
+  constexpr std::size_t scopes = 1'000'000;
+  std::vector<std::string> tenants(100);
+  for (std::size_t i = 0; i < tenants.size(); ++i) tenants[i] = "customer-" + std::to_string(i);
+  const jeheap::Label outer("kind", "search");
+  double least = 1e9;
+  for (int round = 0; round < 8; ++round) {
+    least = std::min(least, time_of([&] {
+                       for (std::size_t i = 0; i < scopes; ++i)
+                         const jeheap::Label label("tenant", tenants[i % tenants.size()]);
+                     }));
+  }
+  std::cout << pairs[pairs.size() / 2].first << ' ' << pairs[pairs.size() / 2].second << ' ' << least / scopes * 1e9
+            << '\n';
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   const std::string mode = argc > 1 ? argv[1] : "";
-  (mode == "snapshot" ? snapshot_cost : mode == "monitor" ? monitor_cost : throughput_cost)();
+  (mode == "snapshot"  ? snapshot_cost
+   : mode == "monitor" ? monitor_cost
+   : mode == "labels"  ? label_cost
+                       : throughput_cost)();
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

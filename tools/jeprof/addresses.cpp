@@ -22,7 +22,7 @@ std::vector<std::string> names_at(const std::vector<std::uint64_t>& addresses, s
   symbols.ignore_mismatch = true;
   const Profile profile = Symbolizer(symbols).symbolize(profile_of_instructions(addresses, {std::string(maps)}));
   const ProfileData& data = data_of(profile);
-  for (const Sample& sample : data.samples) {
+  for (const detail::Sample& sample : data.samples) {
     const auto stack = data.stacks[sample.stack];
     const auto chain = data.chains[stack.empty() ? ChainId{} : data.locations[stack[0]].chain];
     add(chain.empty() ? "" : data.text(data.functions[chain.back().function].full_name));

@@ -43,7 +43,7 @@ Profile fetch_profile(const std::string& operand) {
   }
   if (root.ends_with('/')) root.pop_back();
   const std::string url = root + "/pprof/heap";
-  ProfileBuilder builder;
+  detail::ProfileBuilder builder;
   const ProfileData& data = builder.data =
       data_of(parse(tool::fetch(url, max_bytes), tool::public_url(url), as_jeprof));
   const AddressSpace space(data);

@@ -56,7 +56,7 @@ std::string percent(double part, double whole) {
 std::vector<std::uint32_t> thread_numbers(const Profile& profile) {
   const ProfileData& data = data_of(profile);
   std::set<std::uint32_t> numbers;
-  for (const Sample& sample : data.samples) {
+  for (const detail::Sample& sample : data.samples) {
     if (const auto number = thread_number(data, sample.labels)) numbers.insert(*number);
   }
   return {numbers.begin(), numbers.end()};
@@ -68,7 +68,8 @@ Selection::Selection(const Profile& profile, const Options& options)
   const View view(data_, query);
   const Table<StackId, Amount> amounts = amounts_by_stack(view, options.metric);
   Table<StackId, bool> sampled(amounts.size());
-  for (const Sample& sample : data_.samples) sampled[sample.stack] = sampled[sample.stack] || view.keeps(sample.labels);
+  for (const detail::Sample& sample : data_.samples)
+    sampled[sample.stack] = sampled[sample.stack] || view.keeps(sample.labels);
   label_locations();
   for (const StackId stack : amounts.ids()) {
     if (!sampled[stack] || (options.drop_negative && amounts[stack].net() < 0)) continue;
@@ -84,7 +85,7 @@ std::string Selection::address(LocationId location) const {
 void Selection::label_locations() {
   for (const LocationId id : data_.locations.ids()) {
     std::vector<Label> labels;
-    for (const Frame& frame : data_.chains[data_.locations[id].chain]) {
+    for (const detail::Frame& frame : data_.chains[data_.locations[id].chain]) {
       const std::string full_name = printable(data_.text(data_.functions[frame.function].full_name));
       labels.push_back(
           {shorten(full_name), full_name,

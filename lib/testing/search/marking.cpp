@@ -1,6 +1,7 @@
 #include "testing/search/marking.hpp"
 
 #include "retention/pointer_patterns.hpp"
+#include "testing/tracking/stale_pages.hpp"
 
 namespace jeheap::detail {
 
@@ -62,10 +63,9 @@ void Marking::scan(Address start, std::string_view bytes, const RootArea* area, 
   const auto follow = [&](std::size_t offset, Address address) {
     const ObjectSlot slot = object_at(address);
     if (!slot) {
-      const ObjectSlot free_slot = goal_.shuns ? object_table.slot_at(address) : ObjectSlot{};
-      ObjectRecord shunned = {};
-      shunned.standing = Standing::shunned;
-      if (free_slot) static_cast<void>(free_slot.replace({}, shunned));
+      if (!goal_.shuns) return;
+      stale_pages.note(address, goal_.now);
+      if (const ObjectSlot free_slot = object_table.slot_at(address)) free_slot.shun();
       return;
     }
     if (slot.number() >= slot_count_ || holding_by_slot_[slot.number()] != 0 ||
@@ -83,7 +83,9 @@ void Marking::scan(Address start, std::string_view bytes, const RootArea* area, 
     claim(slot, holding != 0 ? holding : add_holding(found));
   };
   work_ += bytes.size() / 256;
-  const Range heap = heap_;
+  // The kernel gives the heap its new memory downwards, so that is where a stale pointer may yet find an object.
+  constexpr Address room_to_grow = Address{8} << 30U;
+  const Range heap = {heap_.start - (goal_.shuns ? std::min(heap_.start, room_to_grow) : 0), heap_.end};
   for (std::size_t offset = 0; offset + sizeof(Address) <= bytes.size(); offset += sizeof(Address)) {
     if (const Address address = word_in(bytes, offset) & pointer_mask; address - heap.start < heap.end - heap.start)
         [[unlikely]]

@@ -1,6 +1,5 @@
 #include "testing/search/search.hpp"
 
-#include <cstdlib>
 #include <deque>
 #include <thread>
 
@@ -8,6 +7,7 @@
 #include "runtime/process_record.hpp"
 #include "runtime/triggers.hpp"
 #include "testing/interposed/interposed.hpp"
+#include "testing/tracking/stale_pages.hpp"
 #include "testing/tracking/tracker.hpp"
 
 namespace jeheap::detail {
@@ -63,6 +63,7 @@ Search::Search(const CallerState& caller, SearchOptions options)
   if (!options.may_be_partial || allowance.is_heap_small()) goal_.shallow_work = ~std::uint64_t{0};
   mark_narrowly();
   const std::uint64_t work = marking_->work();
+  if (goal_.shuns && !goal_.is_partial) stale_pages.forget_before(goal_.now);
   const std::size_t suspects = count_suspects();
   newly_doubted_ = marking_->newly_doubted();
   if (suspects != 0) {
@@ -175,7 +176,7 @@ std::size_t Search::count_suspects() const {
 
 void Search::sweep() const {
   marking_->for_each_unreached([&](ObjectSlot slot, ObjectRecord record) {
-    if (record.standing == Standing::withheld && goal_.shuns) std::free(reinterpret_cast<void*>(slot.start()));
+    if (record.standing == Standing::withheld && goal_.shuns) give_back_withheld(slot);
     ObjectRecord lost = record;
     lost.lost = true;
     if (marking_->is_suspect(record) && slot.replace(record, lost)) lost_objects().push_back({~slot.start(), lost});

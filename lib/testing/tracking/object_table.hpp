@@ -74,12 +74,25 @@ struct ObjectSlot {
   [[nodiscard]] bool replace(ObjectRecord before, ObjectRecord after) const {
     return page->records()[index].compare_exchange_strong(before, after, std::memory_order_relaxed);
   }
+  /// It does nothing unless the slot is free.
+  void shun() const {
+    ObjectRecord shunned = {};
+    shunned.standing = Standing::shunned;
+    static_cast<void>(replace({}, shunned));
+  }
   [[nodiscard]] std::uint32_t number() const { return page->first_slot + index; }
   [[nodiscard]] std::uint64_t size() const { return page->object_size.load(std::memory_order_relaxed); }
   [[nodiscard]] Address start() const {
     return page->page + page->first_offset.load(std::memory_order_relaxed) + index * size();
   }
 };
+
+// A table with a row for each page has two levels, of which the second has a leaf for each GiB that is in use.
+constexpr unsigned leaf_bits = 30;
+constexpr std::size_t leaf_count = std::size_t{1} << (48 - leaf_bits);
+constexpr std::size_t pages_in_leaf = (std::size_t{1} << leaf_bits) / page_size;
+constexpr std::size_t leaf_of(Address address) { return (address >> leaf_bits) % leaf_count; }
+constexpr std::size_t page_in_leaf(Address address) { return address / page_size % pages_in_leaf; }
 
 class ObjectTable {
  public:
@@ -130,17 +143,13 @@ class ObjectTable {
   [[nodiscard]] std::uint32_t slot_count() const { return slot_count_; }
 
  private:
-  static constexpr unsigned address_bits = 48;
-  static constexpr unsigned leaf_bits = 30;
-  static constexpr std::size_t pages_in_leaf = (std::size_t{1} << leaf_bits) / page_size;
-  static constexpr std::size_t leaf_count = std::size_t{1} << (address_bits - leaf_bits);
   using Leaf = std::atomic<PageRecords*>;
 
   [[nodiscard]] PageRecords* page_at(Address address) const {
     const std::atomic<Leaf*>* const leaves = leaves_.load(std::memory_order_acquire);
     if (leaves == nullptr) return nullptr;
-    const Leaf* const leaf = leaves[(address >> leaf_bits) % leaf_count].load(std::memory_order_acquire);
-    return leaf != nullptr ? leaf[address / page_size % pages_in_leaf].load(std::memory_order_acquire) : nullptr;
+    const Leaf* const leaf = leaves[leaf_of(address)].load(std::memory_order_acquire);
+    return leaf != nullptr ? leaf[page_in_leaf(address)].load(std::memory_order_acquire) : nullptr;
   }
 
   PageRecords* lay_out(Address start, std::uint64_t size);

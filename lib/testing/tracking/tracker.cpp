@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include <array>
+#include <cstdlib>
 #include <map>
 
 #include "base/range.hpp"
@@ -12,6 +13,7 @@
 #include "testing/tracking/allocation_trace.hpp"
 #include "testing/tracking/current_stack.hpp"
 #include "testing/tracking/jemalloc_calls.hpp"
+#include "testing/tracking/stale_pages.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -78,15 +80,26 @@ StackRef stack_from(const void* frame) {
   return stack;
 }
 
+constinit std::atomic<std::uint64_t> withheld_bytes = 0;
+
+bool is_stale_pointer_into(ObjectSlot slot) {
+  // What is withheld is seldom resident, but it counts against a limit on address space.
+  constexpr std::uint64_t most_withheld = 1U << 30U;
+  if (slot.size() <= page_size) return slot.read().standing == Standing::shunned;
+  return withheld_bytes + slot.size() <= most_withheld &&
+         stale_pages.overlap({slot.start(), slot.start() + slot.size()});
+}
+
 [[gnu::noinline]] bool record_unusual(ObjectSlot slot, ObjectRecord record, std::size_t asked, const void* frame,
                                       Arrival arrival) {
   ThreadTracking& thread = thread_tracking;
   const bool was_sampled = std::exchange(thread.was_sampled, false);
   // jemalloc's dumps would count a sampled object that was withheld.
-  const bool is_shunned = slot.read().standing == Standing::shunned && !was_sampled;
+  const bool is_shunned = !was_sampled && is_stale_pointer_into(slot);
   thread.took_shunned = is_shunned && arrival == Arrival::final ? ~slot.start() : 0;
   if (is_shunned && arrival != Arrival::final) {
     record.standing = Standing::withheld;
+    withheld_bytes += slot.size();
   } else if (thread.own != 0 || thread.is_taking_stack) {
     record.standing = thread.checking != 0 ? Standing::checks : Standing::own;
   } else {
@@ -136,9 +149,9 @@ bool track_allocation(void* memory, std::size_t asked, std::size_t filled, const
   record.born = current_epoch.load(std::memory_order_relaxed);
   if (slot.page->latest_birth.load(std::memory_order_relaxed) < record.born)
     slot.page->latest_birth.store(record.born, std::memory_order_relaxed);
-  if (slot.read().standing == Standing::shunned || (thread.own | thread.ignored | thread.lasting) != 0 ||
-      thread.is_taking_stack || thread.was_sampled || is_called_by_loader(frame) || AllocationTrace::is_on())
-      [[unlikely]]
+  if (slot.read().standing == Standing::shunned || size > page_size ||
+      (thread.own | thread.ignored | thread.lasting) != 0 || thread.is_taking_stack || thread.was_sampled ||
+      is_called_by_loader(frame) || AllocationTrace::is_on()) [[unlikely]]
     return record_unusual(slot, record, asked, frame, arrival);
   record.stack = stack_from(frame);
   record.in_dumps = open_scopes.load(std::memory_order_relaxed) != 0;
@@ -152,10 +165,16 @@ bool withhold_if_shunned(void* memory) {
   const ObjectSlot slot = object_table.slot_at(start);
   ObjectRecord record = slot.read();
   record.standing = Standing::withheld;
+  withheld_bytes += slot.size();
   record.in_dumps = false;
   slot.page->watched = true;
   slot.write(record);
   return true;
+}
+
+void give_back_withheld(ObjectSlot slot) {
+  withheld_bytes -= slot.size();
+  std::free(reinterpret_cast<void*>(slot.start()));
 }
 
 ObjectRecord track_release(void* memory) {

@@ -55,6 +55,9 @@ bool track_allocation(void* memory, std::size_t asked, std::size_t filled, const
 /// has kept it.
 bool withhold_if_shunned(void* memory);
 
+/// Frees such an object, once no pointer leads there.
+void give_back_withheld(ObjectSlot slot);
+
 /// Call it before the memory is freed. It returns the record, which is not live if there was none.
 ObjectRecord track_release(void* memory);
 
