@@ -74,7 +74,8 @@ int keep_last_error(const std::exception& failure) noexcept {
   return last_error_code = static_cast<int>(error != nullptr ? error->code() : ErrorCode::io);
 }
 
-// Inside a namespace, only this makes them the functions that the header declares.
+// Inside a namespace, only these two lines make them the functions that the header declares.
+#pragma GCC visibility push(default)
 extern "C" {
 
 const char* jeheap_last_error() { return last_error_text; }
@@ -146,4 +147,5 @@ const char* jeheap_rows_warning(const jeheap_rows* rows, size_t index) {
 void jeheap_rows_free(jeheap_rows* rows) { delete rows; }
 
 }  // extern "C"
+#pragma GCC visibility pop
 }  // namespace jeheap::detail

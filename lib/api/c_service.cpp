@@ -51,7 +51,8 @@ MonitorOptions monitor_options_from(const jeheap_monitor_options& given) {
 }
 
 }  // namespace
-// Inside a namespace, only this makes them the functions that the header declares.
+// Inside a namespace, only these two lines make them the functions that the header declares.
+#pragma GCC visibility push(default)
 extern "C" {
 
 jeheap_labels jeheap_label(const char* key, const char* value) {
@@ -95,4 +96,5 @@ void jeheap_http_response_free(jeheap_http_response* response) { delete static_c
 void jeheap_http_free(jeheap_http* http) { delete http; }
 
 }  // extern "C"
+#pragma GCC visibility pop
 }  // namespace jeheap::detail

@@ -164,7 +164,10 @@ class PprofWriter {
     if (function.system_name != function.name)
       out.add_int64(Field::system_name, string(data_.text(function.system_name)));
     out.add_int64(Field::filename, string(data_.text(frame.file)));
-    full_names_.push_back(function.full_name == function.name ? 0 : string(data_.text(function.full_name)));
+    // A reader takes the arguments off a name that has no full one.
+    const std::string_view name = data_.text(function.name);
+    const bool is_plain = function.full_name == function.name && name.find_first_of("<(") == std::string_view::npos;
+    full_names_.push_back(is_plain ? 0 : string(data_.text(function.full_name)));
   }
 
   void write_description(Metric default_metric) {

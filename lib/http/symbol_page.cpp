@@ -40,10 +40,10 @@ std::string name_addresses(std::string_view request, const std::function<Profile
   std::string answer;
   for (const SampleId sample : data.samples.ids()) {
     const StackId stack = data.samples[sample].stack;
-
     sites.expand(stack, frames);
-    // jeprof drops the allocator's frames only under a few names, and would blame these.
-    std::string names = frames.empty() ? "malloc" : "";
+    // jeprof drops the allocator's frames only under a few names, and would blame these. It drops all that
+    // they call too, so the made-up outermost frame of a labelled stack needs another name.
+    std::string names = data.stacks[stack].empty() ? "(labelled)" : frames.empty() ? "malloc" : "";
     for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame)
       names += (names.empty() ? "" : "--") + printable(sites.label(*frame, true));
     answer += fmt::format("{:#x}\t{}\n", addresses[index_of(sample)], names);

@@ -15,17 +15,17 @@ Launch profiled_by(const std::string& allocator) {
   return {.env = {{"LD_PRELOAD", allocator}, {"MALLOC_CONF", "prof:true"}}};
 }
 
-double mib_of_value(const nlohmann::json& table, const std::string& value, const char* figure = "self") {
-  return entry_named(table["rows"], value)[figure]["value"].get<double>() / mib;
+double mib_of_value(const nlohmann::json& table, const std::string& value) {
+  return entry_named(table["rows"], value)["self"]["value"].get<double>() / mib;
 }
 
-void check_tenants(const Words& command, const char* figure = "self") {
+void check_tenants(const Words& command) {
   CAPTURE(command);
   const nlohmann::json tenants = json_of(command + Words{"--by", "label:tenant"});
-  CHECK(mib_of_value(tenants, "acme", figure) == Approx(64).margin(1));
-  CHECK(mib_of_value(tenants, "globex", figure) == Approx(64).margin(1));
-  CHECK(mib_of_value(tenants, "initech", figure) == Approx(32).margin(1));
-  CHECK(mib_of_value(tenants, "(no tenant)", figure) == Approx(48).margin(2));
+  CHECK(mib_of_value(tenants, "acme") == Approx(64).margin(1));
+  CHECK(mib_of_value(tenants, "globex") == Approx(64).margin(1));
+  CHECK(mib_of_value(tenants, "initech") == Approx(32).margin(1));
+  CHECK(mib_of_value(tenants, "(no tenant)") == Approx(48).margin(2));
 }
 
 }  // namespace
@@ -41,7 +41,7 @@ TEST_CASE("labels nest, follow a task to another thread or a coroutine, and leav
       CHECK(mib_of_value(json_of({"top", dump, "--by", "label:query"}), "a \"b\"\n<c>") == Approx(96));
       const nlohmann::json one = json_of({"top", dump, "--label", "tenant=initech"});
       CHECK(one["rows"][0]["name"] == "hold");
-      CHECK(one["rows"][0].contains("ages") == (mode == std::string("ages")));
+      CHECK(one["rows"][0]["ages"].is_array() == (mode == std::string("ages")));
       CHECK(one["warnings"].empty());
       CHECK(jeprof_total({labelled(), dump}) ==
             Approx(jeheap::load(dump, {.scale_first_sample = true}).total().value).margin(8));
@@ -52,7 +52,7 @@ TEST_CASE("labels nest, follow a task to another thread or a coroutine, and leav
 TEST_CASE("pprof shows the labels of samples and of their dump") {
   const TempDir dir;
   must_run({labelled(), "tenants", dir / "now.heap"}, profiled_by(allocators()[0]));
-  REQUIRE(jeheap_tool({"export", dir / "now.heap", "-o", dir / "now.pb.gz"}).code == 0);
+  REQUIRE(jeheap_tool({"export", "--format", "pprof", dir / "now.heap", "-o", dir / "now.pb.gz"}).code == 0);
   const std::string tags = must_run({"go", "tool", "pprof", "-tags", dir / "now.pb.gz"});
   CHECK_THAT(tags, Catch::Matches("[^]*tenant: Total 160.0MB[^]*64.0MB \\(40.00%\\): globex[^]*"));
   CHECK_THAT(tags, Catch::Matches("[^]*release: Total[^\n]*\n[^\n]*: 1.4\n[^]*"));
@@ -62,7 +62,7 @@ TEST_CASE("pprof shows the labels of samples and of their dump") {
 TEST_CASE("labels reach a diff, a trend under run, a process that is read from outside, and its core") {
   const TempDir dir;
   must_run({labelled(), "diff", dir / "diff.pb.gz"}, profiled_by(allocators()[0]));
-  check_tenants({"top", dir / "diff.pb.gz"}, "change");
+  check_tenants({"top", dir / "diff.pb.gz"});
 
   REQUIRE(jeheap_tool({"run", "--out", dir / "dumps", "--every", "100ms", labelled(), "growing"}).code == 0);
   const nlohmann::json trend = json_of({"trend", dir / "dumps", "--by", "label:tenant"});

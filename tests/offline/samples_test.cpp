@@ -89,7 +89,7 @@ TEST_CASE("our own folded stacks read back, of a dump and of a diff") {
   const Profile again = parse(serialize(dump, Format::folded), "stacks");
   for (const TopRow& row : top(dump)) CHECK(self_of(again, row.name) == Approx(row.self.value).margin(2));
   const Profile fall = parse(serialize(diff(two_tenants(130), two_tenants(100)), Format::folded), "stacks");
-  CHECK(row_named(changes(fall).rows, "grow<int>").change.value == -30);
+  CHECK(row_named(changes(fall).rows, "grow").change.value == -30);
   CHECK(row_named(changes(parse("a;b 10 25\na;c 5 0\n", "two sides")).rows, "b").change.value == 15);
 }
 
