@@ -3,7 +3,7 @@ project(
   'cpp',
   version: '1.1.0',
   license: 'MIT',
-  meson_version: '>=1.0.0',
+  meson_version: '>=0.61.0',
   default_options: ['cpp_std=c++20', 'warning_level=3', 'optimization=2', 'debug=false'],
 )
 
@@ -34,3 +34,10 @@ if top_level
   subdir('tests')
   subdir('tools/bench')
 endif
+
+foreach part, missing : missing_for
+  if missing.length() > 0
+    warning('@0@ will not be built, for want of: @1@. docs/building.md names the packages.'.format(part, ', '.join(missing)))
+  endif
+endforeach
+summary({'jeheap-symbolize': have_symbolize, 'jeheap-testing': have_testing, 'the tool': have_tool}, bool_yn: true)

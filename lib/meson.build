@@ -165,6 +165,7 @@ core_sources = files(
   'formats/save.cpp',
   'formats/symbol_section.cpp',
   'formats/symbolized_writer.cpp',
+  'formats/text_pieces.cpp',
   'formats/text_repair.cpp',
   'http/handler.cpp',
   'http/metrics.cpp',
@@ -212,21 +213,24 @@ core_library = library(
 jeheap_dep = declare_dependency(link_with: core_library, include_directories: public_headers)
 meson.override_dependency('jeheap', jeheap_dep)
 
-symbolize_deps = [
-  dependency('libdw', version: '>=0.188', required: want_symbolize),
-  dependency('libelf', required: want_symbolize),
-  dependency('libdeflate', required: want_symbolize),
-  dependency('libzstd', required: want_symbolize),
-  dependency('liblzma', required: want_symbolize),
-  # Only their headers: these two are loaded when they are needed.
-  dependency('capstone', required: want_symbolize).partial_dependency(compile_args: true),
-  dependency('libdebuginfod', required: want_symbolize).partial_dependency(compile_args: true),
-  cpp.find_library('iberty', has_headers: 'libiberty/demangle.h', required: want_symbolize),
-]
-have_symbolize = true
-foreach dep : symbolize_deps
-  have_symbolize = have_symbolize and dep.found()
+# For each part that is wanted, what it needs and cannot have.
+missing_for = {}
+
+# The last two are wanted only for their headers, and are loaded when they are needed.
+symbolize_deps = []
+missing = []
+foreach name, version : {'libdw': ['>=0.186'], 'libelf': [], 'libisal': [], 'libzstd': [], 'liblzma': [], 'capstone': [], 'libdebuginfod': []}
+  dep = dependency(name, version: version, required: want_symbolize)
+  missing += dep.found() ? [] : [' '.join([name] + version)]
+  symbolize_deps += dep.found() and name in ['capstone', 'libdebuginfod'] ? dep.partial_dependency(compile_args: true) : dep
 endforeach
+iberty = cpp.find_library('iberty', required: want_symbolize)
+demangle_header = cpp.has_header('libiberty/demangle.h') ? 'libiberty/demangle.h' : 'demangle.h'
+missing += cpp.has_header(demangle_header, required: want_symbolize) and iberty.found() ? [] : ['libiberty']
+symbolize_deps += iberty
+have_symbolize = missing.length() == 0
+missing_for += want_symbolize.disabled() ? {} : {'jeheap-symbolize': missing}
+without_symbolize = have_symbolize ? [] : ['jeheap-symbolize']
 
 if have_symbolize
   symbolize_sources = files(
@@ -256,6 +260,8 @@ if have_symbolize
     'symbolize/namer.cpp',
     'symbolize/dwarf/unit_walk.cpp',
     'symbolize/dwarf/variable_members.cpp',
+    'symbolize/dwarf/unit_list.cpp',
+    'symbolize/elf/paged_section.cpp',
     'symbolize/elf/unpack.cpp',
   )
   symbolize_deps += [fmt, threads, dl]
@@ -307,6 +313,8 @@ endif
 want_testing = get_option('testing').require(have_symbolize, error_message: 'leak checks need the symbolize library')
 testing_jemalloc = dependency('jemalloc', version: '>=5.3', required: want_testing)
 have_testing = testing_jemalloc.found()
+missing = have_testing or not have_symbolize ? without_symbolize : ['jemalloc >=5.3']
+missing_for += get_option('testing').disabled() ? {} : {'jeheap-testing, for leak checks,': missing}
 if have_testing
   # These define functions that the compiler declares for the other files, and so are not compiled with them.
   interposed_functions = static_library(
@@ -363,20 +371,16 @@ if have_testing
   meson.override_dependency('jeheap-testing', jeheap_testing_dep)
 endif
 
-want_tool = want_tool.require(have_symbolize, error_message: 'the tool needs the symbolize library')
-tool_deps = [
-  dependency('CLI11', required: want_tool),
-  dependency('libedit', required: want_tool),
-  dependency('ncursesw', required: want_tool),
-  dependency('libpcre2-8', required: want_tool),
-  # Only their headers: these two are loaded when an input is an archive or a URL.
-  dependency('libarchive', required: want_tool).partial_dependency(compile_args: true),
-  dependency('libcurl', version: '>=7.85', required: want_tool).partial_dependency(compile_args: true),
-]
-have_tool = true
-foreach dep : tool_deps
-  have_tool = have_tool and dep.found()
+# The last two are wanted only for their headers, and are loaded when an input is an archive or a URL.
+tool_deps = []
+missing = without_symbolize
+foreach name : ['CLI11', 'libedit', 'ncursesw', 'libpcre2-8', 'libarchive', 'libcurl']
+  dep = dependency(name, required: want_tool.require(have_symbolize, error_message: 'the tool needs the symbolize library'))
+  missing += dep.found() or not have_symbolize ? [] : [name]
+  tool_deps += dep.found() and name in ['libarchive', 'libcurl'] ? dep.partial_dependency(compile_args: true) : dep
 endforeach
+have_tool = missing.length() == 0
+missing_for += want_tool.disabled() ? {} : {'the tool': missing}
 # lib/watch and the rest of lib/launch have no public interface yet, so only the tool is built with them.
 launch_sources = files(
   'launch/collector.cpp',

@@ -1,7 +1,5 @@
 catch2 = dependency('catch2', version: '<3', required: want_tests)
-httplib = dependency('cpp-httplib', required: want_tests)
-want_tests = want_tests.require(have_tool and have_testing, error_message: 'the tests need the tool and jeheap-testing')
-if want_tests.disabled() or not catch2.found() or not httplib.found()
+if want_tests.require(have_symbolize, error_message: 'the tests need jeheap-symbolize').disabled() or not catch2.found()
   subdir_done()
 endif
 
@@ -23,6 +21,52 @@ support = static_library(
   build_by_default: false,
   kwargs: test_options,
 )
+
+catch2_main = static_library('catch2_main', 'support/main.cpp', dependencies: catch2, build_by_default: false, kwargs: test_options)
+fuzz_targets = files('fuzz/targets.cpp', '../lib/testing/pattern_text.cpp')
+if cpp.get_id() == 'clang'
+  executable('fuzzer', 'fuzz/main.cpp', fuzz_targets, dependencies: [parts_dep, zlib], link_args: '-fsanitize=fuzzer', build_by_default: false)
+endif
+
+fuzz_library = static_library('fuzz_targets', fuzz_targets, dependencies: [parts_dep, zlib], build_by_default: false, kwargs: test_options)
+
+# Catch2's header takes longer to compile than most test files do, so they share a few programs, and each test picks
+# its file by a tag. One that returns early, without saying that it is skipped, fails instead of passing.
+catch2_flags = ['--warn', 'NoAssertions',  '--filenames-as-tags']
+shared_program = test_options + {
+  'override_options': ['optimization=0', 'unity_size=8'],
+  
+  'build_by_default': false,
+}
+
+# Offline tests need no jemalloc and start none of our programs, so they can run under a sanitizer or an emulator.
+sanitized_programs = []
+foreach directory, names : {
+  'contract': ['layout', 'stored'],
+  'offline': [
+    'statistics', 'agreement', 'analysis', 'folders', 'foreign', 'fuzz', 'labels', 'log', 'namesakes', 'reading', 'recording',
+    'retention', 'samples', 'verdict',
+  ],
+}
+  sources = []
+  foreach name : names
+    sources += files(directory / name + '_test.cpp')
+  endforeach
+  program = executable(directory + '_tests', sources, link_with: [support, catch2_main, fuzz_library], dependencies: [catch2, parts_dep, zlib], kwargs: shared_program)
+  sanitized_programs += program
+  foreach name : names
+    test(name, program, args: [catch2_flags, '[#@0@_test]'.format(name)], suite: 'offline', timeout: 900)
+  endforeach
+endforeach
+
+if meson.is_cross_build()
+  subdir_done()
+endif
+httplib = dependency('cpp-httplib', required: want_tests)
+want_tests = want_tests.require(have_tool and have_testing, error_message: 'the tests need the tool and jeheap-testing')
+if want_tests.disabled() or not httplib.found()
+  subdir_done()
+endif
 
 program_options = {'build_by_default': false, 'cpp_args': ['-g', '-fno-optimize-sibling-calls']}
 test_programs = [
@@ -49,7 +93,6 @@ test_programs = [
 ]
 
 # Users' suites, as they build them: unoptimised, optimised, and optimised with no debug information.
-catch2_main = static_library('catch2_main', 'support/main.cpp', dependencies: catch2, build_by_default: false, kwargs: test_options)
 gmock = [dependency('gmock'), dependency('gtest_main')]
 foreach name, flags : {'O0': ['-O0', '-g'], 'O2': ['-O2', '-g'], 'bare': ['-O2']}
   options = {'build_by_default': false, 'cpp_args': flags}
@@ -72,41 +115,6 @@ foreach name, framework : {'doctest': dependency('doctest'), 'boost': dependency
 endforeach
 test_programs += executable('tracked_stacks', 'programs/tracked_stacks.cpp', include_directories: private_headers, dependencies: jeheap_testing_dep, kwargs: program_options)
 
-fuzz_targets = files('fuzz/targets.cpp', '../lib/testing/pattern_text.cpp')
-if cpp.get_id() == 'clang'
-  executable('fuzzer', 'fuzz/main.cpp', fuzz_targets, dependencies: [parts_dep, zlib], link_args: '-fsanitize=fuzzer', build_by_default: false)
-endif
-
-# A test that returns early, without saying that it is skipped, fails instead of passing.
-catch2_flags = ['--warn', 'NoAssertions']
-
-# Offline tests need no jemalloc and start none of our programs, so they can run under a sanitizer.
-offline_tests = {
-  'contract/layout': [],
-  'contract/stored': [],
-  'offline/agreement': [],
-  'offline/analysis': [],
-  'offline/folders': [],
-  'offline/foreign': [],
-  'offline/fuzz': fuzz_targets,
-  'offline/labels': [],
-  'offline/log': [],
-  'offline/namesakes': [],
-  'offline/reading': [],
-  'offline/recording': [],
-  'offline/retention': [],
-  'offline/samples': [],
-  'offline/statistics': [],
-  'offline/verdict': [],
-}
-sanitized_programs = []
-foreach path, sources : offline_tests
-  program = executable(fs.name(path) + '_test', path + '_test.cpp', sources, link_with: [support, catch2_main], dependencies: [catch2, parts_dep, zlib], build_by_default: false, kwargs: test_options)
-  test(fs.name(path), program, args: catch2_flags, suite: 'offline', timeout: 900)
-  sanitized_programs += program
-endforeach
-
-
 # A prefixed jemalloc leaves malloc to ThreadSanitizer.
 threads_test = executable(
   'threads_test',
@@ -122,54 +130,55 @@ if get_option('reference_jemalloc') != ''
   test('threads', threads_test, args: catch2_flags, suite: 'threads', env: prefixed, timeout: 900)
 endif
 
-# The longest go first.
-foreach path : [
-  'contract/package',
-  'live/process',
-  'live/dwarf',
-  'live/jeprof',
-  'live/finding',
-  'live/peers',
-  'contract/docs',
-  'contract/surface',
-  'live/capture',
-  'live/leak_check',
-  'live/run',
-  'live/hosts',
-  'live/inspect',
-  'live/watch',
-  'live/service',
-  'live/runtimes',
-  'live/sharing',
-  'live/stack_walk',
-  'live/page',
-  'live/label',
-  'live/last_dump',
-  'live/limits',
-  'live/timeline',
-  'live/outputs',
-  'live/cli',
-]
-  name = fs.name(path)
+# The longest go first. `readers` put real compilers' output, whole and damaged, through the ELF, DWARF and split-unit
+# readers.
+foreach group, paths : {
+  'package': ['contract/package', 'contract/docs', 'contract/surface'],
+  'readers': ['live/dwarf', 'live/finding'],
+  'live': [
+    'live/process',
+    'live/jeprof',
+    'live/peers',
+    'live/capture',
+    'live/leak_check',
+    'live/run',
+    'live/hosts',
+    'live/inspect',
+    'live/watch',
+    'live/service',
+    'live/runtimes',
+    'live/sharing',
+    'live/stack_walk',
+    'live/page',
+    'live/label',
+    'live/last_dump',
+    'live/limits',
+    'live/timeline',
+    'live/outputs',
+    'live/cli',
+  ],
+}
+  sources = []
+  foreach path : paths
+    sources += files(path + '_test.cpp')
+  endforeach
   program = executable(
-    name + '_test',
-    path + '_test.cpp',
-    name == 'stack_walk' ? walker_sources : [],
-    link_with: [support, catch2_main, internals],
+    group + '_tests',
+    sources,
+    link_with: [support, catch2_main, runtime, internals],
     dependencies: [catch2, httplib, jeheap_symbolize_dep, fmt, threads, dl],
-    build_by_default: false,
-    kwargs: test_options,
+    kwargs: shared_program,
   )
-  # These two put real compilers' output, whole and damaged, through the ELF, DWARF and split-unit readers.
-  reads_binaries = name in ['dwarf', 'finding']
-  sanitized_programs += reads_binaries ? [program] : []
-  test(
-    name,
-    program,
-    args: catch2_flags,
-    suite: reads_binaries ? ['live', 'readers'] : ['live'],
-    depends: [jeheap_tool, preload_library, testing_library, example_programs, test_programs],
-    timeout: 900,
-  )
+  sanitized_programs += group == 'readers' ? [program] : []
+  foreach path : paths
+    test(
+      fs.name(path),
+      program,
+      args: [catch2_flags, '[#@0@_test]'.format(fs.name(path))],
+      suite: group == 'readers' ? ['live', 'readers'] : ['live'],
+      depends: [jeheap_tool, preload_library, testing_library, example_programs, test_programs],
+      timeout: 900,
+    )
+  endforeach
 endforeach
 alias_target('sanitized-tests', sanitized_programs, jeheap_tool)

@@ -38,7 +38,8 @@ struct SymbolizerOptions {
   bool symbols_only = false;
   /// Take names even from a file that is evidently another build. They may be wrong, and a warning says so.
   bool ignore_mismatch = false;
-  /// How many modules to read at once. Above 1, threads run for the length of a call.
+  /// How many modules to read at once. Above 1, threads run for the length of a call, and a large module's debug
+  /// information is unpacked beside its reading.
   unsigned threads = 1;
   /// Told of each module as work on it starts. Calls never overlap, but may come from any of the threads.
   std::function<void(std::string_view module, std::size_t done, std::size_t total)> on_progress = {};

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
-#include <map>
+#include <optional>
 
 #include "analysis/rollup.hpp"
 
@@ -14,68 +14,120 @@ constexpr std::size_t deepest_fork = 6;
 constexpr std::size_t most_branches = 4;
 constexpr double least_branch_share = 0.1;
 
-struct WeightedStack {
-  StackId stack;
-  double weight;
-  std::span<const RowId> callers;
+/// Sums by key. They are kept in the order met, so that no answer depends on hashing.
+struct KeyWeights {
+  void add(std::uint64_t key, double weight) {
+    const auto [place, is_new] = places.try_emplace(key, in_order.size());
+    if (is_new) in_order.emplace_back(key, 0);
+    in_order[place->second].second += weight;
+  }
+
+  /// Both are 0 if no sum is above that.
+  [[nodiscard]] std::pair<std::uint64_t, double> heaviest() const {
+    std::pair<std::uint64_t, double> best = {0, 0};
+    for (const auto& one : in_order) best = one.second > best.second ? one : best;
+    return best;
+  }
+
+  NumberMap<std::size_t> places;
+  std::vector<std::pair<std::uint64_t, double>> in_order;
 };
 
-// The key with the most weight. Ties go to the one met first, so that the answer does not depend on hashing.
-template <typename Key>
-std::pair<std::uint64_t, double> heaviest(const std::vector<WeightedStack>& branches, Key key) {
-  NumberMap<double> weights;
-  std::vector<std::uint64_t> keys;
-  for (const WeightedStack& branch : branches) {
-    const auto [entry, added] = weights.try_emplace(key(branch), 0);
-    entry.value() += branch.weight;
-    if (added) keys.push_back(entry->first);
+/// The stacks of one row, which thin out as a path is followed from callee to caller.
+class RowStacks {
+ public:
+  RowStacks(View& view, std::span<const SampleId> samples, double self) : view_(&view) {
+    stacks_.reserve(samples.size());
+    for (const SampleId id : samples)
+      stacks_.push_back({view.data().amount(id, view.query().metric).net() / self, view.data().samples[id].stack});
+    load_callers(0);
   }
-  std::pair<std::uint64_t, double> best = {0, 0};
-  for (const std::uint64_t one : keys) {
-    if (const double weight = weights[one]; weight > best.second) best = {one, weight};
-  }
-  return best;
-}
 
-std::uint64_t caller_at(const WeightedStack& branch, std::size_t depth) {
-  return depth < branch.callers.size() ? index_of(branch.callers[depth]) : 0;
-}
+  /// The weight of each source line at which the stacks are charged, in the order met.
+  [[nodiscard]] const KeyWeights& lines() const { return lines_; }
+
+  /// The same for their callers at that depth, where 0 stands for none.
+  KeyWeights callers_at(std::size_t depth) {
+    if (depth >= loaded_from_ + window) load_callers(depth);
+    KeyWeights weights;
+    for (const Stack& stack : stacks_) weights.add(index_of(stack.callers[depth - loaded_from_]), stack.weight);
+    return weights;
+  }
+
+  /// Those with that caller, at the depth that was asked for last.
+  [[nodiscard]] RowStacks through(std::uint64_t caller, std::size_t depth) const {
+    RowStacks chosen(view_, loaded_from_);
+    std::ranges::copy_if(stacks_, std::back_inserter(chosen.stacks_),
+                         [&](const Stack& stack) { return index_of(stack.callers[depth - loaded_from_]) == caller; });
+    return chosen;
+  }
+
+ private:
+  // Most stacks are left behind within a few callers, so the outer ones are looked up only when they are reached.
+  static constexpr std::size_t window = 5;
+
+  struct Stack {
+    double weight;
+    StackId id;
+    std::array<RowId, window> callers = {};
+  };
+
+  RowStacks(View* view, std::size_t loaded_from) : view_(view), loaded_from_(loaded_from) {}
+
+  void load_callers(std::size_t from) {
+    const Query& query = view_->query();
+    const bool row_is_frame =
+        query.by == GroupBy::function || query.by == GroupBy::line || query.by == GroupBy::address;
+    std::vector<SiteId> frames;
+    for (Stack& stack : stacks_) {
+      view_->frames(stack.id, frames);
+      const Frame* const frame = frames.empty() ? nullptr : view_->sites()[frames[0]].frame;
+      if (from == 0) lines_.add(frame != nullptr ? pair_key(frame->file, frame->line) : 0, stack.weight);
+      stack.callers = {};
+      for (std::size_t i = row_is_frame ? 1 : 0, depth = 0; i < frames.size() && depth < from + window; ++i) {
+        if (!query.keep_std && view_->sites()[frames[i]].standard) continue;
+        if (depth >= from) stack.callers[depth - from] = view_->function_row(frames[i]);
+        ++depth;
+      }
+    }
+    loaded_from_ = from;
+  }
+
+  View* view_;
+  std::vector<Stack> stacks_;
+  std::size_t loaded_from_ = 0;
+  KeyWeights lines_;
+};
 
 // Adds the heaviest caller at each depth, from that one on, while it holds `least` of the row.
-void descend(const View& view, std::vector<WeightedStack> branches, std::size_t depth, double least, CallPath& path) {
-  for (;; ++depth) {
-    const auto [caller, weight] =
-        heaviest(branches, [&](const WeightedStack& branch) { return caller_at(branch, depth); });
+void descend(const View& view, RowStacks branches, std::size_t depth, double least, CallPath& path) {
+  for (; depth < longest_path; ++depth) {
+    const auto [caller, weight] = branches.callers_at(depth).heaviest();
     if (caller == 0 || weight < least) return;
     path.callers.emplace_back(view.name(static_cast<RowId>(caller)));
     path.shares.push_back(std::min(weight, 1.0));
-    std::erase_if(branches,
-                  [&, chosen = caller](const WeightedStack& branch) { return caller_at(branch, depth) != chosen; });
+    branches = branches.through(caller, depth);
   }
 }
 
 // The main callers at the first place where the row's paths part, or none if they do not part near it.
-std::vector<CallerBranch> main_branches(const View& view, std::vector<WeightedStack> branches) {
+std::vector<CallerBranch> main_branches(const View& view, RowStacks& all) {
   CallPath trunk;
+  std::optional<RowStacks> along_trunk;
   for (std::size_t depth = 0; depth < deepest_fork; ++depth) {
-    std::map<std::uint64_t, double> weights;
-    for (const WeightedStack& branch : branches) weights[caller_at(branch, depth)] += branch.weight;
+    RowStacks& branches = along_trunk ? *along_trunk : all;
+    auto weights = branches.callers_at(depth).in_order;
     std::erase_if(weights, [](const auto& one) { return one.first == 0 || one.second < least_branch_share; });
     if (weights.empty()) break;
     if (weights.size() == 1) {
-      const std::uint64_t only = weights.begin()->first;
-      trunk.callers.emplace_back(view.name(static_cast<RowId>(only)));
-      std::erase_if(branches, [&](const WeightedStack& branch) { return caller_at(branch, depth) != only; });
+      trunk.callers.emplace_back(view.name(static_cast<RowId>(weights[0].first)));
+      along_trunk = branches.through(weights[0].first, depth);
       continue;
     }
     std::vector<CallerBranch> found;
     for (const auto& [caller, weight] : weights) {
-      std::vector<WeightedStack> own;
-      std::ranges::copy_if(branches, std::back_inserter(own), [&, chosen = caller](const WeightedStack& branch) {
-        return caller_at(branch, depth) == chosen;
-      });
       CallPath path = trunk;
-      descend(view, std::move(own), depth, (1 - least_branch_share) * weight, path);
+      descend(view, branches.through(caller, depth), depth, (1 - least_branch_share) * weight, path);
       found.push_back({std::move(path.callers), std::min(weight, 1.0)});
     }
     std::ranges::stable_sort(found, std::greater(), &CallerBranch::share);
@@ -85,30 +137,9 @@ std::vector<CallerBranch> main_branches(const View& view, std::vector<WeightedSt
   return {};
 }
 
-CallPath follow(View& view, std::vector<WeightedStack> branches, double self) {
-  const Query& query = view.query();
-  const bool row_is_frame = query.by == GroupBy::function || query.by == GroupBy::line || query.by == GroupBy::address;
-  NumberMap<std::uint64_t> lines;
-  std::vector<SiteId> frames;
-  // It never grows beyond this, so the branches can point into it.
-  std::vector<RowId> callers;
-  callers.reserve(branches.size() * longest_path);
-  for (WeightedStack& branch : branches) {
-    const std::size_t first = callers.size();
-    branch.weight /= self;
-    view.frames(branch.stack, frames);
-    if (const Frame* frame = frames.empty() ? nullptr : view.sites()[frames[0]].frame) {
-      lines[index_of(branch.stack)] = pair_key(frame->file, frame->line);
-    }
-    for (std::size_t i = row_is_frame ? 1 : 0; i < frames.size() && callers.size() - first < longest_path; ++i) {
-      if (query.keep_std || !view.sites()[frames[i]].standard) callers.push_back(view.function_row(frames[i]));
-    }
-    branch.callers = std::span(callers).subspan(first);
-  }
-
+CallPath follow(View& view, RowStacks branches) {
   CallPath path;
-  const std::uint64_t line =
-      heaviest(branches, [&](const WeightedStack& branch) { return lines[index_of(branch.stack)]; }).first;
+  const std::uint64_t line = branches.lines().heaviest().first;
   path.file = view.data().text(static_cast<StringId>(line >> 32U));
   path.line = static_cast<std::uint32_t>(line);
   path.branches = main_branches(view, branches);
@@ -120,19 +151,17 @@ CallPath follow(View& view, std::vector<WeightedStack> branches, double self) {
 
 std::vector<CallPath> heaviest_paths(View& view, const Rollup& rollup, const std::vector<RowId>& rows) {
   const ProfileData& data = view.data();
-  NumberMap<std::vector<WeightedStack>> branches;
-  for (const RowId row : rows) branches[index_of(row)] = {};
+  NumberMap<std::vector<SampleId>> samples;
+  for (const RowId row : rows) samples[index_of(row)] = {};
   for (const SampleId id : data.samples.ids()) {
-    const Sample& sample = data.samples[id];
-    const auto found = branches.find(index_of(rollup.row_of(view, sample)));
-    if (found != branches.end())
-      found.value().push_back({sample.stack, data.amount(id, view.query().metric).net(), {}});
+    const auto found = samples.find(index_of(rollup.row_of(view, data.samples[id])));
+    if (found != samples.end()) found.value().push_back(id);
   }
 
   std::vector<CallPath> paths;
   for (const RowId row : rows) {
     const double self = rollup.rows[row].self.net();
-    paths.push_back(self == 0 ? CallPath{} : follow(view, std::move(branches[index_of(row)]), self));
+    paths.push_back(self == 0 ? CallPath{} : follow(view, RowStacks(view, samples[index_of(row)], self)));
   }
   return paths;
 }

@@ -1,6 +1,6 @@
 #include "analysis/label_selection.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/fail.hpp"
 #include "base/text.hpp"

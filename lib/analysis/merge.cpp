@@ -1,6 +1,6 @@
 #include "analysis/merge.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

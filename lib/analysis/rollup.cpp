@@ -1,6 +1,6 @@
 #include "analysis/rollup.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -26,41 +26,40 @@ Warning warn_unnamed(const Module& module, const std::string& extent) {
 }  // namespace
 
 Table<StackId, Amount> amounts_by_stack(const View& view, Metric metric) {
-  const ProfileData& data = view.data();
-  data.require(metric);
-  Table<StackId, Amount> amounts(data.stacks.size());
-  for (const SampleId id : data.samples.ids()) {
-    if (view.keeps(data.samples[id].labels)) amounts[data.samples[id].stack] += data.amount(id, metric);
-  }
+  Table<StackId, Amount> amounts(view.data().stacks.size());
+  for_each_stack(view, metric, [&](StackId stack, const Amount& amount) { amounts[stack] = amount; });
   return amounts;
 }
 
 Rollup::Rollup(View& view, Metric metric) : modules(view.data().modules.size()), charged(view.data().stacks.size()) {
   const ProfileData& data = view.data();
-  const Table<StackId, Amount> amounts = amounts_by_stack(view, metric);
   const auto module_of = [&](SiteId site) { return data.locations[view.sites()[site].location].module; };
   std::vector<SiteId> frames;
   std::vector<RowId> path;
+  Table<SiteId, RowId> rows_of_sites(view.sites().all().size());
   SelfAndCumulative<RowId> sums;
-  for (const StackId stack : data.stacks.ids()) {
-    const Amount& amount = amounts[stack];
-    if (amount.is_zero() || !view.frames(stack, frames)) continue;
+  for_each_stack(view, metric, [&](StackId stack, const Amount& amount) {
+    if (!view.frames(stack, frames)) return;
     total += amount;
-    path.clear();
-    for (const SiteId site : frames) {
-      if (view.sites()[site].frame == nullptr) modules[module_of(site)].has_unnamed = true;
-      path.push_back(view.row(site));
+    path.resize(frames.size());
+    for (auto next = path.begin(); const SiteId site : frames) {
+      RowId& row = rows_of_sites[site];
+      if (row == RowId{}) {
+        row = view.row(site);
+        if (view.sites()[site].frame == nullptr) modules[module_of(site)].has_unnamed = true;
+      }
+      *next++ = row;
     }
     if (frames.empty()) path.push_back(view.intern(unknown_stack));
     charged[stack] = path[0];
     if (!view.groups_by_label()) sums.add(path, amount);
-    if (frames.empty()) continue;
+    if (frames.empty()) return;
     row_modules[index_of(path[0])] = module_of(frames[0]);
     // The interpreter's own frames share one row, so their lack of names costs nothing.
     const Site& site = view.sites()[frames[0]];
     if (site.frame == nullptr && (!site.interpreter || view.query().keep_std))
       modules[module_of(frames[0])].unnamed += amount;
-  }
+  });
   for (std::size_t i = 0; view.groups_by_label() && i < data.samples.size(); ++i) {
     const auto sample = static_cast<SampleId>(i);
     if (const RowId row = row_of(view, data.samples[sample]); row != RowId{})

@@ -13,7 +13,30 @@ struct ModuleSums {
   bool has_unnamed = false;  ///< Whether such a frame is anywhere in a stack that counts.
 };
 
-/// Each stack's value, over the labels that the view keeps. Throws `Error` if the metric is absent.
+/// Calls `use(stack, amount)` in order, for each stack that has a value over the labels that the view keeps. Throws
+/// `Error` if the metric is absent.
+template <typename Use>
+void for_each_stack(const View& view, Metric metric, Use use) {
+  const ProfileData& data = view.data();
+  data.require(metric);
+  // A dump's samples are in order already, and a table of their sums would be a quarter of its size again.
+  std::vector<SampleId> order;
+  if (!std::ranges::is_sorted(data.samples, {}, &Sample::stack)) {
+    for (const SampleId id : data.samples.ids()) order.push_back(id);
+    std::ranges::stable_sort(order, {}, [&](SampleId id) { return data.samples[id].stack; });
+  }
+  const auto id_at = [&](std::size_t i) { return order.empty() ? static_cast<SampleId>(i) : order[i]; };
+  for (std::size_t i = 0; i < data.samples.size();) {
+    const StackId stack = data.samples[id_at(i)].stack;
+    Amount amount;
+    for (; i < data.samples.size() && data.samples[id_at(i)].stack == stack; ++i) {
+      if (view.keeps(data.samples[id_at(i)].labels)) amount += data.amount(id_at(i), metric);
+    }
+    if (!amount.is_zero()) use(stack, amount);
+  }
+}
+
+/// The same values as a table.
 Table<StackId, Amount> amounts_by_stack(const View& view, Metric metric);
 
 /// One metric of a view, added up by row. It serves plain profiles and diffs alike.

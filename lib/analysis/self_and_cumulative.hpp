@@ -24,14 +24,16 @@ class SelfAndCumulative {
   explicit SelfAndCumulative(std::size_t row_count = 0) : rows(row_count), last_stack_(row_count) {}
 
   /// `path` has the stack's rows, with the one that is charged first. A row that recurs in it counts once.
-  void add(std::span<const Id> path, const Amount& amount) {
-    ++stacks_;
+  void add(std::span<const Id> path, const Amount& given) {
+    // Copies can stay in registers, as no row could be one of them.
+    const Amount amount = given;
+    const std::size_t stack = ++stacks_;
     for (const Id row : path) {
       if (index_of(row) >= rows.size()) {
         rows.resize(index_of(row) + 1);
         last_stack_.resize(rows.size());
       }
-      if (std::exchange(last_stack_[row], stacks_) != stacks_) rows[row].cumulative += amount;
+      if (std::exchange(last_stack_[row], stack) != stack) rows[row].cumulative += amount;
     }
     if (!path.empty()) rows[path[0]].self += amount;
   }

@@ -1,6 +1,6 @@
 #include "annotate/routines.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -103,7 +103,7 @@ std::vector<Routine> decode_routines(const ProfileData& data, const std::vector<
         check.file && check.file->has_code && (check.grade != BuildCheck::Grade::wrong || options.ignore_mismatch);
     std::map<std::uint64_t, Routine> routines;
     if (usable) {
-      NameSource source(check.file, module.path, debug_files, no_cache, !with_lines);
+      NameSource source(check.file, module.path, debug_files, no_cache, {.symbols_only = !with_lines});
       decode_module(source, check, returns[id], wanted, with_lines, routines);
     }
     for (auto& [start, routine] : routines) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdlib>
+#include <functional>
 #include <memory>
 #include <new>
 #include <span>
@@ -13,6 +14,10 @@ namespace jeheap::detail {
 struct FreeDeleter {
   void operator()(void* memory) const { std::free(memory); }
 };
+
+/// Is shown all of an input that has been read so far, every few MiB, and may throw to refuse the rest.
+using OnGrowth = std::function<void(std::string_view so_far)>;
+constexpr std::size_t growth_step = 8U << 20U;
 
 /// Bytes read from somewhere. Unlike a string it is not zeroed first, and a large one grows without a second copy.
 class Buffer {

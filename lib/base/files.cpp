@@ -89,7 +89,7 @@ void fail_too_large(std::string_view name, std::size_t max_bytes) {
        format_bytes(static_cast<double>(max_bytes)), option("LoadOptions::max_bytes"));
 }
 
-Buffer read_all(int descriptor, std::string_view name, std::size_t max_bytes) {
+Buffer read_all(int descriptor, std::string_view name, std::size_t max_bytes, const OnGrowth& on_growth) {
   Buffer buffer;
   struct stat status = {};
   if (::fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
@@ -98,11 +98,12 @@ Buffer read_all(int descriptor, std::string_view name, std::size_t max_bytes) {
   }
   for (;;) {
     const std::span<char> room = buffer.spare();
-    const ssize_t got = ::read(descriptor, room.data(), std::min<std::size_t>(room.size(), 1U << 26U));
+    const ssize_t got = ::read(descriptor, room.data(), std::min(room.size(), growth_step));
     if (got == 0) return buffer;
     if (got < 0 && errno != EINTR) fail(ErrorCode::io, "{}: cannot read: {}.", name, errno_text(errno));
     if (got > 0) buffer.commit(static_cast<std::size_t>(got));
     if (buffer.size() > max_bytes) fail_too_large(name, max_bytes);
+    if (on_growth) on_growth(buffer.view());
   }
 }
 

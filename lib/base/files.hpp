@@ -63,7 +63,7 @@ bool is_elf_file(const std::filesystem::path& path);
 std::optional<Time> modification_time(int descriptor);
 
 /// Reads to the end. Throws `Error`, naming `name`, on failure or beyond `max_bytes`.
-Buffer read_all(int descriptor, std::string_view name, std::size_t max_bytes);
+Buffer read_all(int descriptor, std::string_view name, std::size_t max_bytes, const OnGrowth& on_growth = {});
 
 /// A small file's content, or nothing if it cannot be read.
 std::optional<std::string> read_if_present(const std::filesystem::path& path);

@@ -1,7 +1,7 @@
 #include "base/perf_map_files.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "base/text.hpp"

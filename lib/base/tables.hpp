@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/shared_rows.hpp"
+
 namespace jeheap::detail {
 
 template <typename Id>
@@ -33,7 +35,7 @@ class IdRange {
 };
 
 /// A vector that only its own id type can index.
-template <typename Id, typename Row>
+template <typename Id, typename Row, typename Rows = std::vector<Row>>
 class Table {
  public:
   Table() = default;
@@ -44,6 +46,7 @@ class Table {
     return static_cast<Id>(rows_.size() - 1);
   }
   void resize(std::size_t size) { rows_.resize(size); }
+  void share() { rows_.share(); }
 
   decltype(auto) operator[](Id id) { return rows_[index_of(id)]; }
   decltype(auto) operator[](Id id) const { return rows_[index_of(id)]; }
@@ -55,30 +58,35 @@ class Table {
   [[nodiscard]] auto end() const { return rows_.end(); }
 
  private:
-  std::vector<Row> rows_;
+  Rows rows_;
 };
+
+template <typename Id, typename Row>
+using SharedTable = Table<Id, Row, SharedRows<Row>>;
 
 /// Many short sequences in one allocation. Id 0 is the empty sequence. Adding one invalidates earlier spans.
 template <typename Id, typename Item>
 class Sequences {
  public:
+  Sequences() { starts_.resize(2); }
+
   Id add(std::span<const Item> items) {
-    items_.insert(items_.end(), items.begin(), items.end());
+    items_.append(items);
     starts_.push_back(items_.size());
     return static_cast<Id>(size() - 1);
   }
-  void reserve(std::size_t items) { items_.reserve(items); }
+  void share() { items_.share(), starts_.share(); }
 
   std::span<const Item> operator[](Id id) const {
     const std::size_t start = starts_[index_of(id)];
-    return {items_.data() + start, starts_[index_of(id) + 1] - start};
+    return {items_.begin() + start, starts_[index_of(id) + 1] - start};
   }
   [[nodiscard]] std::size_t size() const { return starts_.size() - 1; }
   [[nodiscard]] IdRange<Id> ids() const { return IdRange<Id>(size()); }
 
  private:
-  std::vector<Item> items_;
-  std::vector<std::size_t> starts_ = {0, 0};
+  SharedRows<Item> items_;
+  SharedRows<std::size_t> starts_;
 };
 
 }  // namespace jeheap::detail

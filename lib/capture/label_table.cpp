@@ -3,7 +3,7 @@
 
 #include "runtime/label_table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <functional>

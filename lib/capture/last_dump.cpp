@@ -7,6 +7,7 @@
 
 #include <climits>
 
+#include "base/threads.hpp"
 #include "runtime/label_reading.hpp"
 #include "runtime/process_facts.hpp"
 #include "runtime/process_record.hpp"
@@ -115,7 +116,7 @@ int write_last_dump(const char* path, const CaptureOptions& options, std::string
   const std::string_view whole = path;
   std::array<char, PATH_MAX> temporary = {};
   fmt::format_to_n(temporary.data(), temporary.size() - 1, "{}.jeheap-{}-{}.tmp", whole.substr(0, whole.rfind('/') + 1),
-                   gettid(), to_nanoseconds(std::chrono::system_clock::now()));
+                   own_thread_id(), to_nanoseconds(std::chrono::system_clock::now()));
   const Descriptor file(open(temporary.data(), O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666));
   if (!file) return errno;
   const SizeLimitGuard guard;

@@ -13,14 +13,13 @@ namespace jeheap::detail {
 namespace {
 
 constexpr int gzip_window = MAX_WBITS + 16;
-constexpr std::size_t largest_piece = 1U << 26U;  // zlib counts in 32 bits
 
 // Runs one step of zlib, and moves `input` and `output` past what it used.
 template <typename Step>
 int pump(z_stream& stream, std::string_view& input, Buffer& output, Step step) {
   const std::span<char> room = output.spare();
-  const auto offered = static_cast<uInt>(std::min(input.size(), largest_piece));
-  const auto space = static_cast<uInt>(std::min(room.size(), largest_piece));
+  const auto offered = static_cast<uInt>(std::min(input.size(), growth_step));
+  const auto space = static_cast<uInt>(std::min(room.size(), growth_step));
   stream.next_in = reinterpret_cast<const Bytef*>(input.data());
   stream.avail_in = offered;
   stream.next_out = reinterpret_cast<Bytef*>(room.data());
@@ -34,7 +33,7 @@ int pump(z_stream& stream, std::string_view& input, Buffer& output, Step step) {
 
 }  // namespace
 
-Unpacked gunzip(std::string_view packed, std::string_view name, std::size_t max_bytes) {
+Unpacked gunzip(std::string_view packed, std::string_view name, std::size_t max_bytes, const OnGrowth& on_growth) {
   z_stream stream = {};
   if (inflateInit2(&stream, gzip_window) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, int (*)(z_stream*)> cleanup(&stream, inflateEnd);
@@ -42,6 +41,7 @@ Unpacked gunzip(std::string_view packed, std::string_view name, std::size_t max_
   for (;;) {
     const int status = pump(stream, packed, result.bytes, [&](bool) { return inflate(&stream, Z_NO_FLUSH); });
     if (result.bytes.size() > max_bytes) fail_too_large(name, max_bytes);
+    on_growth(result.bytes.view());
     if (status == Z_BUF_ERROR) return result;
     if (status == Z_STREAM_END) {
       result.complete = !is_gzip(packed);

@@ -17,7 +17,7 @@ struct Unpacked {
 };
 
 /// Throws `Error`, naming `name`, if the stream is damaged or holds more than `max_bytes`.
-Unpacked gunzip(std::string_view packed, std::string_view name, std::size_t max_bytes);
+Unpacked gunzip(std::string_view packed, std::string_view name, std::size_t max_bytes, const OnGrowth& on_growth);
 
 /// Up to that many bytes of a regular file, unpacked if it is gzipped; none if it cannot be read.
 std::string read_unzipped_start(const std::filesystem::path& path, std::size_t bytes);

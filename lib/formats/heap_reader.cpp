@@ -9,6 +9,7 @@
 #include "formats/lines.hpp"
 #include "formats/stack_profile.hpp"
 #include "formats/symbol_section.hpp"
+#include "formats/text_pieces.hpp"
 #include "formats/text_repair.hpp"
 #include "model/sampling.hpp"
 
@@ -32,10 +33,10 @@ struct ParsedDump {
 
 class HeapReader {
  public:
-  HeapReader(std::string_view text, const Metadata& origin, bool allow_truncated)
-      : lines_(text, origin.source), allow_truncated_(allow_truncated) {
+  /// With `pieces`, the text is the first of them, and any flaw is an error.
+  HeapReader(std::string_view text, const Metadata& origin, bool allow_truncated, TextPieces* pieces = nullptr)
+      : lines_(text, origin.source), allow_truncated_(allow_truncated), pieces_(pieces) {
     data_.metadata = origin;
-    data_.stacks.reserve(text.size() / 16);
   }
 
   ParsedDump read() && {
@@ -47,6 +48,7 @@ class HeapReader {
     } else {
       read_threaded_records();
     }
+    if (pieces_ != nullptr) join_last_pieces();
     const Lines end_of_stacks = lines_;
     read_trailer();
     check_totals(end_of_stacks);
@@ -98,9 +100,31 @@ class HeapReader {
 
   // Moves to the next line of the records. A second header would otherwise add its stacks to the first's.
   bool next_record() {
-    if (!lines_.next() || is_maps_heading(lines_.line()) || lines_.line().starts_with(notes_heading)) return false;
+    if (!lines_.next() && !start_next_piece()) return false;
+    if (is_maps_heading(lines_.line()) || lines_.line().starts_with(notes_heading)) return false;
     if (lines_.line()[0] == 'h' || lines_.line()[0] == '-') refuse_second_dump();
     return true;
+  }
+
+  bool start_next_piece() {
+    for (std::string_view piece; pieces_ != nullptr && !(piece = pieces_->next()).empty();) {
+      recorder_.forget_text();
+      lines_ = Lines(piece, lines_.name());
+      if (lines_.next()) return true;
+    }
+    return false;
+  }
+
+  // A line that needs those around it may have lost them with the piece before.
+  void require_whole_text() const {
+    if (pieces_ != nullptr) lines_.fail_here(ErrorCode::malformed, "this line cannot be read in pieces.");
+  }
+
+  void join_last_pieces() {
+    ((trailer_ = lines_.line()) += '\n') += lines_.rest();
+    for (std::string_view piece; !(piece = pieces_->next()).empty();) trailer_ += piece;
+    lines_ = Lines(trailer_, lines_.name());
+    lines_.next();
   }
 
   void refuse_second_dump() const {
@@ -111,6 +135,7 @@ class HeapReader {
   void skip_foreign_line() {
     const std::string_view line = lines_.line();
     if (line.starts_with("<jemalloc>") || line.starts_with('#')) return;
+    require_whole_text();
     if (lines_.is_last() && (line == "t" || std::string_view("MAPPED_LIBRARIES").starts_with(line))) return;
     if (foreign_lines_++ == 0) first_foreign_ = lines_;
   }
@@ -161,7 +186,10 @@ class HeapReader {
     counts_allocations_only_ = !is_live_heap;
     while (next_record()) {
       rest = lines_.line();
-      if (rest.starts_with("0x")) continue;  // the outer frames of a wrapped line, read below
+      if (rest.starts_with("0x")) {  // the outer frames of a wrapped line, read below
+        require_whole_text();
+        continue;
+      }
       // With HEAP_PROFILE_MMAP, unmapping a region in pieces takes more off its count than mapping it added.
       if (rest.starts_with('-') && rest.size() > 1 && is_digit(rest[1])) rest.remove_prefix(1);
       if (!is_digit(rest[0]) || !to_number(trim(rest.substr(0, rest.find(':'))))) {
@@ -308,6 +336,8 @@ class HeapReader {
 
   Lines lines_;
   bool allow_truncated_;
+  TextPieces* pieces_;
+  std::string trailer_;
   ProfileBuilder builder_;
   ProfileData& data_ = builder_.data;
   SymbolSection symbols_;
@@ -335,6 +365,18 @@ ProfileData read_fresh_dump(std::string_view text, const Metadata& origin) {
   ProfileData data = HeapReader(text, origin, false).read().data;
   count_first_sample_once(data);
   return data;
+}
+
+std::optional<ProfileData> read_flawless_dump(int descriptor, const Metadata& origin, const LoadOptions& options) try {
+  TextPieces pieces(descriptor, options);
+  const std::string_view first = pieces.next();
+  if (!first.starts_with("heap_v2/") && !first.starts_with("heap profile:")) return std::nullopt;
+  ParsedDump reading = HeapReader(first, origin, false, &pieces).read();
+  if (reading.flaws != 0) return std::nullopt;
+  if (!options.scale_first_sample) count_first_sample_once(reading.data);
+  return std::move(reading.data);
+} catch (const Error&) {
+  return std::nullopt;
 }
 
 ProfileData read_heap_dump(std::string_view text, const Metadata& origin, const LoadOptions& options) {

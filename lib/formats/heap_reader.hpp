@@ -13,6 +13,10 @@ namespace jeheap::detail {
 /// `origin` holds what is known from outside the text. Throws `Error`.
 ProfileData read_heap_dump(std::string_view text, const Metadata& origin, const LoadOptions& options);
 
+/// The same for a file, plain or gzipped, without holding its text. It gives nothing unless the file is a dump just as
+/// it was written, and leaves the descriptor's position anywhere.
+std::optional<ProfileData> read_flawless_dump(int descriptor, const Metadata& origin, const LoadOptions& options);
+
 /// The same for text straight from jemalloc, which needs no repair.
 ProfileData read_fresh_dump(std::string_view text, const Metadata& origin);
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
+#include <bit>
 #include <cstring>
 
 #include "base/text.hpp"
@@ -22,12 +22,35 @@ constexpr auto hex_values = [] {
   return values;
 }();
 
-Scan scan_number(std::string_view& text, std::uint64_t& number, std::string_view then) {
-  text = trim_left(text);
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{}) return error == std::errc::result_out_of_range ? Scan::overflow : Scan::malformed;
-  text = trim_left(text.substr(static_cast<std::size_t>(end - text.data())));
-  return consume(text, then) ? Scan::ok : Scan::malformed;
+constexpr std::uint64_t each_byte = 0x0101'0101'0101'0101;
+
+/// The value of eight lower-case hexadecimal digits, or one above 32 bits if they are not that.
+[[gnu::always_inline]] inline std::uint64_t eight_hex_digits(const char* digits) {
+  std::uint64_t bytes = 0;
+  std::memcpy(&bytes, digits, sizeof bytes);
+  if constexpr (std::endian::native == std::endian::little) bytes = __builtin_bswap64(bytes);
+  // Each of these sums sets the top bit of the bytes that are at least that character.
+  const auto from = [&](unsigned character) { return bytes + (0x80 - character) * each_byte; };
+  const std::uint64_t letters = from('a') & ~from('f' + 1) & 0x80 * each_byte;
+  const std::uint64_t valid = ((from('0') & ~from('9' + 1)) | letters) & ~bytes & 0x80 * each_byte;
+  std::uint64_t value = (bytes & 0xf * each_byte) + (letters >> 7U) * 9;
+  value = (value | value >> 4U) & 0x00ff'00ff'00ff'00ff;
+  value = (value | value >> 8U) & 0x0000'ffff'0000'ffff;
+  return valid == 0x80 * each_byte ? (value | value >> 16U) & 0xffff'ffff : ~std::uint64_t{0};
+}
+
+[[gnu::always_inline]] inline Scan scan_number(const char*& at, const char* end, std::uint64_t& number, char then) {
+  while (at != end && is_blank(*at)) ++at;
+  const char* const digits = at;
+  for (number = 0; at != end && is_digit(*at); ++at) {
+    if (__builtin_mul_overflow(number, 10, &number) || __builtin_add_overflow(number, *at - '0', &number))
+      return Scan::overflow;
+  }
+  if (at == digits) return Scan::malformed;
+  while (at != end && is_blank(*at)) ++at;
+  if (at == end || *at != then) return Scan::malformed;
+  ++at;
+  return Scan::ok;
 }
 
 Measure share_of(const Measure& whole, const Measure& part, const Measure& parts) {
@@ -39,10 +62,13 @@ Measure share_of(const Measure& whole, const Measure& part, const Measure& parts
 }  // namespace
 
 Scan scan_counts(std::string_view& text, Counts& counts) {
-  Scan result = scan_number(text, counts.live.objects, ":");
-  if (result == Scan::ok) result = scan_number(text, counts.live.bytes, "[");
-  if (result == Scan::ok) result = scan_number(text, counts.allocated.objects, ":");
-  if (result == Scan::ok) result = scan_number(text, counts.allocated.bytes, "]");
+  const char* at = text.data();
+  const char* const end = at + text.size();
+  Scan result = scan_number(at, end, counts.live.objects, ':');
+  if (result == Scan::ok) result = scan_number(at, end, counts.live.bytes, '[');
+  if (result == Scan::ok) result = scan_number(at, end, counts.allocated.objects, ':');
+  if (result == Scan::ok) result = scan_number(at, end, counts.allocated.bytes, ']');
+  text = {at, end};
   return result;
 }
 
@@ -67,6 +93,17 @@ Scan StackRecorder::add_addresses(std::string_view text) {
   const char* at = text.data() + shared;
   const char* const end = text.data() + text.size();
   while (at != end) {
+    // Nearly every address on Linux has twelve digits.
+    if (constexpr std::ptrdiff_t usual = 15; end - at > usual && at[usual] == ' ' && std::memcmp(at, " 0x", 3) == 0) {
+      const std::uint64_t high = eight_hex_digits(at + 3);
+      const std::uint64_t low = eight_hex_digits(at + 7);
+      if ((high | low) >> 32U == 0) {
+        at += usual;
+        addresses_.push_back(high << 16U | low);
+        ends_.push_back(static_cast<std::size_t>(at - text.data()));
+        continue;
+      }
+    }
     if (is_blank(*at)) {
       ++at;
       continue;

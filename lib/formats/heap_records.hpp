@@ -28,8 +28,10 @@ class StackRecorder {
 
   /// An interval of 0 means that the counts are not samples.
   void set_interval(double interval) { interval_ = interval; }
-  /// Appends blank-separated hexadecimal addresses to the current stack. The text must outlive the recorder.
+  /// Appends blank-separated hexadecimal addresses to the current stack. The text must last until the next call, or
+  /// `forget_text`.
   Scan add_addresses(std::string_view text);
+  void forget_text() { last_line_ = {}; }
   /// Sets the current stack, for a source that has no text.
   void set_addresses(std::span<const std::uint64_t> addresses) {
     addresses_.assign(addresses.begin(), addresses.end());

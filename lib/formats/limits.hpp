@@ -33,15 +33,19 @@ inline void check_depth(const ProfileData& data, const LoadOptions& limits) {
   }
 }
 
+/// `before` is the text up to the line.
+[[noreturn]] inline void fail_long_line(ErrorCode code, std::string_view before, std::string_view name,
+                                        const LoadOptions& limits) {
+  fail(code, "{}: line {}: longer than the limit of {}. If it really is a profile, raise {}.", name,
+       std::ranges::count(before, '\n') + 1, format_bytes(static_cast<double>(limits.max_line_bytes)),
+       option("LoadOptions::max_line_bytes"));
+}
+
 /// Throws `Error` if a line is longer than the limit. It looks at few of the others.
 inline void check_line_lengths(std::string_view text, std::string_view name, const LoadOptions& limits) {
   for (std::string_view rest = text; rest.size() > limits.max_line_bytes;) {
     const std::size_t end = rest.rfind('\n', limits.max_line_bytes);
-    if (end == std::string_view::npos) {
-      fail(ErrorCode::too_large, "{}: line {}: longer than the limit of {}. If it really is a profile, raise {}.", name,
-           std::count(text.begin(), rest.begin(), '\n') + 1, format_bytes(static_cast<double>(limits.max_line_bytes)),
-           option("LoadOptions::max_line_bytes"));
-    }
+    if (end == std::string_view::npos) fail_long_line(ErrorCode::too_large, {text.begin(), rest.begin()}, name, limits);
     rest.remove_prefix(end + 1);
   }
 }

@@ -13,6 +13,7 @@
 #include "formats/limits.hpp"
 #include "formats/log_reader.hpp"
 #include "formats/pprof.hpp"
+#include "formats/text_repair.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -30,7 +31,7 @@ ProfileData read_text(std::string_view text, const Metadata& origin, const LoadO
   }
 }
 
-ProfileData read_unpacked(std::string_view bytes, const Metadata& origin, const LoadOptions& options) {
+void refuse_other_kinds(std::string_view bytes, const Metadata& origin) {
   if (starts_like_core(bytes)) {
     fail(ErrorCode::not_a_profile, "{}: this is a core. Unpack it to a file of its own, and read that with {}.",
          origin.source, option("load_process"));
@@ -45,6 +46,27 @@ ProfileData read_unpacked(std::string_view bytes, const Metadata& origin, const 
     fail(ErrorCode::not_a_profile, "{}: this is an allocation log, not a heap dump. Read it with {}.", origin.source,
          option("load_log"));
   }
+}
+
+/// Refuses an input that is still arriving, as soon as it is plain that no repair would make it a profile.
+OnGrowth early_refusal(const Metadata& origin, const LoadOptions& options) {
+  return [&, line_start = std::size_t{0}](std::string_view so_far) mutable {
+    if (so_far.size() - line_start <= options.max_line_bytes) return;
+    refuse_other_kinds(so_far, origin);
+    if (is_gzip(so_far) || looks_like_pprof(so_far) || looks_packed(so_far)) return;
+    const std::string_view rest = so_far.substr(line_start);
+    std::size_t last_end = 0;
+    for (const std::string_view end : {"\n", "\r", "\\n", "#012"}) last_end = std::max(last_end, rest.rfind(end) + 1);
+    line_start += last_end;
+    if (so_far.size() - line_start <= options.max_line_bytes) return;
+    // In a directory, any large file may have such a line.
+    fail_long_line(find_dump_start(so_far) == std::string_view::npos ? ErrorCode::not_a_profile : ErrorCode::too_large,
+                   so_far.substr(0, line_start), origin.source, options);
+  };
+}
+
+ProfileData read_unpacked(std::string_view bytes, const Metadata& origin, const LoadOptions& options) {
+  refuse_other_kinds(bytes, origin);
   try {
     ProfileData data =
         looks_like_pprof(bytes) ? read_pprof(bytes, origin, options.max_bytes) : read_text(bytes, origin, options);
@@ -58,11 +80,10 @@ ProfileData read_unpacked(std::string_view bytes, const Metadata& origin, const 
   }
 }
 
-Profile read_profile(std::string_view bytes, Metadata origin, const LoadOptions& options) {
-  read_file_name(origin.source, origin);
+Profile read_profile(std::string_view bytes, const Metadata& origin, const LoadOptions& options) {
   if (!is_gzip(bytes)) return to_profile(read_unpacked(bytes, origin, options));
 
-  const Unpacked unpacked = gunzip(bytes, origin.source, options.max_bytes);
+  const Unpacked unpacked = gunzip(bytes, origin.source, options.max_bytes, early_refusal(origin, options));
   const std::string_view text = unpacked.bytes.view();
   if (unpacked.complete) return to_profile(read_unpacked(text, origin, options));
   if (looks_like_pprof(text) || text.empty())
@@ -82,7 +103,8 @@ Profile parse_profile(std::string_view bytes, std::string_view name, const LoadO
   if (bytes.size() > options.max_bytes) fail_too_large(name, options.max_bytes);
   Metadata origin;
   origin.source = name;
-  return read_profile(bytes, std::move(origin), options);
+  read_file_name(name, origin);
+  return read_profile(bytes, origin, options);
 }
 
 Profile load_profile(const std::filesystem::path& path, const LoadOptions& options) {
@@ -93,8 +115,19 @@ Profile load_profile(const std::filesystem::path& path, const LoadOptions& optio
   }
   const Descriptor file = open_input(path);
   origin.time = modification_time(file.get());
-  const Buffer bytes = read_all(file.get(), origin.source, options.max_bytes);
-  return read_profile(bytes.view(), std::move(origin), options);
+  const bool can_be_read_again = origin.time && path != "-";
+  read_file_name(origin.source, origin);
+  if (can_be_read_again) {
+    if (std::error_code unknown; std::filesystem::file_size(path, unknown) > options.max_bytes && !unknown)
+      fail_too_large(origin.source, options.max_bytes);
+    if (std::optional<ProfileData> data = read_flawless_dump(file.get(), origin, options)) {
+      check_depth(*data, options);
+      return to_profile(std::move(*data));
+    }
+    lseek(file.get(), 0, SEEK_SET);
+  }
+  const Buffer bytes = read_all(file.get(), origin.source, options.max_bytes, early_refusal(origin, options));
+  return read_profile(bytes.view(), origin, options);
 }
 
 }  // namespace jeheap::detail

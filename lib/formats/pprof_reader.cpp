@@ -85,7 +85,6 @@ class PprofReader {
     const std::string_view extension = root_.bytes(proto::Profile::extension);
     if (extension.empty()) read_sample_types();
     for (const auto& [key, value] : read_dump_labels(extension)) dump_labels_.emplace(printable(key), printable(value));
-    data_.stacks.reserve(bytes_.size() / 2);
     for (const std::string_view sample : samples) read_sample(Message(sample));
     infer_symbol_status(data_);
     if (extension.empty()) {

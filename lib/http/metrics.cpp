@@ -1,6 +1,6 @@
 #include "http/metrics.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <jeheap/top.hpp>

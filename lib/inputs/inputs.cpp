@@ -1,6 +1,6 @@
 #include "inputs/inputs.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <jeheap/diff.hpp>
 
@@ -49,17 +49,31 @@ class Combination {
   void add(const Profile& dump) {
     latest_.add(dump);
     if (options_.latest) return;
-    sum_.add(ready_to_merge(dump, options_));
+    add_first();
+    if (sum_.inputs() == 0)
+      first_ = ready_to_merge(dump, options_);
+    else
+      sum_.add(ready_to_merge(dump, options_));
     if (const std::string_view trigger = trigger_of(dump.metadata()); !trigger.empty()) triggers_.emplace(trigger);
   }
 
-  /// Call one of these two, once.
+  /// The mean of one dump is that dump, and a sum would be a second copy of it.
+  Profile finish_or_take_lone(const std::vector<Warning>& omissions) {
+    if (!first_ || sum_.inputs() != 0 || data_of(*first_).now.inputs() != 1) return finish(omissions);
+    ProfileData lone = data_of(*first_);
+    lone.warnings.add_all(omissions, Warnings::no_limit);
+    return to_profile(std::move(lone));
+  }
+
+  /// Call one of these, once.
   void finish_into(Combination& other) {
+    add_first(), other.add_first();
     if (!options_.latest) return other.sum_.add(sum_.divided_by(1));
     for (const Profile& dump : latest_.dumps(other.sum_.warnings())) other.add(dump);
   }
 
   Profile finish(const std::vector<Warning>& omissions, std::optional<double> divisor = {}) {
+    add_first();
     sum_.warnings().add_all(omissions, Warnings::no_limit);
     if (options_.latest) {
       for (const Profile& dump : latest_.dumps(sum_.warnings())) sum_.add(ready_to_merge(dump, options_));
@@ -72,7 +86,12 @@ class Combination {
   }
 
  private:
+  void add_first() {
+    if (first_) sum_.add(*std::exchange(first_, {}));
+  }
+
   const InputOptions& options_;
+  std::optional<Profile> first_;  ///< It joins the sum only when another does.
   ProfileSum sum_;
   LatestDumps latest_;
   std::set<std::string> triggers_;
@@ -104,7 +123,7 @@ class Programs {
         unknown.mapped().finish_into(programs_.begin()->second);
     }
     std::vector<Profile> all;
-    for (auto& [name, program] : std::exchange(programs_, {})) all.push_back(program.finish(omissions));
+    for (auto& [name, program] : std::exchange(programs_, {})) all.push_back(program.finish_or_take_lone(omissions));
     std::ranges::stable_sort(all, std::greater(),
                              [](const Profile& one) { return one.has(Metric::inuse_space) ? one.total().value : 0; });
     return all;

@@ -1,6 +1,6 @@
 #include "inputs/selected_dumps.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "analysis/label_selection.hpp"
 #include "base/fail.hpp"

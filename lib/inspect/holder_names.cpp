@@ -1,6 +1,6 @@
 #include "inspect/holder_names.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "inspect/inspection.hpp"

@@ -10,6 +10,7 @@
 #include "base/fail.hpp"
 #include "formats/dump_notes.hpp"
 #include "launch/collector_process.hpp"
+#include "launch/signal_names.hpp"
 #include "runtime/run_messages.hpp"
 
 namespace jeheap::detail {
@@ -87,8 +88,7 @@ RunEnd Collector::finish() {
 }
 
 std::string dump_command(const RunSettings& settings, pid_t collector) {
-  const char* const name = sigabbrev_np(static_cast<int>(settings.signal));
-  return fmt::format("kill -{} {}", name != nullptr ? name : std::to_string(settings.signal), collector);
+  return fmt::format("kill -{} {}", dump_signals()[static_cast<int>(settings.signal)], collector);
 }
 
 }  // namespace jeheap::detail

@@ -1,6 +1,6 @@
 #include "launch/dump_store.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>

@@ -1,6 +1,6 @@
 #include "launch/launch.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -71,8 +71,7 @@ void add_jemalloc(const fs::path& program, const fs::path& given, const Environm
     for (const fs::path& library : setup_for_program(program, environment).libraries) {
       if (contains(library.filename().native(), "jemalloc")) candidates.push_back(library);
     }
-    const fs::path beside = (own_file().parent_path() / "../lib/libjemalloc.so.2").lexically_normal();
-    if (is_elf_file(beside)) candidates.push_back(beside);
+    if (const fs::path own = default_jemalloc(); own.has_parent_path()) candidates.push_back(own);
     candidates.emplace_back("libjemalloc.so.2");
   }
   std::vector<std::string> faults;

@@ -1,6 +1,6 @@
 #include "launch/profiling_variables.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -58,11 +58,16 @@ ProgramSetup setup_for_program(const fs::path& program, const Environment& envir
   return setup;
 }
 
+fs::path default_jemalloc() {
+  const fs::path beside = fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib/libjemalloc.so.2";
+  return is_elf_file(beside) ? beside : beside.filename();
+}
+
 MachineCheck diagnose_machine() {
   Environment environment = own_environment();
   const bool configured = environment.contains("MALLOC_CONF") || contains(environment["LD_PRELOAD"], "jemalloc");
   if (!configured) environment["MALLOC_CONF"] = "prof:true,prof_final:true";
-  if (!configured) environment["LD_PRELOAD"] = "libjemalloc.so.2";
+  if (!configured) environment["LD_PRELOAD"] = default_jemalloc();
   std::vector<Finding> findings = diagnose_profiling(setup_for_program(fs::canonical("/proc/self/exe"), environment));
   if (!configured && findings[0].code == ErrorCode::no_jemalloc)
     findings[0].message =

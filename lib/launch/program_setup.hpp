@@ -21,4 +21,7 @@ struct MachineCheck {
 /// Whether a program could be profiled here. This one stands in for any.
 MachineCheck diagnose_machine();
 
+/// The jemalloc in the tool's own prefix, as the portable archive has; or else the name of the system's.
+std::filesystem::path default_jemalloc();
+
 }  // namespace jeheap::detail

@@ -1,6 +1,6 @@
 #include "launch/script_runtimes.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <jeheap/top.hpp>
 
 #include <array>
@@ -79,7 +79,7 @@ void ask_for_script_frames(bool direct, Launch& launch) {
   if (runtime == Runtime::java) {
     std::vector<std::string> flags = {"-XX:+IgnoreUnrecognizedVMOptions", "-XX:+PreserveFramePointer"};
     // Where the guest cannot name methods as it samples, the JVM's own map must do, and freed code would lend its name.
-    if (!has_stack_walk || !launch.variables.jemalloc.has_hook)
+    if (!has_stack_walk() || !launch.variables.jemalloc.has_hook)
       flags.insert(flags.end(), {"-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:-MethodFlushing"});
     if (direct)
       launch.command.insert(launch.command.begin() + 1, flags.begin(), flags.end());

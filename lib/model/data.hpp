@@ -80,14 +80,14 @@ struct Sample {
 
 /// The values of every sample, and how they were taken.
 struct Side {
-  std::array<Table<SampleId, Measure>, 4> columns;  ///< By metric; each is empty or has a row for every sample.
+  std::array<SharedTable<SampleId, Measure>, 4> columns;  ///< By metric; each is empty or has a row for every sample.
   /// How many dumps came from each family of processes: one that was started, and those forked from it.
   std::map<std::uint64_t, std::uint64_t> families;
   double divisor = 1;   ///< What the sum of the dumps was divided by.
   double interval = 0;  ///< The largest sampling interval, or 0 if any is unknown.
 
-  Table<SampleId, Measure>& operator[](Metric metric) { return columns[index_of(metric)]; }
-  const Table<SampleId, Measure>& operator[](Metric metric) const { return columns[index_of(metric)]; }
+  SharedTable<SampleId, Measure>& operator[](Metric metric) { return columns[index_of(metric)]; }
+  const SharedTable<SampleId, Measure>& operator[](Metric metric) const { return columns[index_of(metric)]; }
   [[nodiscard]] std::uint64_t inputs() const;
   /// How many times the variance of the dumps' sum may exceed the sum of their variances, through shared samples.
   [[nodiscard]] double inflation() const;
@@ -125,7 +125,7 @@ struct ProfileData {
   Table<LocationId, Location> locations;
   Sequences<StackId, LocationId> stacks;          ///< Innermost first, with the allocator's frames.
   Sequences<LabelSetId, SampleLabel> label_sets;  ///< Each is sorted by key. model/labels.hpp says more.
-  Table<SampleId, Sample> samples;
+  SharedTable<SampleId, Sample> samples;
   Table<SampleId, AgeTenths> ages;  ///< Empty, or of each sample's live bytes. Merges and diffs have none.
 
   std::array<bool, 4> metrics = {};
@@ -184,7 +184,13 @@ std::string format_value(double value, Metric metric);
 
 struct ProfileAccess {
   static const ProfileData& data(const Profile& profile) { return *profile.data_; }
-  static Profile wrap(ProfileData data) { return Profile(std::make_shared<const ProfileData>(std::move(data))); }
+  static Profile wrap(ProfileData data) {
+    // Naming a profile, or adding a warning, copies it and leaves these as they are.
+    data.stacks.share();
+    data.samples.share();
+    for (const Metric metric : all_metrics) data.now[metric].share(), data.base[metric].share();
+    return Profile(std::make_shared<const ProfileData>(std::move(data)));
+  }
 };
 
 inline const ProfileData& data_of(const Profile& profile) { return ProfileAccess::data(profile); }

@@ -57,7 +57,7 @@ class ProfileBuilder {
 
 /// Adds to a sample's value, growing the column if need be.
 inline void add_measure(Side& side, Metric metric, SampleId sample, const Measure& measure) {
-  Table<SampleId, Measure>& column = side[metric];
+  SharedTable<SampleId, Measure>& column = side[metric];
   if (column.size() <= index_of(sample)) column.resize(index_of(sample) + 1);
   column[sample] += measure;
 }

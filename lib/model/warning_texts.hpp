@@ -39,8 +39,8 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "{file}: it covers a period, so its live figures are what changed meanwhile, and not all that is live."},
     {"not_a_live_heap", "{file}: it is tcmalloc's profile of {kind}, so its figures are not memory that is live."},
     {"unloaded_library",
-     "the process has unloaded a library, and jemalloc before 5.3 cannot record which one a sample was in. Its memory "
-     "may be charged to a library that was loaded later. Use jemalloc 5.3 or later."},
+     "the process has unloaded a library, and which one a sample was in could not be recorded. Its memory "
+     "may be charged to a library that was loaded later. That takes jemalloc 5.3 and glibc 2.35, or later."},
     {"folded_stacks",
      "{file}: folded stacks do not say what they count. These are taken for live bytes, whose error is unknown."},
     {"labels_left_out", "some samples lack their labels, as {cause}"},

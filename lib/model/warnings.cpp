@@ -1,6 +1,6 @@
 #include "model/warnings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/option_names.hpp"
 #include "base/text.hpp"

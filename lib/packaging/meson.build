@@ -17,7 +17,7 @@ if have_symbolize
   pkgconfig.generate(
     name: 'jeheap-symbolize',
     description: 'Name the frames of jemalloc heap profiles',
-    libraries: ['-L${libdir}', '-ljeheap-symbolize', is_static ? ['-ldw', '-lelf', '-ldeflate', '-lzstd', '-llzma', '-liberty'] : []],
+    libraries: ['-L${libdir}', '-ljeheap-symbolize', is_static ? ['-ldw', '-lelf', '-lisal', '-lzstd', '-llzma', '-liberty'] : []],
     requires: 'jeheap',
   )
 endif

@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "runtime/dump_text.hpp"
+#include "runtime/loaded_modules.hpp"
 #include "runtime/process_facts.hpp"
 #include "runtime/process_record.hpp"
 #include "runtime/run_settings.hpp"
@@ -128,7 +129,8 @@ MemoryFile Heaps::dump(const std::function<std::string()>& find_maps) const {
   for (const Jemalloc& other : std::span(all).subspan(1)) file.replace(join_dumps(file.text(), dump_of(other).text()));
   DumpNotes notes = finish_dump(file, all[0], std::ranges::all_of(all, is_sampling));
   notes.metadata.memory = memory;
-  if (has_unloaded && !shared_state().walks) notes.warnings.push_back(make_warning("unloaded_library"));
+  if (has_unloaded && !(shared_state().walks && can_find_modules()))
+    notes.warnings.push_back(make_warning("unloaded_library"));
   file.append(format_notes(notes));
   return file;
 }

@@ -1,6 +1,6 @@
 #include "preload/jvm_frames.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -8,6 +8,7 @@
 
 #include "base/hash.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "runtime/stack_memory.hpp"
 
 namespace jeheap::detail {
@@ -132,7 +133,7 @@ char* write_symbol(Address symbol, char* out) {
       std::min<std::size_t>(longest, read_through_kernel<std::uint16_t>(symbol + hotspot.symbol_length).value_or(0));
   const iovec to = {out, size};
   const iovec from = {reinterpret_cast<void*>(symbol + hotspot.symbol_text), size};
-  if (process_vm_readv(gettid(), &to, 1, &from, 1, 0) != static_cast<ssize_t>(size)) return out;
+  if (process_vm_readv(own_thread_id(), &to, 1, &from, 1, 0) != static_cast<ssize_t>(size)) return out;
   // A lambda's class ends in its address, which differs from run to run.
   const std::string_view text(out, size);
   char* const end = out + std::min({size, text.find("+0x"), text.find("/0x")});

@@ -12,6 +12,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "preload/system_calls.hpp"
+
 namespace jeheap::detail {
 namespace {
 
@@ -25,7 +27,7 @@ constexpr std::uint32_t own_architecture = 0;  // Every real filter refuses this
 
 // The calls of the guest that a program which only allocates and prints would not make.
 constexpr std::array guest_calls = {
-    SYS_clone,        SYS_clone3,  SYS_close_range,    SYS_connect,        SYS_dup,        SYS_faccessat,
+    SYS_clone,        clone3_call, close_range_call,   SYS_connect,        SYS_dup,        SYS_faccessat,
     SYS_ftruncate,    SYS_futex,   SYS_getpid,         SYS_getppid,        SYS_gettid,     SYS_getuid,
     SYS_memfd_create, SYS_openat,  SYS_prctl,          SYS_pread64,        SYS_prlimit64,  SYS_process_vm_readv,
     SYS_pwrite64,     SYS_recvmsg, SYS_rt_sigaction,   SYS_sendmsg,        SYS_setsockopt, SYS_socket,

@@ -1,7 +1,6 @@
 #include "preload/watcher.hpp"
 
 #include <fcntl.h>
-#include <linux/close_range.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
@@ -12,7 +11,9 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include "base/fail.hpp"
+#include "base/threads.hpp"
 #include "preload/jvm_frames.hpp"
+#include "preload/system_calls.hpp"
 #include "runtime/process_facts.hpp"
 #include "runtime/shared_state.hpp"
 #include "runtime/unprofiled.hpp"
@@ -50,7 +51,7 @@ bool has_memory_limit() {
 }
 
 bool take_own_descriptors() {
-  if (syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0) return false;
+  if (syscall(close_range_call, 0, ~0U, close_range_unshare) != 0) return false;
   // A message from jemalloc must not land in a dump. A chroot may have no /dev/null, and nothing can be written to
   // these.
   for (int standard = 0; standard < 3; ++standard) open("/", O_PATH | O_CLOEXEC);
@@ -92,7 +93,7 @@ Watcher::Watcher(const WatchedHost& host, const Watcher* parent)
       signal_(watches_signal_ ? static_cast<int>(host.settings.signal) : 0),
       timer_(std::chrono::milliseconds(host.settings.every_ms)),
       peak_(least_peak_step, peak_step_share) {
-  sem_init(&wake_, 0, 0);
+  is_called_ = 0;
 }
 
 void Watcher::start(bool own_descriptors) {
@@ -119,20 +120,20 @@ bool Watcher::stop() {
   request(leave);
   pthread_join(thread_, nullptr);
   // The kernel counts a thread for a moment longer. A tracer could make that last.
-  for (int tries = 0; tries < 1000 && tgkill(owner_, thread_id_, 0) == 0; ++tries) usleep(100);
+  for (int tries = 0; tries < 1000 && thread_exists(owner_, thread_id_); ++tries) usleep(100);
   return true;
 }
 
 void Watcher::request(unsigned what) {
   requests_ |= what;
-  sem_post(&wake_);
+  call();
 }
 
 void Watcher::request_and_wait(unsigned what) {
   if (!running_ || is_own_thread()) return;
   requests_ |= what;
   const std::uint32_t wanted = rounds_begun_ + 1;
-  sem_post(&wake_);
+  call();
   // A large dump takes long, so give up only on a thread that is getting nowhere, as when the caller holds its lock.
   clockid_t clock = {};
   if (pthread_getcpuclockid(thread_, &clock) != 0) return;
@@ -146,8 +147,13 @@ void Watcher::request_and_wait(unsigned what) {
   }
 }
 
+void Watcher::call() {
+  is_called_ = 1;
+  syscall(SYS_futex, &is_called_, FUTEX_WAKE_PRIVATE, 1);
+}
+
 void Watcher::run() {
-  thread_id_ = gettid();
+  thread_id_ = own_thread_id();
   prctl(PR_SET_NAME, "jeheap");
   for (bool is_set_up = false; running_;) {
     // A short program's peak is brief, so the young are looked at more often.
@@ -156,8 +162,9 @@ void Watcher::run() {
                                   : is_command_ ? 1ms
                                                 : first_sleep;
     const Clock::time_point until = std::min(now + pause, exit_dumped_ ? Clock::time_point::max() : timer_.next());
-    const timespec deadline = to_timespec(until.time_since_epoch());
-    sem_clockwait(&wake_, CLOCK_MONOTONIC, &deadline);
+    const timespec wait = to_timespec(std::max(until, now) - now);
+    syscall(SYS_futex, &is_called_, FUTEX_WAIT_PRIVATE, 0, &wait);
+    is_called_ = 0;
 
     const std::uint32_t round = ++rounds_begun_;
     unsigned requests = requests_.exchange(0);

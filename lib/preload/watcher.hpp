@@ -1,13 +1,13 @@
 #pragma once
 
 #include <pthread.h>
-#include <semaphore.h>
 
 #include <atomic>
 #include <chrono>
 #include <optional>
 
 #include "base/perf_map_files.hpp"
+#include "base/threads.hpp"
 #include "preload/collector_link.hpp"
 #include "preload/heaps.hpp"
 #include "runtime/triggers.hpp"
@@ -45,7 +45,7 @@ class Watcher {
   void request(unsigned what);
   void request_and_wait(unsigned what);
   [[nodiscard]] bool is_in_this_process() const { return owner_ == getpid(); }
-  [[nodiscard]] bool is_own_thread() const { return thread_id_ == gettid(); }
+  [[nodiscard]] bool is_own_thread() const { return thread_id_ == own_thread_id(); }
   [[nodiscard]] bool watches_signal() const { return watches_signal_; }
   /// How many more bytes make a new peak.
   [[nodiscard]] std::uint64_t peak_step() const { return peak_.step(); }
@@ -58,6 +58,7 @@ class Watcher {
 
  private:
   void run();
+  void call();
   bool wake_up();
   void serve(unsigned requests);
   void keep_in_touch();
@@ -82,7 +83,7 @@ class Watcher {
   pthread_t thread_ = {};
   std::atomic<pid_t> thread_id_ = 0;
   bool own_descriptors_ = true;
-  sem_t wake_ = {};
+  std::atomic<std::uint32_t> is_called_ = 0;
   std::atomic<bool> running_ = false;
   std::atomic<bool> is_awake_ = false;
   std::atomic<unsigned> requests_ = 0;

@@ -1,6 +1,6 @@
 #include "process/live_settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "process/opened_process.hpp"
 

@@ -13,6 +13,7 @@
 #include "base/files.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "runtime/process_record.hpp"
 #include "runtime/triggers.hpp"
 
@@ -161,7 +162,7 @@ Seconds pause_process(pid_t pid, std::string_view name, Seconds limit, const Thr
   Clock::time_point end;
   pid_t tracer = 0;
   std::packaged_task<void()> task([&] {
-    tracer = gettid();
+    tracer = own_thread_id();
     const AtScopeExit note_end([&] { end = Clock::now(); });
     run_helper.load()([&] {
       Tracees tracees(pid, name);
@@ -176,7 +177,7 @@ Seconds pause_process(pid_t pid, std::string_view name, Seconds limit, const Thr
   while (done.wait_for(100ms) != std::future_status::ready) reap_ended_threads(pid);
   thread.join();
   // The kernel lets the last ones go a moment after the join.
-  for (int tries = 0; tries < 1000 && tgkill(getpid(), tracer, 0) == 0; ++tries) std::this_thread::sleep_for(50us);
+  for (int tries = 0; tries < 1000 && thread_exists(getpid(), tracer); ++tries) std::this_thread::sleep_for(50us);
   done.get();
   return end - start;
 }

@@ -15,7 +15,7 @@ constexpr const char* hook_setting = "experimental.hooks.prof_backtrace";
 }  // namespace
 
 void take_stack(void** frames, unsigned* count, unsigned most) {
-  if (has_stack_walk && own_state.walks.load(std::memory_order_relaxed)) {
+  if (has_stack_walk() && own_state.walks.load(std::memory_order_relaxed)) {
 #ifdef JEHEAP_HAS_STACK_WALK
     *count = walk_stack(__builtin_frame_address(0), {frames, most}, own_state.frame_namer);
 #endif
@@ -55,7 +55,7 @@ void require_backtrace_hook(const Jemalloc& jemalloc) {
 }
 
 bool uses_own_walker(const Jemalloc& jemalloc) {
-  return has_stack_walk && shared_state().walks &&
+  return has_stack_walk() && shared_state().walks &&
          jemalloc.read<StackEdit>(hook_setting) == shared_state().backtrace_hook;
 }
 

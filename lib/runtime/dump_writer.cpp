@@ -1,6 +1,6 @@
 #include "runtime/dump_writer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "runtime/loaded_modules.hpp"
+
 #ifdef JEHEAP_HAS_STACK_WALK
 
 namespace jeheap::detail {
@@ -264,13 +266,13 @@ class Interpreter {
 }  // namespace
 
 Described find_frame_entry(std::uintptr_t instruction, FrameEntry& entry) {
-  dl_find_object module;
-  if (_dl_find_object(reinterpret_cast<void*>(instruction), &module) != 0 || module.dlfo_eh_frame == nullptr)
+  FoundModule module;
+  if (find_module(reinterpret_cast<void*>(instruction), &module) != 0 || module.frame_index == nullptr)
     return Described::no;
   // Every linker writes .eh_frame_hdr in one form: version 1, a 32-bit pointer and a 32-bit count, and then sorted
   // pairs of 32-bit offsets from the section's start.
   constexpr std::string_view usual_form = "\x01\x1b\x03\x3b";
-  const auto* const index = static_cast<const std::uint8_t*>(module.dlfo_eh_frame);
+  const auto* const index = static_cast<const std::uint8_t*>(module.frame_index);
   if (std::memcmp(index, usual_form.data(), usual_form.size()) != 0) return Described::unreadable;
   struct Pair {
     std::int32_t function;
@@ -290,7 +292,7 @@ Described find_frame_entry(std::uintptr_t instruction, FrameEntry& entry) {
   constexpr std::uint32_t has_64_bit_length = 0xffffffff;
   Cursor in{index + pairs[at].entry};
   const auto size = in.fixed<std::uint32_t>();
-  entry = {{in.at, size}, wanted - pairs[at].function, at, module.dlfo_link_map};
+  entry = {{in.at, size}, wanted - pairs[at].function, at, module.entry};
   return size == has_64_bit_length ? Described::unreadable : Described::yes;
 }
 

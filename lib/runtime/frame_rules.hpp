@@ -1,12 +1,10 @@
 #pragma once
 
-#include <dlfcn.h>
-
 #include <cstdint>
 #include <span>
 
-// The walker knows x86-64's registers only, and needs glibc 2.35 to find a module without taking the loader's lock.
-#if defined(__x86_64__) && defined(DLFO_STRUCT_HAS_EH_DBASE)
+// The walker knows x86-64's registers only.
+#ifdef __x86_64__
 #define JEHEAP_HAS_STACK_WALK
 #endif
 

@@ -1,18 +1,35 @@
 #pragma once
 
-#include <dlfcn.h>
 #include <link.h>
 #include <sys/auxv.h>
 
-// What the loader can tell without taking its lock, which needs glibc 2.35.
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
+#include <array>
+#include <cstdint>
 
+// What the loader can tell without taking its lock. That needs glibc 2.35 when the program runs, but not when it is
+// built, so that one build serves old systems and new.
 namespace jeheap::detail {
 
-/// The loader's own place in its list of modules; null in a static program.
+/// glibc's `dl_find_object`.
+struct FoundModule {
+  std::uint64_t flags;
+  void* start;
+  void* end;
+  link_map* entry;
+  void* frame_index;  ///< Its `.eh_frame_hdr`.
+  std::array<std::uint64_t, 9> reserved;
+};
+
+/// Returns 0 if the address is in a module. Call it only if `can_find_modules`.
+[[gnu::weak, gnu::visibility("default")]] extern int find_module(void* address,
+                                                                 FoundModule* found) asm("_dl_find_object");
+inline bool can_find_modules() { return find_module != nullptr; }
+
+/// The loader's own place in its list of modules; null in a static program, or if it cannot be found.
 inline const link_map* loader_entry() {
-  dl_find_object loader;
-  return _dl_find_object(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) == 0 ? loader.dlfo_link_map : nullptr;
+  FoundModule loader;
+  return can_find_modules() && find_module(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) == 0 ? loader.entry
+                                                                                                      : nullptr;
 }
 
 /// Whether this `link_map` is of a module that can never be unloaded.
@@ -26,5 +43,3 @@ inline bool is_permanent_module(const void* module) {
 }
 
 }  // namespace jeheap::detail
-
-#endif

@@ -1,6 +1,6 @@
 #include "runtime/module_history.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
@@ -27,18 +27,16 @@ bool holds_call_before(const SeenModule& module, std::uint64_t address) {
   return address - 1 - module.code_start < module.code_end - module.code_start;
 }
 
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
-
 /// A module that is on this thread's stack, and so cannot be unloaded while we read it.
 struct LoadedModule {
-  explicit LoadedModule(const dl_find_object& found) : path(found.dlfo_link_map->l_name) {
-    const auto* const header = static_cast<const ElfW(Ehdr)*>(found.dlfo_map_start);
+  explicit LoadedModule(const FoundModule& found) : path(found.entry->l_name) {
+    const auto* const header = static_cast<const ElfW(Ehdr)*>(found.start);
     if (std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) return;
     const auto* const segments =
-        reinterpret_cast<const ElfW(Phdr)*>(static_cast<const char*>(found.dlfo_map_start) + header->e_phoff);
+        reinterpret_cast<const ElfW(Phdr)*>(static_cast<const char*>(found.start) + header->e_phoff);
     const std::uintptr_t page = getauxval(AT_PAGESZ);
     for (const ElfW(Phdr) & segment : std::span(segments, header->e_phnum)) {
-      const std::uintptr_t start = found.dlfo_link_map->l_addr + segment.p_vaddr;
+      const std::uintptr_t start = found.entry->l_addr + segment.p_vaddr;
       if (segment.p_type == PT_NOTE && build_id.empty())
         build_id = find_build_id({reinterpret_cast<const char*>(start), segment.p_memsz}, segment.p_align);
       if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
@@ -84,8 +82,6 @@ std::size_t remember(ModuleHistory& history, const LoadedModule& module) {
   return is_first_here ? needs_no_mark : index;
 }
 
-#endif
-
 std::string real_path_of(const SeenModule& module, const std::filesystem::path& directory) {
   // The hook may make no system call, so a relative path is resolved only now. If the process has changed its
   // directory since, the file is not found, or is refused as another build.
@@ -96,19 +92,17 @@ std::string real_path_of(const SeenModule& module, const std::filesystem::path& 
 
 }  // namespace
 
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
-
 void note_modules(ModuleHistory& history, void** frames, unsigned* count, unsigned most) {
   if (const link_map* const loader = loader_entry(); loader == nullptr || loader->l_next == nullptr) return;
   std::array<std::uint64_t, 8> marks;
   std::size_t mark_count = 0;
-  dl_find_object found = {};
+  FoundModule found = {};
   bool is_nameless = false;
   for (void*& frame : std::span(frames, *count)) {
-    if (frame <= found.dlfo_map_start || frame > found.dlfo_map_end) {
+    if (frame <= found.start || frame > found.end) {
       is_nameless = false;
-      if (_dl_find_object(static_cast<char*>(frame) - 1, &found) != 0) found = {};
-      if (found.dlfo_link_map == nullptr || is_permanent_module(found.dlfo_link_map)) continue;
+      if (find_module(static_cast<char*>(frame) - 1, &found) != 0) found = {};
+      if (found.entry == nullptr || is_permanent_module(found.entry)) continue;
       const std::size_t index = remember(history, LoadedModule(found));
       if (index == needs_no_mark || std::count(marks.begin(), marks.begin() + mark_count, index) != 0) continue;
       is_nameless = index == most_modules || mark_count == marks.size();
@@ -123,12 +117,6 @@ void note_modules(ModuleHistory& history, void** frames, unsigned* count, unsign
   for (std::size_t i = 0; i < mark_count; ++i)
     frames[(*count)++] = reinterpret_cast<void*>(first_module_mark + marks[i]);
 }
-
-#else
-
-void note_modules(ModuleHistory& /*history*/, void** /*frames*/, unsigned* /*count*/, unsigned /*most*/) {}
-
-#endif
 
 UnloadedModules::UnloadedModules(ProcessDescription& process, const ModuleHistory& history,
                                  const std::filesystem::path& directory) {

@@ -1,6 +1,6 @@
 #include "runtime/process_record.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "runtime/setup_problems.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -10,6 +10,8 @@
 #include <cstring>
 #include <optional>
 
+#include "base/threads.hpp"
+
 extern "C" void* __libc_stack_end;  // NOLINT(bugprone-reserved-identifier): glibc's name for the main stack's top
 
 // The stack walker's ways of reading memory without crashing, from the cheapest to the safest.
@@ -37,7 +39,7 @@ std::optional<Value> read_through_kernel(Address address) {
   Value value;
   const iovec to = {&value, sizeof value};
   const iovec from = {reinterpret_cast<void*>(address), sizeof value};
-  return process_vm_readv(gettid(), &to, 1, &from, 1, 0) == sizeof value ? std::optional(value) : std::nullopt;
+  return process_vm_readv(own_thread_id(), &to, 1, &from, 1, 0) == sizeof value ? std::optional(value) : std::nullopt;
 }
 
 /// The part of one thread's own stack that has been seen, which stays mapped while the thread runs. pthread_getattr_np
@@ -48,7 +50,8 @@ class OwnStack {
   void extend_to(Address pointer) {
     constexpr Address largest_stack = 64U << 20U;
     // A thread's control block is at the top of its stack, and a guard page at the bottom ends the search.
-    if (high_ == 0) low_ = high_ = gettid() == getpid() ? reinterpret_cast<Address>(__libc_stack_end) : pthread_self();
+    if (high_ == 0)
+      low_ = high_ = own_thread_id() == getpid() ? reinterpret_cast<Address>(__libc_stack_end) : pthread_self();
     if (high_ - pointer > largest_stack) return;
     while (low_ > pointer && is_readable((low_ - 1) / page_size * page_size)) low_ = (low_ - 1) / page_size * page_size;
   }

@@ -3,13 +3,14 @@
 #include <span>
 
 #include "runtime/frame_rules.hpp"
+#include "runtime/loaded_modules.hpp"
 
 namespace jeheap::detail {
 
 #ifdef JEHEAP_HAS_STACK_WALK
-constexpr bool has_stack_walk = true;
+inline bool has_stack_walk() { return can_find_modules(); }
 #else
-constexpr bool has_stack_walk = false;
+inline bool has_stack_walk() { return false; }
 #endif
 
 /// Gives the address to record for a frame of generated code, from its return address and its frame pointer.

@@ -1,7 +1,5 @@
 #include "symbolize/cache.hpp"
 
-#include <libdeflate.h>
-
 #include <algorithm>
 #include <jeheap/error.hpp>
 #include <protozero/buffer_string.hpp>
@@ -10,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "symbolize/elf/byte_reader.hpp"
+#include "symbolize/elf/unpack.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -20,7 +19,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view extension = ".names1";
 
 std::string checksum(std::string_view key, std::string_view body) {
-  const std::uint32_t sum = libdeflate_crc32(libdeflate_crc32(0, key.data(), key.size()), body.data(), body.size());
+  const std::uint32_t sum = crc32_of(body, crc32_of(key));
   return {reinterpret_cast<const char*>(&sum), sizeof sum};
 }
 

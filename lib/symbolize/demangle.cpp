@@ -1,7 +1,11 @@
 #include "symbolize/demangle.hpp"
 
 #define HAVE_DECL_BASENAME 1  // or libiberty declares it again, differently
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>  // where Red Hat keeps it
+#endif
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "symbolize/name_source.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -34,7 +34,7 @@ void NameSource::prepare() {
 DwarfReader* NameSource::dwarf() {
   if (!dwarf_ && !symbols_only_ && debug_ && debug_->has_dwarf()) {
     dwarf_ = std::make_unique<DwarfReader>(debug_, files_.alternate_file(*debug_),
-                                           files_.split_places(*binary_, *debug_, home_));
+                                           files_.split_places(*binary_, *debug_, home_), reads_ahead_);
   }
   return dwarf_.get();
 }

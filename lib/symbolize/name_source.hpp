@@ -18,8 +18,13 @@ class NameSource {
  public:
   /// `home` is where the profiled process had the binary. The references must outlive it.
   NameSource(ElfPtr binary, std::filesystem::path home, const DebugFiles& files, const AnswerCache& cache,
-             bool symbols_only)
-      : binary_(std::move(binary)), home_(std::move(home)), files_(files), cache_(cache), symbols_only_(symbols_only) {}
+             const SymbolizerOptions& options)
+      : binary_(std::move(binary)),
+        home_(std::move(home)),
+        files_(files),
+        cache_(cache),
+        symbols_only_(options.symbols_only),
+        reads_ahead_(options.threads > 1) {}
 
   /// Afterwards `answers()` has each of these link-time addresses.
   void resolve(std::vector<std::uint64_t> addresses);
@@ -51,6 +56,7 @@ class NameSource {
   const DebugFiles& files_;
   const AnswerCache& cache_;
   bool symbols_only_;
+  bool reads_ahead_;
   bool prepared_ = false;
   ElfPtr debug_;
   ElfPtr mini_debug_;

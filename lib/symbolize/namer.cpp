@@ -51,7 +51,7 @@ void Namer::open_given(const std::vector<fs::path>& extra, Warnings& warnings) {
 }
 
 NameSource& Namer::source_for(const ElfPtr& file, const fs::path& home) {
-  return sources_.try_emplace(file, file, home, debug_files_, cache_, options_.symbols_only).first->second;
+  return sources_.try_emplace(file, file, home, debug_files_, cache_, options_).first->second;
 }
 
 NameSource* Namer::source_of(const fs::path& file, const fs::path& home, const std::string& build_id) {

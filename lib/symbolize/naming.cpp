@@ -1,6 +1,6 @@
 #include "symbolize/naming.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -131,12 +131,11 @@ TEST_CASE("as a Meson subproject from a git URL, with only the core's dependenci
     fs::copy(split(must_run({"pkg-config", "--path", name}), '\n').at(0), dir / "core");
   const Launch only_core{.env = {{"PKG_CONFIG_LIBDIR", dir / "core"}, {"CMAKE", "/bin/false"}},
                          .directory = dir.path()};
-  CHECK_THAT(
-      must_run(
-          split("meson setup user built --unity=on --unity-size=100 --default-library=static --libdir=lib --prefix") +
-              Words{dir / "prefix"},
-          only_core),
-      Catch::Matches("[^]*libdw found: NO[^]*"));
+  CHECK_THAT(must_run(split("meson setup user built --buildtype=plain --unity=on --unity-size=100 "
+                            "--default-library=static --libdir=lib --prefix") +
+                          Words{dir / "prefix"},
+                      only_core),
+             Catch::Matches("[^]*libdw found: NO[^]*"));
   must_run({"ninja", "-C", "built"}, only_core);
   fs::create_directory(dir / "dumps");
   must_run({dir / "built/service"},

@@ -3,7 +3,7 @@
 #include <httplib.h>
 #include <sys/stat.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <catch2/catch.hpp>
 #include <random>
 #include <thread>

@@ -1,6 +1,6 @@
 // Profiles from running processes and cores.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 #include <jeheap/process.hpp>

@@ -1,6 +1,6 @@
 // Every output draws the same figures and verdicts, for every metric.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>

@@ -22,7 +22,7 @@ TEST_CASE("the seed of the core target gets through all of the readers") {
 
 TEST_CASE("no input gives anything but a result or an Error") {
   const std::vector<fs::path> targets = files_in(source_file("tests/fuzz/inputs"));
-  CHECK(targets.size() == 13);
+  CHECK(targets.size() == 14);
   for (const fs::path& target : targets) {
     for (const fs::path& file : files_in(target)) {
       std::mt19937 random(1);

@@ -1,6 +1,6 @@
 // Threads, processes and other labels, through merges, diffs, series, files and the library's handling of inputs.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 #include <protozero/pbf_writer.hpp>

@@ -1,6 +1,6 @@
 // Modules of one process whose file names are the same, or the same but for their versions.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 

@@ -1,5 +1,5 @@
 // What a process records about itself, and which of its dumps it keeps.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 

@@ -1,5 +1,5 @@
 // The verdict on a service, from made-up dumps whose truth is known.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>

@@ -1,6 +1,6 @@
 #include "support/simulation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

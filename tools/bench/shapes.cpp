@@ -2,7 +2,7 @@
 // in percent, over series of 12 to 500 dumps at even and uneven times. The fields are separated by tabs.
 #include "support/shapes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 int main() {
   constexpr int trials = 2000;

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -33,6 +33,7 @@ void answer(Symbolizer& symbolizer, std::string_view lines, const Arguments& arg
                           frame.file.empty() ? "??" : detail::printable(frame.file),
                           frame.line == 0 ? "?" : std::to_string(frame.line));
     }
+    if (text.size() > 65536) print(std::exchange(text, {}));
   }
   print(text);
 }

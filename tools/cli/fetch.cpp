@@ -70,7 +70,9 @@ Answer request_url(const std::string& url, std::size_t max_bytes, const std::opt
   const auto set = [&](CURLoption option, auto value) { curl.set(request.get(), option, value); };
   set(CURLOPT_URL, url.c_str());
   if (post) set(CURLOPT_POSTFIELDS, post->c_str());
-  set(CURLOPT_PROTOCOLS_STR, "http,https");
+  // The library that is loaded may be older than its header, and would ignore the newer form of this option.
+  constexpr auto allowed_protocols = static_cast<CURLoption>(181);
+  set(allowed_protocols, long{CURLPROTO_HTTP | CURLPROTO_HTTPS});
   set(CURLOPT_FOLLOWLOCATION, 1L);
   set(CURLOPT_POSTREDIR, long{CURL_REDIR_POST_301 | CURL_REDIR_POST_302});  // or the addresses to name are dropped
   set(CURLOPT_MAXREDIRS, 5L);

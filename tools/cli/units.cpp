@@ -10,6 +10,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "launch/signal_names.hpp"
 
 namespace jeheap::tool {
 namespace {
@@ -63,11 +64,8 @@ int parse_signal(std::string_view text) {
   std::string_view name = text;
   detail::consume(name, "SIG");
   if (name == "none" || name == "0") return 0;
-  for (int number = 1; number <= SIGRTMAX; ++number) {
-    const char* const known = number == SIGRTMIN ? "RTMIN" : sigabbrev_np(number);
-    const bool can_serve = number == SIGHUP || number == SIGQUIT || number == SIGUSR1 || number == SIGUSR2 ||
-                           number == SIGURG || number == SIGWINCH || number == SIGPWR || number >= SIGRTMIN;
-    if (can_serve && (name == std::to_string(number) || (known != nullptr && name == known))) return number;
+  for (const auto& [number, known] : detail::dump_signals()) {
+    if (name == known || name == std::to_string(number)) return number;
   }
   detail::fail(ErrorCode::invalid_argument,
                "\"{}\" is not a signal that can ask for a dump. Use USR1, USR2, HUP, RTMIN or none.", text);

@@ -1,6 +1,6 @@
 #include "jeprof/selection.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

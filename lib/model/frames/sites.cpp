@@ -1,6 +1,6 @@
 #include "model/frames/sites.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -110,13 +110,18 @@ std::span<const LocationId> Sites::outside_allocator(StackId stack) const {
 }
 
 void Sites::expand(StackId stack, std::vector<SiteId>& sites) const {
-  sites.clear();
-  for (const LocationId location : outside_allocator(stack)) {
-    const Span& span = spans_[location];
-    for (std::uint32_t i = sites.empty() ? span.allocator_count : 0; i < span.count; ++i) {
-      sites.push_back(static_cast<SiteId>(span.first + i));
-    }
+  const std::span<const LocationId> locations = outside_allocator(stack);
+  // Every report passes each frame through here, so there is one check for room and not one for each.
+  std::size_t most = 0;
+  for (const LocationId location : locations) most += spans_[location].count;
+  sites.resize(most);
+  std::size_t size = 0;
+  for (const LocationId location : locations) {
+    const Span span = spans_[location];
+    for (std::uint32_t i = size == 0 ? span.allocator_count : 0; i < span.count; ++i)
+      sites[size++] = static_cast<SiteId>(span.first + i);
   }
+  sites.resize(size);
 }
 
 void Sites::hide_interpreter(std::vector<SiteId>& sites) const {

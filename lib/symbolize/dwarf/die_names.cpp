@@ -22,17 +22,17 @@ bool as_gnu_reference(Dwarf_Attribute& attribute) {
   return offset_size == (std::exchange(attribute.form, DW_FORM_GNU_ref_alt) == DW_FORM_ref_sup4 ? 4 : 8);
 }
 
-bool follow(Dwarf_Die& die, unsigned name) {
+}  // namespace
+
+bool DieNames::follow(Dwarf_Die& die, unsigned name) {
   Dwarf_Attribute attribute;
+  if (dwarf_attr(&die, name, &attribute) == nullptr || !as_gnu_reference(attribute)) return false;
+  units_.hold_target_of(attribute);
   Dwarf_Die target;
-  if (dwarf_attr(&die, name, &attribute) == nullptr || !as_gnu_reference(attribute) ||
-      dwarf_formref_die(&attribute, &target) == nullptr)
-    return false;
+  if (dwarf_formref_die(&attribute, &target) == nullptr) return false;
   die = target;
   return true;
 }
-
-}  // namespace
 
 std::string_view string_attribute(Dwarf_Die& die, unsigned name) {
   Dwarf_Attribute attribute;

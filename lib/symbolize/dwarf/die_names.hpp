@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "symbolize/answers.hpp"
+#include "symbolize/dwarf/unit_list.hpp"
 
 namespace jeheap::detail {
 
@@ -23,7 +24,7 @@ class DieNames {
     StringId scope = {};
   };
 
-  explicit DieNames(Answers& answers) : answers_(answers) {}
+  DieNames(Answers& answers, UnitList& units) : answers_(answers), units_(units) {}
 
   /// GCC gives no linkage name to a function that is local, or a template over a local type. With `scoped`, such a
   /// function's scope is worked out from the entries around its declaration.
@@ -36,11 +37,13 @@ class DieNames {
     std::string_view name;
   };
 
-  static Declaration declaration_of(Dwarf_Die die);
+  bool follow(Dwarf_Die& die, unsigned name);
+  Declaration declaration_of(Dwarf_Die die);
   std::string scope_of(Dwarf_Die die, bool is_call_operator, int depth);
   std::optional<Dwarf_Die> parent_of(Dwarf_Die die);
 
   Answers& answers_;
+  UnitList& units_;
   std::unordered_map<const void*, Name> names_;
   std::unordered_map<const void*, std::vector<Dwarf_Off>> children_;
 };

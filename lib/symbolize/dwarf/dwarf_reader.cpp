@@ -1,7 +1,7 @@
 #include "symbolize/dwarf/dwarf_reader.hpp"
 
 #include <dwarf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -10,12 +10,13 @@
 namespace jeheap::detail {
 namespace {
 
-// Not locations, macros or indexes, which are often as large again.
-DwarfImage::Sections needed_sections(Unpacker& source) {
-  DwarfImage::Sections sections;
+constexpr std::string_view unreadable_dwarf = "its debug information is damaged, or in a form that cannot be read";
+
+// Adds the others that are needed. Not locations, macros or indexes, which are often as large again.
+DwarfImage::Sections needed_sections(Unpacker& source, DwarfImage::Sections sections = {}) {
   for (const char* name : {".debug_info", ".debug_abbrev", ".debug_str", ".debug_str_offsets", ".debug_line",
                            ".debug_line_str", ".debug_addr", ".debug_ranges", ".debug_rnglists"}) {
-    sections[name] = source.section(name);
+    if (!sections.contains(name)) sections[name] = source.section(name);
   }
   return sections;
 }
@@ -34,38 +35,52 @@ class DwarfReader::Batch {
         addresses_(addresses),
         answers_(answers),
         calls_(calls),
-        names_(answers),
+        names_(answers, reader.units_),
         frames_(addresses.size()) {}
 
-  // The units' own ranges serve as the index, since .debug_aranges is often absent or covers only some of them.
   std::vector<std::vector<RawFrame>> run() && {
-    Dwarf_Die root;
-    std::uint8_t type = 0;
-    int status = 0;
-    for (Dwarf_CU* unit = nullptr;
-         (status = dwarf_get_units(reader_.image_.get(), unit, &unit, nullptr, &type, &root, nullptr)) == 0;) {
-      if (type != DW_UT_compile && type != DW_UT_skeleton) continue;
-      std::vector<std::size_t> indices;
-      RangeReader().for_each_hit(root, addresses_, [&](std::size_t i) {
-        if (frames_[i].empty() || frames_[i].back().symbol == StringId{}) indices.push_back(i);
-      });
+    UnitList& units = reader_.units_;
+    for (std::size_t next = 0; const UnitList::Unit* const unit = units.at(next); ++next) {
+      const std::vector<std::size_t> indices = unnamed_in(unit->ranges);
       if (indices.empty()) continue;
-      std::ranges::sort(indices);
-      indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
-      read_unit(root, type == DW_UT_skeleton, indices);
+      units.hold(*unit);
+      read_unit(unit->root, unit->type == DW_UT_skeleton, indices);
+      units.release();
     }
-    if (status < 0 && reader_.problem_.empty()) reader_.problem_ = "its debug information is damaged";
+    if (units.met_damage() && reader_.problem_.empty()) reader_.problem_ = "its debug information is damaged";
+    if (const bool lines_are_damaged = reader_.lines_.is_damaged();
+        reader_.entries_.is_damaged() || lines_are_damaged) {
+      reader_.problem_ = unreadable_dwarf;
+      std::ranges::fill(frames_, std::vector<RawFrame>());
+      if (calls_ != nullptr) *calls_ = {};
+    }
+    reader_.entries_.drop_idle();
+    reader_.lines_.drop_idle();
     return std::move(frames_);
   }
 
  private:
+  [[nodiscard]] std::vector<std::size_t> unnamed_in(const std::vector<Range>& ranges) const {
+    std::vector<std::size_t> indices;
+    for (const Range& range : ranges) {
+      auto i = static_cast<std::size_t>(std::ranges::lower_bound(addresses_, range.start) - addresses_.begin());
+      for (; i < addresses_.size() && addresses_[i] < range.end; ++i) {
+        if (frames_[i].empty() || frames_[i].back().symbol == StringId{}) indices.push_back(i);
+      }
+    }
+    std::ranges::sort(indices);
+    indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
+    return indices;
+  }
+
   void read_unit(Dwarf_Die root, bool skeleton, const std::vector<std::size_t>& indices) {
     std::vector<std::uint64_t> addresses;
     addresses.reserve(indices.size());
     for (const std::size_t i : indices) addresses.push_back(addresses_[i]);
     auto& sections = reader_.sections_;
-    const LineTable table({sections[".debug_line"], sections[".debug_line_str"], sections[".debug_str"]},
-                          number_attribute(root, DW_AT_stmt_list).value_or(~Dwarf_Word{0}),
+    const Dwarf_Word table_offset = number_attribute(root, DW_AT_stmt_list).value_or(~Dwarf_Word{0});
+    const PagedSection::Hold table_is_there = reader_.lines_.hold_unit(table_offset);
+    const LineTable table({sections[".debug_line"], sections[".debug_line_str"], sections[".debug_str"]}, table_offset,
                           string_attribute(root, DW_AT_comp_dir));
     const std::vector<SourceLine> lines = table.find(addresses);
     files_.clear();
@@ -74,7 +89,7 @@ class DwarfReader::Batch {
     if (skeleton && !split) reader_.problem_ = "its split debug information (.dwo or .dwp) was not found";
     Dwarf_Die& entries = split ? split->root : root;
     std::vector<Hit> hits = walk_unit(entries, split ? split->ranges : RangeReader(), addresses, calls_ != nullptr);
-    DieNames split_names(answers_);
+    DieNames split_names(answers_, reader_.units_);
     const bool scoped = has_scopes(entries);
     for (std::size_t i = 0; i < indices.size(); ++i) {
       frames_[indices[i]] = frames_of(hits[i], lines[i], table, split ? split_names : names_, scoped);
@@ -113,10 +128,13 @@ class DwarfReader::Batch {
   std::vector<std::vector<RawFrame>> frames_;
 };
 
-DwarfReader::DwarfReader(const ElfPtr& file, const ElfPtr& alternate, SplitUnits::Places places)
+DwarfReader::DwarfReader(const ElfPtr& file, const ElfPtr& alternate, SplitUnits::Places places, bool reads_ahead)
     : source_(file),
-      sections_(needed_sections(source_)),
+      entries_(file, ".debug_info", reads_ahead),
+      lines_(file, ".debug_line", reads_ahead),
+      sections_(needed_sections(source_, {{".debug_info", entries_.view()}, {".debug_line", lines_.view()}})),
       image_(sections_, file->header),
+      units_(image_.get(), entries_),
       split_units_(std::move(places), sections_[".debug_addr"], sections_[".debug_ranges"]) {
   if (alternate) {
     alternate_source_ = std::make_unique<Unpacker>(alternate);
@@ -125,9 +143,14 @@ DwarfReader::DwarfReader(const ElfPtr& file, const ElfPtr& alternate, SplitUnits
   } else if (const std::string name = file->alternate_link().name; !name.empty()) {
     problem_ = fmt::format("the file that dwz moved part of its debug information to, {}, was not found", name);
   }
-  if (image_.get() == nullptr || source_.met_damage() || (alternate && alternate_source_->met_damage())) {
-    problem_ = "its debug information is damaged, or in a form that cannot be read";
-  }
+  if (image_.get() == nullptr || source_.met_damage() || (alternate && alternate_source_->met_damage()))
+    problem_ = unreadable_dwarf;
+}
+
+VariableMembers DwarfReader::members_of(std::span<const std::uint64_t> addresses) {
+  // libdw follows references between types by itself, and they may lead anywhere.
+  entries_.keep_whole();
+  return entries_.is_damaged() ? VariableMembers() : find_members(image_.get(), addresses);
 }
 
 std::vector<std::vector<RawFrame>> DwarfReader::lookup(std::span<const std::uint64_t> addresses, Answers& answers,

@@ -19,7 +19,13 @@ class ByteReader {
     return taken;
   }
 
-  std::uint8_t byte() { return static_cast<std::uint8_t>(fixed(1)); }
+  [[gnu::always_inline]] std::uint8_t byte() {
+    if (rest_.empty()) [[unlikely]]
+      return failed_ = true, 0;
+    const char first = rest_.front();
+    rest_.remove_prefix(1);
+    return static_cast<std::uint8_t>(first);
+  }
 
   std::uint64_t fixed(std::size_t size) {
     std::uint64_t value = 0;
@@ -29,7 +35,7 @@ class ByteReader {
     return value;
   }
 
-  std::uint64_t leb128(bool is_signed = false) {
+  [[gnu::always_inline]] std::uint64_t leb128(bool is_signed = false) {
     std::uint64_t value = 0;
     for (unsigned shift = 0;; shift += 7) {
       const std::uint8_t next = byte();

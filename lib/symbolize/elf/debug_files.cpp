@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
-#include <libdeflate.h>
 
 #include <cstdlib>
 #include <memory>
@@ -10,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "symbolize/elf/byte_reader.hpp"
+#include "symbolize/elf/unpack.hpp"
 
 namespace jeheap::detail {
 
@@ -19,7 +19,7 @@ bool is_same_build(const ElfFile& binary, const ElfFile& candidate) {
   if (!binary.build_id.empty() && !candidate.build_id.empty()) return binary.build_id == candidate.build_id;
   const std::string check = binary.debug_link().check;
   if (check.empty()) return false;
-  const std::uint32_t sum = libdeflate_crc32(0, candidate.bytes().data(), candidate.bytes().size());
+  const std::uint32_t sum = crc32_of(candidate.bytes());
   candidate.release(candidate.bytes());
   return sum == ByteReader(check).fixed(4);
 }

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <list>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "symbolize/elf/elf_file.hpp"
+#include "symbolize/elf/paged_section.hpp"
 
 namespace jeheap::detail {
 
@@ -21,9 +21,12 @@ class Unpacker {
 
  private:
   ElfPtr file_;
-  std::vector<Pages> unpacked_;
+  std::list<PagedSection> sections_;
   bool met_damage_ = false;
 };
+
+/// zlib's checksum, which `earlier` carries on.
+std::uint32_t crc32_of(std::string_view bytes, std::uint32_t earlier = 0);
 
 /// The ELF file inside `.gnu_debugdata`, which holds a symbol table; null if there is none.
 ElfPtr open_mini_debug_info(const ElfFile& file);

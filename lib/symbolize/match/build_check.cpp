@@ -1,6 +1,6 @@
 #include "symbolize/match/build_check.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "symbolize/match/file_finder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "testing/search/other_threads.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/futex.h>
 #include <sys/stat.h>
 
@@ -12,6 +12,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "runtime/process_record.hpp"
 #include "runtime/triggers.hpp"
 #include "testing/tracking/tracker.hpp"
@@ -62,7 +63,8 @@ void on_stop_signal(int number, siginfo_t* info, void* context) {
   ++threads_in_handler;
   if (const std::uint32_t stop = stop_count; stop % 2 == 1) {
     WaitingPlace place;
-    if (const auto own = std::ranges::find(threads_to_stop, gettid(), &ThreadView::id); own != threads_to_stop.end()) {
+    if (const auto own = std::ranges::find(threads_to_stop, own_thread_id(), &ThreadView::id);
+        own != threads_to_stop.end()) {
       place = own->waiting;
       own->is_moving_object = thread_tracking.is_moving;
       std::atomic_ref(own->context) = static_cast<const ucontext_t*>(context);
@@ -74,7 +76,7 @@ void on_stop_signal(int number, siginfo_t* info, void* context) {
   errno = host_errno;
 }
 
-bool exists(pid_t thread) { return tgkill(getpid(), thread, 0) == 0; }
+bool exists(pid_t thread) { return thread_exists(getpid(), thread); }
 
 /// Returns false if it has neither stopped, nor ended, nor is held up in the kernel.
 bool await_stop(ThreadView& thread, Clock::time_point start) {
@@ -115,7 +117,7 @@ WaitingPlace waiting_place_of(pid_t thread) {
 
 bool is_another_thread_running() {
   return std::ranges::any_of(ProcFolder::threads_of(getpid()), [](pid_t id) {
-    const std::string state = id == gettid() ? "" : ProcFolder::status_of(id, "State");
+    const std::string state = id == own_thread_id() ? "" : ProcFolder::status_of(id, "State");
     return state.starts_with('R') || state.starts_with('D');
   });
 }
@@ -136,7 +138,7 @@ StoppedThreads::StoppedThreads(std::span<ThreadView> threads) {
   for (ThreadView& thread : threads) thread.waiting = waiting_place_of(thread.id);
   threads_to_stop = threads;
   ++stop_count;
-  const auto is_other = [](const ThreadView& thread) { return thread.id != gettid(); };
+  const auto is_other = [](const ThreadView& thread) { return thread.id != own_thread_id(); };
   // glibc's handler ignores this code, so a signal that arrives after we have put it back does nothing.
   siginfo_t info = {};
   info.si_code = SI_QUEUE;

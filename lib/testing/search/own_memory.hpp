@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/range.hpp"
+#include "base/threads.hpp"
 #include "runtime/stack_memory.hpp"
 #include "testing/search/scratch.hpp"
 
@@ -44,7 +45,7 @@ class OwnMemory {
   /// Into `buffer_`. Returns how many bytes could be read.
   std::size_t copy(Address start, std::size_t size);
 
-  pid_t thread_ = gettid();
+  pid_t thread_ = own_thread_id();
   Scratch<char> buffer_{piece_size + page_size};
   Descriptor page_map_{open("/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC)};
   Range mapped_pages_;  ///< The numbers of those whose entries are in `page_entries_`.

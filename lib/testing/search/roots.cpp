@@ -1,5 +1,6 @@
 #include "testing/search/roots.hpp"
 
+#include <dlfcn.h>
 #include <link.h>
 
 #include <cstdio>
@@ -86,8 +87,12 @@ Address thread_record_in(const Target& self, Range range) {
 Range used_part_of_ended(const Target& self, Address record) {
   constexpr Address storage_table_end = 16;
   constexpr Address id_offset = 0x2d0;
+  // The result comes before the thread's function and its stale argument. glibc tells debuggers where those are.
+  static const auto* const function =
+      static_cast<const std::uint32_t*>(dlsym(RTLD_DEFAULT, "_thread_db_pthread_start_routine"));
+  const Address result_end = function != nullptr ? function[2] : thread_record_size;
   const bool is_joined = static_cast<std::int32_t>(self.word_at(record + id_offset)) == -1;
-  return {record, record + (is_joined ? storage_table_end : thread_record_size)};
+  return {record, record + (is_joined ? storage_table_end : result_end)};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/fail.hpp"
+#include "base/threads.hpp"
 #include "runtime/process_record.hpp"
 #include "runtime/triggers.hpp"
 #include "testing/interposed/interposed.hpp"
@@ -115,7 +116,7 @@ void Search::mark_narrowly() {
 
 void Search::add_thread(const WiderRoots& roots, std::size_t index, bool is_last_pass) {
   const ThreadView& thread = roots.threads[index];
-  const bool is_own = thread.id == gettid();
+  const bool is_own = thread.id == own_thread_id();
   const RootArea& area = is_own ? own_stack_ : other_threads_;
   Address stack_pointer = is_own ? caller_.stack_pointer : thread.waiting.stack_pointer;
 #ifdef __x86_64__
@@ -148,7 +149,7 @@ void Search::mark_widely(const WiderRoots& roots, bool is_last_pass) {
   mark_from_variables();
   for (const bool own : {true, false}) {
     for (std::size_t i = 0; i < roots.threads.size(); ++i) {
-      if ((roots.threads[i].id == gettid()) == own) add_thread(roots, i, is_last_pass);
+      if ((roots.threads[i].id == own_thread_id()) == own) add_thread(roots, i, is_last_pass);
     }
     marking_->spread();
   }

@@ -207,12 +207,13 @@ class LastStack {
   std::array<Step, most_levels> steps_;        ///< Innermost first.
 };
 
-unsigned walk_whole_stack(const void* start, std::span<void*> frames) { return walk_stack(start, frames); }
+#endif
 
-#else
-
-// This also gives the tracker's own frames, up to that of `malloc`, where reports cut them off.
-unsigned walk_whole_stack(const void* /*start*/, std::span<void*> frames) {
+unsigned walk_whole_stack([[maybe_unused]] const void* start, std::span<void*> frames) {
+#ifdef JEHEAP_HAS_STACK_WALK
+  if (has_stack_walk()) return walk_stack(start, frames);
+#endif
+  // This also gives the tracker's own frames, up to that of `malloc`, where reports cut them off.
   std::span<void*> room = frames;
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* argument) {
@@ -225,8 +226,6 @@ unsigned walk_whole_stack(const void* /*start*/, std::span<void*> frames) {
       &room);
   return static_cast<unsigned>(frames.size() - room.size());
 }
-
-#endif
 
 [[gnu::noinline]] StackRef take_unusual_stack(const void* start, ModuleHistory& history) {
   std::array<void*, 128> frames;
@@ -250,7 +249,8 @@ unsigned walk_whole_stack(const void* /*start*/, std::span<void*> frames) {
 
 StackRef take_current_stack(const void* start, ModuleHistory& history) {
 #ifdef JEHEAP_HAS_STACK_WALK
-  if (const StackRef stack = LastStack::of_this_thread().take(reinterpret_cast<Address>(start));
+  if (const StackRef stack =
+          has_stack_walk() ? LastStack::of_this_thread().take(reinterpret_cast<Address>(start)) : StackRef::none;
       stack != StackRef::none) [[likely]]
     return stack;
 #endif
