@@ -188,7 +188,7 @@ core_sources = files(
 )
 
 # The tool and the tests link these parts directly, so that the installed libraries export only what is public.
-core_deps = [fmt, zlib, threads, dl]
+core_deps = [fmt, zlib, threads, dl, dependency('iconv')]
 core_parts = static_library('jeheap-parts', core_sources, link_with: [heap_readers, runtime, internals], dependencies: core_deps, pic: true, kwargs: library_options)
 
 # A feature release may add to an options struct, and so needs a new soname.

@@ -55,7 +55,7 @@ foreach directory, names : {
   program = executable(directory + '_tests', sources, link_with: [support, catch2_main, fuzz_library], dependencies: [catch2, parts_dep, zlib], kwargs: shared_program)
   sanitized_programs += program
   foreach name : names
-    test(name, program, args: [catch2_flags, '[#@0@_test]'.format(name)], suite: 'offline', timeout: 900)
+    test(name, program, args: [catch2_flags, '[#@0@_test]'.format(name)], suite: name == 'statistics' ? ['offline', 'simulations'] : ['offline'], timeout: 1800)
   endforeach
 endforeach
 

@@ -20,10 +20,10 @@ using Repair = std::optional<std::string>;
 constexpr auto npos = std::string_view::npos;
 constexpr std::size_t longest_prefix = 4096;  // of a log's lines; each line is compared with it
 
-// PowerShell's `>` writes UTF-16, in which a dump's first character has a zero byte. iconv follows a byte order mark.
+// PowerShell's `>` writes UTF-16, in which a dump's first character has a zero byte. A byte order mark stays.
 Repair from_utf16(std::string_view text) {
   if (!contains(text.substr(0, 4), "\0"sv)) return std::nullopt;
-  iconv_t converter = iconv_open("UTF-8", text[0] == 0 ? "UTF-16BE" : "UTF-16");
+  iconv_t converter = iconv_open("UTF-8", text[0] == 0 || text.starts_with("\xfe\xff") ? "UTF-16BE" : "UTF-16LE");
   if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
   const std::unique_ptr<void, int (*)(iconv_t)> cleanup(converter, iconv_close);
   std::string result(text.size() / 2 * 3, '\0');

@@ -1,6 +1,7 @@
 // Real programs from each toolchain, with real dumps.
 
 #include <catch2/catch.hpp>
+#include <fstream>
 
 #include "support/builds.hpp"
 
@@ -87,6 +88,49 @@ TEST_CASE("zstd sections and a missing .debug_aranges change nothing") {
   const std::string program = build_holder(dir);
   must_run({"llvm-objcopy-19", "--compress-debug-sections=zstd", "--remove-section=.debug_aranges", program});
   check_on_each_allocator(dir, program);
+}
+
+TEST_CASE("debug information of many stretches is read a part at a time, in any order, and damage is noticed") {
+  const std::string flags = GENERATE("-gz=zlib", "-gz=zlib -flto", "-gz=none");
+  CAPTURE(flags);
+  const TempDir dir;
+  // With link-time optimisation, the code's entries refer to units beyond this.
+  constexpr int padding_units = 3;
+  std::string padding = ".section .debug_abbrev,\"\",@progbits\n.Lforms: .byte 1, 0x11, 0, 0x25, 8, 0, 0, 0\n";
+  for (int unit = 0; unit < padding_units; ++unit) {
+    padding +=
+        ".section .debug_info,\"\",@progbits\n.long 2f - 1f\n1: .short 4\n.long .Lforms\n.byte 8, 1\n"
+        ".set n, 1\n.rept 3000\n.fill 1000, 1, 65 + (n * n / 7 % 26)\n.set n, n + 1\n.endr\n.byte 0\n2:\n";
+  }
+  write_file(dir / "padding.s", padding + ".section .note.GNU-stack,\"\",@progbits\n");
+  must_run(split("g++ -O2 -g -o holder " + flags) + Words{"padding.s", program_source("holder.cpp"), "padding.s"},
+           {.directory = dir.path()});
+  const std::string program = dir / "holder";
+  const std::string dump = take_dump(dir, {program}, allocators()[0]);
+  for (const unsigned threads : {1U, 2U}) check_holder(named(dump, {.threads = threads}));
+
+  std::vector<std::uint64_t> addresses;
+  for (const std::string& line : split(call_addresses(program), '\n')) addresses.push_back(std::stoull(line, nullptr, 16));
+  const auto at_once = jeheap::Symbolizer().lookup(program, addresses);
+  jeheap::Symbolizer one_by_one;
+  for (std::size_t i = addresses.size(); i-- > 0;) {
+    const auto frames = one_by_one.lookup(program, {&addresses[i], 1}).at(0);
+    CHECK(std::ranges::equal(frames, at_once[i], [](const auto& one, const auto& other) {
+      return one.symbol == other.symbol && one.line == other.line;
+    }));
+  }
+
+  if (flags == "-gz=none") return;
+  // Only the checksum, at the section's end, is changed.
+  const std::string next_section =
+      must_run({"sh", "-c", R"(objdump -h "$0" | awk '$2 == ".debug_abbrev" { print $6 }')", program});
+  std::string bytes = read_file(program);
+  const std::size_t end = bytes.find_last_not_of('\0', std::stoul(next_section, nullptr, 16) - 1);
+  bytes.at(end) = static_cast<char>(~bytes.at(end));
+  std::ofstream(program, std::ios::in | std::ios::binary) << bytes;
+  const jeheap::Profile damaged = named(dump);
+  CHECK_THAT(warnings_of(damaged), Catch::Contains("damaged"));
+  CHECK(module_named(damaged, "holder").status == SymbolStatus::symbols);
 }
 
 TEST_CASE("dwz changes no answer, and its missing file is reported") {

@@ -3,6 +3,7 @@
 #include <catch2/catch.hpp>
 #include <cmath>
 #include <iostream>
+#include <random>
 
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
@@ -238,6 +239,52 @@ TEST_CASE("input beyond the limit is refused") {
   const std::string bomb = must_run({"gzip"}, {.input = std::string(1U << 24U, '\n')});
   CHECK(error_of([&] { jeheap::parse(bomb, "x", {.max_bytes = 1U << 20U}); }).code() == ErrorCode::too_large);
   CHECK(error_of([&] { jeheap::load("/dev/zero", {.max_bytes = 1U << 20U}); }).code() == ErrorCode::too_large);
+}
+
+TEST_CASE("a large file is read in pieces, and gives what its whole text does, faults and their lines too") {
+  const bool is_threaded = GENERATE(true, false);
+  std::mt19937_64 random(7);
+  std::string clean = is_threaded ? "heap_v2/1\n  t*: 9000: 576000 [0: 0]\n" : "heap profile: 9000: 576000 [0: 0] @ heapprofile\n";
+  for (int i = 0; i < 9000; ++i) {
+    std::string stack = "@ 0x7f0000000001";
+    for (int depth = 0; depth < 9; ++depth)
+      stack += fmt::format(" {:#x}", (random() % 50 + 1) * 0x1234'5678'9abU >> (random() % 4 == 0 ? 8U : 0U));
+    clean += is_threaded ? stack + "\n  t*: 1: 64 [0: 0]\n" : "1: 64 [0: 0] " + stack + '\n';
+  }
+  clean += "\nMAPPED_LIBRARIES:\n7f0000000000-7f0000001000 r-xp 00000000 08:01 1 /bin/program\n";
+  const auto result_of = [](const std::function<jeheap::Profile()>& read) {
+    try {
+      const jeheap::Profile profile = read();
+      return jeheap::serialize(profile, jeheap::Format::folded) + join(profile.warnings());
+    } catch (const jeheap::Error& error) {
+      return std::string(error.what());
+    }
+  };
+  const std::size_t late = clean.find('\n', clean.size() * 3 / 4) + 1;
+  std::string upper = clean;
+  for (std::size_t at = 0; (at = upper.find("0x", at)) != std::string::npos;) {
+    for (at += 2; std::isxdigit(upper[at]) != 0; ++at) upper[at] = static_cast<char>(std::toupper(upper[at]));
+  }
+  const TempDir dir;
+  for (const std::string& text : {clean, clean.substr(0, late + 9), std::string(clean).insert(late, "a log's line\n"),
+                                  std::string(clean).insert(late, "@ 0x7f00000000g1 0x1\n"), replaced(clean, " 0x1", "\n0x1")}) {
+    const std::string path = write_file(dir / "large.heap", text);
+    const std::string whole = result_of([&] { return jeheap::parse(text, path); });
+    CHECK((result_of([&] { return jeheap::load(path); }) == whole));
+    write_file(path, must_run({"gzip", "-1"}, {.input = text}));
+    CHECK((result_of([&] { return jeheap::load(path); }) == whole));
+  }
+  CHECK((result_of([&] { return jeheap::parse(upper, "text"); }) == result_of([&] { return jeheap::parse(clean, "text"); })));
+}
+
+TEST_CASE("an endless line is refused before the rest of the file is unpacked") {
+  const std::string zeros = must_run({"gzip", "-1"}, {.input = std::string(1 << 20, '\0')});
+  std::string packed;
+  for (int i = 0; i < 64; ++i) packed += zeros;
+  const jeheap::Error error =
+      error_of([&] { jeheap::parse(packed, "zeros.gz", {.max_bytes = 32 << 20, .max_line_bytes = 1 << 20}); });
+  CHECK(error.code() == ErrorCode::not_a_profile);
+  CHECK_THAT(error.what(), Catch::StartsWith("zeros.gz: line 1: longer than the limit of 1.0 MiB"));
 }
 
 TEST_CASE("a directory gives its profiles in order, and a broken one fails by name") {

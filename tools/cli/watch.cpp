@@ -84,7 +84,9 @@ class Watch {
     }
     // A look that took long must not be followed at once by the next.
     timer_.fires();
-    status_ = fmt::format("{:%T}", fmt::localtime(std::time(nullptr)));
+    const std::time_t now = std::time(nullptr);
+    std::tm local = {};
+    status_ = fmt::format("{:%T}", *localtime_r(&now, &local));
     if (feed_.has_ended())
       status_ += ", has ended; this is how it last was";
     else if (const std::optional<double> pause = feed_.paused_seconds())
