@@ -9,9 +9,9 @@ project(
 
 cpp = meson.get_compiler('cpp')
 add_project_arguments(cpp.get_supported_arguments('-Wshadow', '-Wconversion', '-Wnon-virtual-dtor'), language: 'cpp')
-# GCC 12 reports overlaps and overruns inside std::string and fmt that are not there.
+# GCC 11 and 12 report overlaps and overruns inside std::string and fmt that are not there.
 if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
-  add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', language: 'cpp')
+  add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', '-Wno-stringop-overread', language: 'cpp')
 endif
 # libstdc++ 12's stable_sort calls a function that it marks deprecated, and clang reports each use.
 if cpp.get_id() == 'clang' and cpp.get_define('_GLIBCXX_RELEASE', prefix: '#include <version>') == '12'

@@ -76,7 +76,7 @@ class SizeLimitGuard {
   ~SizeLimitGuard() { blocked_.discard_pending(); }
 
  private:
-  BlockedSignals blocked_{SIGXFSZ};
+  BlockedSignals blocked_ = BlockedSignals({SIGXFSZ});
 };
 
 /// Returns errno, or 0.

@@ -23,7 +23,7 @@ class NoteLines {
 
   template <typename... Args>
   void print(fmt::format_string<Args...> format, Args&&... args) {
-    std::array<char, 200> text;
+    std::array<char, 200> text = {};
     const auto end = fmt::format_to_n(text.data(), text.size(), format, std::forward<Args>(args)...);
     for (const char c : std::string_view(text.data(), end.out)) put(c);
   }

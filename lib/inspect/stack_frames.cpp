@@ -1,6 +1,7 @@
 #include "inspect/stack_frames.hpp"
 
 #include <elfutils/libdwfl.h>
+#include <elfutils/version.h>
 
 namespace jeheap::detail {
 namespace {
@@ -10,6 +11,13 @@ constexpr std::array<std::size_t, 17> register_places = {10, 12, 11, 5, 13, 14, 
 constexpr unsigned dwarf_rsp = 7;
 constexpr std::array<unsigned, 6> dwarf_kept_registers = {3, 6, 12, 13, 14, 15};
 constexpr std::size_t most_unwound_frames = 512;
+
+// An older libdw cannot say, so no frame is found and the holder is a stack of unknown functions.
+#if _ELFUTILS_PREREQ(0, 188)
+constexpr auto read_frame_register = dwfl_frame_reg;
+#else
+int read_frame_register(Dwfl_Frame* /*state*/, unsigned /*number*/, Dwarf_Word* /*value*/) { return -1; }
+#endif
 
 }  // namespace
 
@@ -59,10 +67,11 @@ const std::vector<StackFrames::Frame>& StackFrames::frames_of(std::size_t thread
     // A register that the tables do not mention is as it was in the frame before.
     Frame frame = frames.empty() ? Frame() : frames.back();
     bool is_running = false;
-    if (!dwfl_frame_pc(state, &frame.code, &is_running) || dwfl_frame_reg(state, dwarf_rsp, &frame.stack_pointer) != 0)
+    if (!dwfl_frame_pc(state, &frame.code, &is_running) ||
+        read_frame_register(state, dwarf_rsp, &frame.stack_pointer) != 0)
       return DWARF_CB_ABORT;
     for (std::size_t i = 0; i < dwarf_kept_registers.size(); ++i)
-      dwfl_frame_reg(state, dwarf_kept_registers[i], &frame.kept_registers[i]);
+      read_frame_register(state, dwarf_kept_registers[i], &frame.kept_registers[i]);
     if (!is_running) --frame.code;
     frames.push_back(frame);
     return frames.size() < most_unwound_frames ? DWARF_CB_OK : DWARF_CB_ABORT;

@@ -95,7 +95,8 @@ std::string ProfilingVariables::apply(const ProgramTraits& program, Environment&
   std::ranges::move(entries_but(environment["LD_PRELOAD"], preloaded), std::back_inserter(libraries));
   environment["LD_PRELOAD"] = fmt::format("{}", fmt::join(libraries, ":"));
   for (const std::string& folder : library_folders) {
-    if (!contains(environment["LD_LIBRARY_PATH"], folder)) prepend(environment, "LD_LIBRARY_PATH", folder, ':');
+    if (!contains(':' + environment["LD_LIBRARY_PATH"] + ':', ':' + folder + ':'))
+      prepend(environment, "LD_LIBRARY_PATH", folder, ':');
   }
   // A `run` inside this one has its own.
   environment.emplace(RunSettings::variable, settings.encoded());

@@ -67,7 +67,12 @@ MachineCheck diagnose_machine() {
   Environment environment = own_environment();
   const bool configured = environment.contains("MALLOC_CONF") || contains(environment["LD_PRELOAD"], "jemalloc");
   if (!configured) environment["MALLOC_CONF"] = "prof:true,prof_final:true";
-  if (!configured) environment["LD_PRELOAD"] = default_jemalloc();
+  if (const fs::path jemalloc = default_jemalloc(); !configured) {
+    // The loader splits LD_PRELOAD at blanks, but not its search path.
+    const bool has_blank = contains(jemalloc.native(), " ");
+    environment["LD_PRELOAD"] = has_blank ? jemalloc.filename() : jemalloc;
+    if (has_blank) environment["LD_LIBRARY_PATH"] = jemalloc.parent_path();
+  }
   std::vector<Finding> findings = diagnose_profiling(setup_for_program(fs::canonical("/proc/self/exe"), environment));
   if (!configured && findings[0].code == ErrorCode::no_jemalloc)
     findings[0].message =

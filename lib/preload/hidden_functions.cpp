@@ -5,12 +5,21 @@
 #include <cstdlib>
 #include <utility>
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier): glibc's name
+extern "C" [[gnu::weak, gnu::visibility("default")]] void* _dl_sym(void* handle, const char* name, void* caller);
+
 namespace jeheap::detail {
 
 constinit std::array<std::atomic<void*>, hidden_names.size()> hidden_functions = {};
 
-// This runs as early as it can, since dlsym takes the loader's lock and clears the host's dlerror.
-[[gnu::constructor(101)]] void find_hidden_functions() {
+void find_hidden_function(Hidden wanted) {
+  // Before glibc 2.34, dlerror calls free at points where a dlsym would crash it. Those versions export dlsym's
+  // insides.
+  if (wanted.index != Hidden("free").index || _dl_sym == nullptr) return find_hidden_functions();
+  hidden_functions[wanted.index] = _dl_sym(RTLD_NEXT, "free", static_cast<void*>(&hidden_functions));
+}
+
+void find_hidden_functions() {
   // dlsym frees its last error message, which leads back here.
   [[gnu::tls_model("initial-exec")]] static constinit thread_local bool seeking = false;
   if (std::exchange(seeking, true)) return;

@@ -15,6 +15,7 @@ inline constexpr std::array hidden_names = {
     "dlclose",   "execve",    "execvpe",    "posix_spawn", "posix_spawnp"};
 extern constinit std::array<std::atomic<void*>, hidden_names.size()> hidden_functions;
 
+/// Call it as early as can be, since dlsym takes the loader's lock and clears the host's dlerror.
 void find_hidden_functions();
 
 /// One of `hidden_names`.
@@ -26,11 +27,14 @@ struct Hidden {
   std::size_t index;
 };
 
+/// Finds that one at least.
+void find_hidden_function(Hidden wanted);
+
 template <typename Result, typename... Arguments>
 [[gnu::always_inline]] inline Result call_hidden(Hidden hidden, Arguments... arguments) {
   void* function = hidden_functions[hidden.index].load(std::memory_order_relaxed);
   if (function == nullptr) [[unlikely]] {  // Other libraries start before this one.
-    find_hidden_functions();
+    find_hidden_function(hidden);
     function = hidden_functions[hidden.index];
     if (function == nullptr) return Result();
   }

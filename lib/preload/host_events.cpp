@@ -11,6 +11,7 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include "base/scoped.hpp"
+#include "preload/hidden_functions.hpp"
 #include "preload/jvm_frames.hpp"
 #include "preload/python_host.hpp"
 #include "preload/watcher.hpp"
@@ -138,7 +139,8 @@ void tell(RunMessage::Notice notice) {
 
 // Our own copy of the C++ library allocates as it starts, between this and `enter_host`.
 constinit bool was_sampling = false;
-[[gnu::constructor(102)]] void hide_own_start() {
+[[gnu::constructor(101)]] void hide_own_start() {
+  find_hidden_functions();
   was_sampling = find_jemalloc().profiling && find_jemalloc().exchange("thread.prof.active", false) == true;
 }
 

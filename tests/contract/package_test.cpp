@@ -102,6 +102,11 @@ TEST_CASE("the prefix has the manual and completions, and works wherever it is m
   const TempDir dir;
   must_run({"cp", "-a", installed().prefix, dir / "my tools"});
   check_main_job(dir / "my tools/bin/jeheap");
+  // As in the portable archive, whose jemalloc is in the folder above the preload library.
+  SKIP_UNLESS(allocators().size() > 1, "it needs the reference jemalloc");
+  fs::copy(allocators()[1], dir / "my tools/lib/libjemalloc.so.2");
+  const Outcome maps = run({dir / "my tools/bin/jeheap", "run", "cat", "/proc/self/maps"}, {.directory = dir.path()});
+  CHECK(contains(maps.out, "my tools/lib/libjemalloc.so.2"));
 }
 
 TEST_CASE("the Debian package") {

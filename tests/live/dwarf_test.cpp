@@ -110,7 +110,8 @@ TEST_CASE("debug information of many stretches is read a part at a time, in any 
   for (const unsigned threads : {1U, 2U}) check_holder(named(dump, {.threads = threads}));
 
   std::vector<std::uint64_t> addresses;
-  for (const std::string& line : split(call_addresses(program), '\n')) addresses.push_back(std::stoull(line, nullptr, 16));
+  for (const std::string& line : split(call_addresses(program), '\n'))
+    addresses.push_back(std::stoull(line, nullptr, 16));
   const auto at_once = jeheap::Symbolizer().lookup(program, addresses);
   jeheap::Symbolizer one_by_one;
   for (std::size_t i = addresses.size(); i-- > 0;) {

@@ -244,7 +244,8 @@ TEST_CASE("input beyond the limit is refused") {
 TEST_CASE("a large file is read in pieces, and gives what its whole text does, faults and their lines too") {
   const bool is_threaded = GENERATE(true, false);
   std::mt19937_64 random(7);
-  std::string clean = is_threaded ? "heap_v2/1\n  t*: 9000: 576000 [0: 0]\n" : "heap profile: 9000: 576000 [0: 0] @ heapprofile\n";
+  std::string clean =
+      is_threaded ? "heap_v2/1\n  t*: 9000: 576000 [0: 0]\n" : "heap profile: 9000: 576000 [0: 0] @ heapprofile\n";
   for (int i = 0; i < 9000; ++i) {
     std::string stack = "@ 0x7f0000000001";
     for (int depth = 0; depth < 9; ++depth)
@@ -266,15 +267,17 @@ TEST_CASE("a large file is read in pieces, and gives what its whole text does, f
     for (at += 2; std::isxdigit(upper[at]) != 0; ++at) upper[at] = static_cast<char>(std::toupper(upper[at]));
   }
   const TempDir dir;
-  for (const std::string& text : {clean, clean.substr(0, late + 9), std::string(clean).insert(late, "a log's line\n"),
-                                  std::string(clean).insert(late, "@ 0x7f00000000g1 0x1\n"), replaced(clean, " 0x1", "\n0x1")}) {
+  for (const std::string& text :
+       {clean, clean.substr(0, late + 9), std::string(clean).insert(late, "a log's line\n"),
+        std::string(clean).insert(late, "@ 0x7f00000000g1 0x1\n"), replaced(clean, " 0x1", "\n0x1")}) {
     const std::string path = write_file(dir / "large.heap", text);
     const std::string whole = result_of([&] { return jeheap::parse(text, path); });
     CHECK((result_of([&] { return jeheap::load(path); }) == whole));
     write_file(path, must_run({"gzip", "-1"}, {.input = text}));
     CHECK((result_of([&] { return jeheap::load(path); }) == whole));
   }
-  CHECK((result_of([&] { return jeheap::parse(upper, "text"); }) == result_of([&] { return jeheap::parse(clean, "text"); })));
+  CHECK((result_of([&] { return jeheap::parse(upper, "text"); }) ==
+         result_of([&] { return jeheap::parse(clean, "text"); })));
 }
 
 TEST_CASE("an endless line is refused before the rest of the file is unpacked") {

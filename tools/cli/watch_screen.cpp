@@ -50,6 +50,8 @@ WatchScreen::WatchScreen(detail::WatchedService& service, detail::WatchView& vie
   // All of our text is UTF-8, whatever the locale says, and a container often has none.
   std::setlocale(LC_CTYPE, "");
   if (std::string_view(nl_langinfo(CODESET)) != "UTF-8") std::setlocale(LC_CTYPE, "C.UTF-8");
+  // The portable archive's ncurses knows only the place where it was built.
+  setenv("TERMINFO_DIRS", ":/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);
   screen_ = newterm(nullptr, stdout, stdin);
   if (screen_ == nullptr)
     detail::fail(ErrorCode::unsupported,
