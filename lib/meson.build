@@ -66,6 +66,7 @@ internals = static_library(
   'model/frames/short_name.cpp',
   'model/frames/sites.cpp',
   'report/callgrind.cpp',
+  'report/page_json.cpp',
   'report/quoting.cpp',
   'report/table.cpp',
   'report/phrases.cpp',
@@ -96,9 +97,12 @@ heap_readers = static_library(
 )
 
 fs = import('fs')
-page_script = ''
-foreach name : ['data', 'parts', 'summary', 'flame', 'table', 'timeline', 'main']
-  page_script += fs.read('report/page' / name + '.js')
+page_scripts = []
+foreach name : [
+  'data', 'state', 'parts', 'words', 'interval', 'samples', 'sums', 'selection', 'menus', 'summary', 'holders', 'memory',
+  'chart', 'timeline', 'flame', 'table', 'details', 'main',
+]
+  page_scripts += 'R"asset(' + fs.read('report/page' / name + '.js') + ')asset"'
 endforeach
 configure_file(
   input: 'report/page_assets.hpp.in',
@@ -106,7 +110,7 @@ configure_file(
   configuration: {
     'MARKUP': fs.read('report/page/page.html'),
     'STYLE': fs.read('report/page/page.css'),
-    'SCRIPT': page_script,
+    'SCRIPTS': ', '.join(page_scripts),
   },
 )
 
@@ -116,6 +120,7 @@ core_sources = files(
   'analysis/diff.cpp',
   'analysis/filter.cpp',
   'analysis/flame_tree.cpp',
+  'analysis/label_choices.cpp',
   'analysis/latest.cpp',
   'analysis/lifespans.cpp',
   'analysis/lifetimes.cpp',
@@ -123,7 +128,9 @@ core_sources = files(
   'analysis/merge.cpp',
   'analysis/row_ages.cpp',
   'analysis/rss_breakdown.cpp',
+  'analysis/sample_history.cpp',
   'analysis/series.cpp',
+  'analysis/series_parts.cpp',
   'analysis/service_checks.cpp',
   'analysis/site_trends.cpp',
   'analysis/steps.cpp',
@@ -180,6 +187,10 @@ core_sources = files(
   'report/lifetime_report.cpp',
   'report/page.cpp',
   'report/page_data.cpp',
+  'report/page_processes.cpp',
+  'report/page_samples.cpp',
+  'report/page_timeline.cpp',
+  'report/page_views.cpp',
   'report/text_report.cpp',
   'report/trace.cpp',
   'report/trace_writers.cpp',
@@ -274,6 +285,7 @@ if have_symbolize
     'inspect/holder_names.cpp',
     'inspect/inspection.cpp',
     'inspect/inspection_json.cpp',
+    'inspect/inspection_page.cpp',
     'inspect/inspection_text.cpp',
     'inspect/object_types.cpp',
     'inspect/root_scan.cpp',

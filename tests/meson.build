@@ -150,6 +150,7 @@ foreach group, paths : {
     'live/sharing',
     'live/stack_walk',
     'live/page',
+    'live/page_figures',
     'live/label',
     'live/last_dump',
     'live/limits',

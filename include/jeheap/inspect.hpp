@@ -120,6 +120,8 @@ JEHEAP_API Inspection inspect(const std::string& input, const InspectOptions& op
 JEHEAP_API std::string to_text(const Inspection& inspection, const TextOptions& options = {}, std::size_t limit = 10);
 /// As `jeheap inspect --json` prints it.
 JEHEAP_API std::string to_json(const Inspection& inspection);
+/// The report page, with the holders as a tree that can be opened.
+JEHEAP_API std::string to_html(const Inspection& inspection);
 
 }  // namespace v1
 }  // namespace jeheap

@@ -7,6 +7,7 @@
 #include <jeheap/trend.hpp>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace jeheap {
 inline namespace v1 {
@@ -47,6 +48,12 @@ struct PageOptions {
   std::string title = {};
   /// Shown as a timeline.
   std::optional<Trend> trend = {};
+  /// The dumps that the profile was made of, in a series with the same query on which `Series::keep_samples` was
+  /// called. The reader can then choose any program, process and moment. Set `trend` to its trend, if it has one, and
+  /// the page opens on the service as it last was.
+  const Series* series = nullptr;
+  /// Lines to show under the total, such as which files a diff compares or what a filter's pattern was.
+  std::vector<std::string> notes = {};
 };
 
 /// One HTML file of under 10 MB that needs no network. For a diff it shows the changes and their verdicts.

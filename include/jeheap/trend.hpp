@@ -119,6 +119,9 @@ class JEHEAP_API Series {
   Series& operator=(Series&& other) noexcept;
   ~Series();
 
+  /// Also keeps every dump's samples, at about eight bytes each, for `PageOptions::series`. Throws `Error` if a dump
+  /// has been added already.
+  void keep_samples();
   /// Symbolize the dump first, to have rows by function. Throws `Error` for a diff.
   void add(const Profile& dump);
   /// Whether some process has two dumps.

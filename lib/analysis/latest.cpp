@@ -38,18 +38,22 @@ std::optional<LatestTotal> LatestDumps::total() const {
 
 std::vector<Profile> LatestDumps::dumps(Warnings& warnings) const {
   std::vector<Profile> latest;
+  for (const SeriesProcess* process : remaining()) latest.push_back(process->whole_dumps.begin()->second);
+  warn_of_latest(latest, processes_.size(), warnings);
+  return latest;
+}
+
+void warn_of_latest(const std::vector<Profile>& latest, std::size_t all_processes, Warnings& warnings) {
   std::map<std::uint64_t, std::size_t> families;
-  for (const SeriesProcess* process : remaining()) {
-    latest.push_back(process->whole_dumps.begin()->second);
-    const Side& side = data_of(latest.back()).now;
+  for (const Profile& dump : latest) {
+    const Side& side = data_of(dump).now;
     if (side.inputs() == 1) ++families[side.families.begin()->first];
   }
   std::size_t forks = 0;
   for (const auto& [family, count] : families) forks += count > 1 ? count : 0;
   if (forks > 0) warnings.add(make_warning("forks_share", {{"count", forks}}), Warnings::no_limit);
-  if (latest.size() < processes_.size())
-    warnings.add(make_warning("ended_processes", {{"count", processes_.size() - latest.size()}}), Warnings::no_limit);
-  return latest;
+  if (latest.size() < all_processes)
+    warnings.add(make_warning("ended_processes", {{"count", all_processes - latest.size()}}), Warnings::no_limit);
 }
 
 }  // namespace jeheap::detail

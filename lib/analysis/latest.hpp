@@ -4,6 +4,9 @@
 
 namespace jeheap::detail {
 
+/// Warns of what is counted twice in the sum of these latest dumps, and of the processes that are not among them.
+void warn_of_latest(const std::vector<Profile>& latest, std::size_t all_processes, Warnings& warnings);
+
 /// Finds the service as it last was: each process's latest dump, without the processes that had long ended.
 class LatestDumps {
  public:

@@ -24,11 +24,12 @@ double seconds_of(const SeriesDump& dump) {
   return std::chrono::duration<double>(dump.metadata.time.value_or(Time()).time_since_epoch()).count();
 }
 
-Lifespans::Lifespans(const SeriesProcesses& processes) {
+Lifespans::Lifespans(const SeriesProcesses& processes, const std::function<bool(const SeriesProcess&)>& counts) {
   std::vector<double> paces;
   std::map<std::pair<std::string, std::string>, double> newest_start;  // By program and host.
   std::map<std::pair<std::uint64_t, std::string>, double> last_start;  // By pid and host.
   for (const auto& [key, process] : processes) {
+    if (counts && !counts(process)) continue;
     const DumpList dumps = process.in_order();
     const Span span{seconds_of(*dumps.front()), seconds_of(*dumps.back()), pace_of(dumps), dumps.back()->is_at_exit()};
     start_ = spans_.empty() ? span.first : std::min(start_, span.first);
@@ -45,6 +46,7 @@ Lifespans::Lifespans(const SeriesProcesses& processes) {
   constexpr double longest_shutdown = 5;
   const double shutdown = std::min(longest_shutdown, (end_ - start_) / 5);
   for (const auto& [key, process] : processes) {
+    if (!spans_.contains(&process)) continue;
     Span& span = spans_[&process];
     if (span.pace == 0 && !paces.empty()) span.pace = paces[paces.size() / 2];
     const SeriesDump& any = process.dumps.front();

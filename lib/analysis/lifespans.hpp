@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "analysis/series.hpp"
@@ -21,8 +22,8 @@ class Lifespans {
     bool long_ended = false;
   };
 
-  /// The processes must outlive it.
-  explicit Lifespans(const SeriesProcesses& processes);
+  /// The processes must outlive it. If `counts` is set, the service is only those that it accepts.
+  explicit Lifespans(const SeriesProcesses& processes, const std::function<bool(const SeriesProcess&)>& counts = {});
 
   const Span& operator[](const SeriesProcess& process) const { return spans_.at(&process); }
   [[nodiscard]] double start() const { return start_; }

@@ -46,6 +46,19 @@ void keep_first_and_last(SeriesProcess& process) {
                 [&](const auto& one) { return one.first != kept.front() && one.first != kept.back(); });
 }
 
+void keep_latest_and_largest(const std::shared_ptr<const WholeDump>& added, SeriesProcess& process) {
+  if (!process.latest || in_order({process.latest->entry, added->entry}).back() == added->entry) process.latest = added;
+  if (!process.largest || added->entry->heap.profiled.value > process.largest->entry->heap.profiled.value)
+    process.largest = added;
+}
+
+void add_to_history(const ProfileData& data, SampleHistory& history, SeriesData& series) {
+  Query by_function = series.query;
+  by_function.by = GroupBy::function;
+  View view(data, by_function);
+  history.add(view, [&](std::string_view name, ModuleId module) { return series.row_for(name, data.modules[module]); });
+}
+
 }  // namespace
 
 bool SeriesDump::is_in_step() const {
@@ -95,6 +108,15 @@ std::string SeriesProcess::label() const {
                    : "the process behind " + (first.source.empty() ? "one series" : first.source);
 }
 
+// A server may change its title as it shuts down, so the last dump in step names it.
+std::string process_name(const SeriesProcess& process, const DumpList& dumps) {
+  const auto in_step = std::find_if(dumps.rbegin(), dumps.rend(), std::mem_fn(&SeriesDump::is_in_step));
+  const DumpFacts& facts = (in_step == dumps.rend() ? dumps.back() : *in_step)->facts;
+  return !facts.title.empty()  ? facts.title
+         : !facts.name.empty() ? facts.name
+                               : std::string(file_name(process.program));
+}
+
 SeriesProcess& add_to_its_process(const ProfileData& data, SeriesDump entry, SeriesProcesses& processes) {
   const std::pair key(data.metadata.pid.value_or(0), data.layout);
   const auto [first, last] = processes.equal_range(key);
@@ -112,6 +134,15 @@ std::string SeriesData::name(RowId row) const {
   std::string_view rest = names[row];
   const auto module = module_names.find(take_until(rest, '\0'));
   return module == module_names.end() || rest.empty() ? std::string(names[row]) : module->second + std::string(rest);
+}
+
+RowId SeriesData::row_for(std::string_view name, const Module& module) {
+  const std::string_view called = short_path(module);
+  std::string_view offset = name;
+  if (called.empty() || !consume(offset, called) || !offset.starts_with("+0x")) return names.intern(name);
+  std::string key = fmt::format("{} {}", module.inode, module.path);
+  if (std::string& longest = module_names[key]; called.size() > longest.size()) longest = called;
+  return names.intern((key += '\0') += offset);
 }
 
 void SeriesData::note_missed(const DumpFacts& facts) {
@@ -137,6 +168,12 @@ void SeriesData::thin_out(std::size_t most) {
   }
 }
 
+void SeriesData::keep_samples() {
+  if (!processes.empty())
+    fail(ErrorCode::invalid_argument, "the series has dumps already. Call keep_samples before adding the first.");
+  history = std::make_unique<SampleHistory>();
+}
+
 void SeriesData::add(const Profile& dump) {
   const ProfileData& data = data_of(dump);
   if (data.is_diff())
@@ -154,20 +191,16 @@ void SeriesData::add(const Profile& dump) {
     entry.total = rollup.total.now;
     for (const RowId id : rollup.rows.ids()) {
       if (rollup.judged(id, query).is_zero()) continue;
-      std::string_view name = view.name(id);
-      std::string key(name);
       const auto found = rollup.row_modules.find(index_of(id));
       const Module& module =
           data.modules[found != rollup.row_modules.end() && !view.groups_by_label() ? found->second : ModuleId{}];
-      if (const std::string_view called = short_path(module);
-          !called.empty() && consume(name, called) && name.starts_with("+0x")) {
-        key = fmt::format("{} {}", module.inode, module.path);
-        if (std::string& longest = module_names[key]; called.size() > longest.size()) longest = called;
-        (key += '\0') += name;
-      }
-      entry.rows.emplace_back(names.intern(key), rollup.judged(id, query).now);
+      entry.rows.emplace_back(row_for(view.name(id), module), rollup.judged(id, query).now);
     }
     entry.name_warnings = warnings_of_query(view, rollup);
+  }
+  if (history) {
+    entry.in_history = history->dumps.size();
+    absent ? history->add_empty(data) : add_to_history(data, *history, *this);
   }
   // A process's first dumps often have no samples yet, which is no fault in a series.
   for (const Warning& warning : data.warnings.details()) {
@@ -176,6 +209,7 @@ void SeriesData::add(const Profile& dump) {
   SeriesProcess& process = add_to_its_process(data, std::move(entry), processes);
   process.whole_dumps.emplace(&process.dumps.back(), dump);
   keep_first_and_last(process);
+  if (history) keep_latest_and_largest(std::make_shared<WholeDump>(WholeDump{&process.dumps.back(), dump}), process);
 }
 
 }  // namespace jeheap::detail

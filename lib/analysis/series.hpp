@@ -3,11 +3,12 @@
 #include <deque>
 #include <jeheap/trend.hpp>
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "analysis/view.hpp"
+#include "analysis/sample_history.hpp"
 #include "model/sampling.hpp"
 
 namespace jeheap::detail {
@@ -20,7 +21,8 @@ struct SeriesDump {
   [[nodiscard]] bool is_in_step() const;
   [[nodiscard]] bool is_at_exit() const;
 
-  std::size_t added = 0;  ///< How many of its process's dumps were added before it.
+  std::size_t added = 0;       ///< How many of its process's dumps were added before it.
+  std::size_t in_history = 0;  ///< Its place among the dumps of `SeriesData::history`, if that is kept.
   Metadata metadata;
   DumpFacts facts;
   HeapCounts heap;
@@ -33,6 +35,11 @@ using DumpList = std::vector<const SeriesDump*>;
 /// One process's dumps, earliest first.
 DumpList in_order(DumpList dumps);
 
+struct WholeDump {
+  const SeriesDump* entry;
+  Profile profile;
+};
+
 struct SeriesProcess {
   [[nodiscard]] DumpList in_order() const;
   /// Such as `process 4711`, for warnings.
@@ -41,7 +48,13 @@ struct SeriesProcess {
   std::string program;
   std::deque<SeriesDump> dumps;
   std::map<const SeriesDump*, Profile> whole_dumps;  ///< The few that are kept as they were.
+  /// Only a series with a history keeps these two.
+  std::shared_ptr<const WholeDump> latest = {};
+  std::shared_ptr<const WholeDump> largest = {};
 };
+
+/// As its user knows it, judged by these dumps of it, which are in order; empty if unknown.
+std::string process_name(const SeriesProcess& process, const DumpList& dumps);
 
 /// By pid and layout. A restart may have both again, and is then told by its start or its host.
 using SeriesProcesses = std::multimap<std::pair<std::uint64_t, std::uint64_t>, SeriesProcess>;
@@ -60,14 +73,19 @@ struct SeriesData {
   /// what the module is called. This has the longest name that each such file has had.
   std::map<std::string, std::string, std::less<>> module_names;
 
-  DumpFacts missed_by_run;  ///< Only its unprofiled and dropped processes.
+  DumpFacts missed_by_run;                 ///< Only its unprofiled and dropped processes.
+  std::unique_ptr<SampleHistory> history;  ///< Set by `Series::keep_samples`.
 
   void note_missed(const DumpFacts& facts);
+  void keep_samples();
   void add(const Profile& dump);
-  /// Leaves out every other dump in the older half of a process that has more than this. They must have come in order.
+  /// Leaves out every other dump in the older half of a process that has more than this. They must have come in order,
+  /// and the series must have no history.
   void thin_out(std::size_t most);
   [[nodiscard]] Trend trend() const;
   [[nodiscard]] std::string name(RowId row) const;
+  /// The row for a name that a view gave to a frame in that module.
+  RowId row_for(std::string_view name, const Module& module);
 };
 
 struct SeriesAccess {

@@ -26,15 +26,6 @@ auto likeliest_leak_first(const TrendRow& row) {
 
 double rise_of(const TrendRow& row) { return row.rose() ? row.change : 0; }
 
-// A server may change its title as it shuts down, so the last dump in step names it.
-std::string name_of(const SeriesProcess& process, const DumpList& dumps) {
-  const auto in_step = std::find_if(dumps.rbegin(), dumps.rend(), std::mem_fn(&SeriesDump::is_in_step));
-  const DumpFacts& facts = (in_step == dumps.rend() ? dumps.back() : *in_step)->facts;
-  return !facts.title.empty()  ? facts.title
-         : !facts.name.empty() ? facts.name
-                               : std::string(file_name(process.program));
-}
-
 class TrendBuilder {
  public:
   explicit TrendBuilder(const SeriesData& series)
@@ -102,7 +93,7 @@ class TrendBuilder {
     TrendProcess result{.program = process.program,
                         .dumps = {},
                         .total = sites.total,
-                        .name = name_of(process, steps.dumps),
+                        .name = process_name(process, steps.dumps),
                         .times = steps.times,
                         .short_lived = brief,
                         .ended = spans_[process].long_ended};

@@ -40,6 +40,7 @@ Series::Series(Query query) : state_(unprofiled([] { return std::make_unique<Ser
 Series::Series(Series&&) noexcept = default;
 Series& Series::operator=(Series&&) noexcept = default;
 Series::~Series() = default;
+void Series::keep_samples() { unprofiled(&SeriesData::keep_samples, state_); }
 void Series::add(const Profile& dump) { unprofiled(&SeriesData::add, state_, dump); }
 Trend Series::trend() const { return unprofiled(&SeriesData::trend, state_); }
 bool Series::has_trend() const {

@@ -22,5 +22,6 @@ std::string to_text(const Inspection& inspection, const TextOptions& options, st
   return unprofiled(inspection_text, inspection, options, limit);
 }
 std::string to_json(const Inspection& inspection) { return unprofiled(inspection_json, inspection); }
+std::string to_html(const Inspection& inspection) { return unprofiled(inspection_page, inspection); }
 
 }  // namespace jeheap::inline v1

@@ -175,6 +175,8 @@ Profile read_subject(const InputList& inputs, const InputOptions& options, Serie
   if (series != nullptr) SeriesAccess::data(*series).has_all_processes = options.program.empty();
   Programs subject(inputs, selection, options, series);
   const auto omissions = selection.finish();
+  // A folder that was not read bears on the verdict.
+  if (series != nullptr) SeriesAccess::data(*series).warnings.add_all(omissions.back(), Warnings::no_limit);
   // A large lone dump would otherwise be held a second time, for call paths that no trend will ask for.
   if (series != nullptr && !series->has_trend()) {
     for (auto& [key, process] : SeriesAccess::data(*series).processes) process.whole_dumps.clear();

@@ -18,6 +18,7 @@ Inspection inspect_process(OpenedProcess& process, const InspectOptions& options
 
 std::string inspection_text(const Inspection& inspection, const TextOptions& options, std::size_t limit);
 std::string inspection_json(const Inspection& inspection);
+std::string inspection_page(const Inspection& inspection);
 
 /// What a base has of each holder, by name, with that of lost objects.
 struct EarlierHolder {

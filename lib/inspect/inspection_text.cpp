@@ -5,6 +5,7 @@
 
 #include "base/option_names.hpp"
 #include "inspect/inspection.hpp"
+#include "inspect/inspection_phrases.hpp"
 #include "report/row_text.hpp"
 #include "report/table.hpp"
 
@@ -23,48 +24,6 @@ std::string count_text(std::uint64_t count) {
 
 std::string objects_text(std::uint64_t count) { return count_text(count) + (count == 1 ? " object" : " objects"); }
 
-// Such as `4.0 million objects, mostly shop::Session`.
-std::string describe_objects(const ObjectGroup& group) {
-  const std::uint64_t rest = group.objects - group.path.size();
-  const std::string kind = group.common_type.empty() ? "of " + bytes_text(group.common_size) : group.common_type;
-  if (group.common_objects == rest) return objects_text(rest) + (group.common_type.empty() ? " " : ": ") + kind;
-  return objects_text(rest) + (group.common_objects > rest / 2
-                                   ? ", mostly " + kind
-                                   : fmt::format(", among them {} {}", count_text(group.common_objects), kind));
-}
-
-// Such as `→ 32.0 MiB table → 4.0 million objects, mostly shop::Session`.
-std::string describe_path(const ObjectGroup& group) {
-  constexpr std::uint64_t least_table = 32;
-  std::vector<std::string> steps;
-  steps.reserve(group.path.size() + 1);
-  for (const ObjectGroup::Step& step : group.path)
-    steps.push_back(bytes_text(step.bytes) + (step.pointers >= least_table ? " table"
-                                              : step.bytes == group.bytes  ? " object"
-                                                                           : ""));
-  if (group.objects > group.path.size()) steps.push_back(describe_objects(group));
-  return fmt::format("→ {}", fmt::join(steps, " → "));
-}
-
-// A line for each site with a tenth of the samples. They are estimates, and the group's bytes are exact.
-void add_site_lines(const ObjectGroup& group, std::string_view indent, std::vector<std::string>& lines) {
-  constexpr std::size_t most_lines = 3;
-  double sampled = 0;
-  for (const SiteShare& site : group.sites) sampled += site.bytes.value;
-  const auto whole = static_cast<double>(group.bytes);
-  // Where the sites may well be all that there are, their shares of the exact bytes are the better estimate.
-  const bool are_all = group.sites.size() <= most_lines && sampled >= whole / 2;
-  for (std::size_t i = 0; i < std::min(group.sites.size(), most_lines) && group.sites[i].bytes.value >= sampled / 10;
-       ++i) {
-    const SiteShare& site = group.sites[i];
-    const double bytes = site.bytes.value * (are_all ? whole / sampled : std::min(1.0, whole / sampled));
-    const bool is_all = are_all && group.sites.size() == 1;
-    lines.push_back(std::string(trim_right(fmt::format("{}{}allocated in {}  {}", indent,
-                                                       is_all ? "" : fmt::format("about {} ", format_bytes(bytes)),
-                                                       site.name, source_line(site)))));
-  }
-}
-
 bool pins_much(const Holder& holder) { return holder.pinned > std::max(mebibyte, holder.bytes); }
 
 class HolderTable {
@@ -75,21 +34,19 @@ class HolderTable {
   void add_lost(const Holder& lost) {
     std::vector<std::string> lines;
     for (const ObjectGroup& part : lost.parts) {
-      const char* const how = part.name == "direct"     ? "that nothing points to"
-                              : part.name == "indirect" ? "reached only from those"
-                                                        : "in cycles";
       if (part.bytes < lost.bytes / 100) continue;
-      lines.push_back(fmt::format("{} {}: {}", bytes_text(part.bytes), how, describe_objects(part)));
+      lines.push_back(
+          fmt::format("{} {}: {}", bytes_text(part.bytes), describe_way_of_loss(part), describe_objects(part)));
       add_site_lines(part, "  ", lines);
     }
     add_row(lost, {"nothing: lost", Style::rise}, std::move(lines));
   }
 
   void add(const Holder& holder) {
-    constexpr std::array kinds = {" (global)", " (stack)", " (thread-local)", ""};
     constexpr std::size_t room_for_figures = 26;
     const bool is_one_part = !holder.parts.empty() && holder.parts[0].bytes > holder.bytes - holder.bytes / 20;
-    std::string name = (is_one_part ? holder.parts[0].name : holder.name) + kinds.at(index_of(holder.kind));
+    std::string name = is_one_part ? holder.parts[0].name : holder.name;
+    if (holder.kind != HolderKind::mapping) name += fmt::format(" ({})", describe(holder.kind));
     std::vector<std::string> lines;
     for (const ObjectGroup& part : holder.parts) {
       const std::string path = describe_path(part);
@@ -109,7 +66,7 @@ class HolderTable {
 
  private:
   void add_row(const Holder& holder, TextTable::Cell name, std::vector<std::string> lines) {
-    if (pins_much(holder)) lines.push_back(fmt::format("It pins {} of nearly empty pages.", bytes_text(holder.pinned)));
+    if (pins_much(holder)) lines.push_back(describe_pinning(holder));
     const auto change = static_cast<double>(holder.change.value_or(0));
     table_.add_row(
         {{holder.change ? format_change(change, Metric::inuse_space) : "", change > 0 ? Style::rise : Style::dim},
@@ -130,24 +87,12 @@ std::string describe_loss(const Inspection& inspection) {
 }
 
 std::string holders_text(const Inspection& inspection, const TextOptions& options, std::size_t limit) {
-  std::vector<const Holder*> rows = {&inspection.lost};
-  for (const Holder& holder : inspection.holders) rows.push_back(&holder);
-  std::ranges::stable_sort(rows, std::greater(),
-                           [](const Holder* one) { return std::pair(one->change.value_or(0), one->bytes); });
-  std::string text;
-  if (inspection.lost.change) {
-    double sum = 0;
-    for (const Holder* one : rows) sum += static_cast<double>(one->change.value_or(0));
-    const std::string most = rows[0] == &inspection.lost ? "What is lost" : rows[0]->name;
-    text += paragraph(fmt::format("Since the base, the heap changed by {}. {}", format_change(sum, Metric::inuse_space),
-                                  rows[0]->change > 0 ? most + " grew most." : "No holder grew."),
-                      options);
-  }
+  std::string text = inspection.lost.change ? paragraph(describe_change_since_base(inspection), options) : "";
   HolderTable table(options);
   std::size_t shown = 0;
   Holder rest;
   std::size_t rest_count = 0;
-  for (const Holder* holder : rows) {
+  for (const Holder* holder : holders_by_concern(inspection)) {
     const bool matters = holder->bytes >= inspection.bytes / 1000 ||
                          std::cmp_greater(std::abs(holder->change.value_or(0)), inspection.bytes / 1000);
     if (holder == &inspection.lost) {
@@ -202,17 +147,95 @@ std::string free_space_text(const Inspection& inspection, const TextOptions& opt
 
 }  // namespace
 
-std::string inspection_text(const Inspection& inspection, const TextOptions& options, std::size_t limit) {
+std::string describe_objects(const ObjectGroup& group) {
+  const std::uint64_t rest = group.objects - group.path.size();
+  const std::string kind = group.common_type.empty() ? "of " + bytes_text(group.common_size) : group.common_type;
+  if (group.common_objects == rest) return objects_text(rest) + (group.common_type.empty() ? " " : ": ") + kind;
+  return objects_text(rest) + (group.common_objects > rest / 2
+                                   ? ", mostly " + kind
+                                   : fmt::format(", among them {} {}", count_text(group.common_objects), kind));
+}
+
+std::string describe_path(const ObjectGroup& group) {
+  constexpr std::uint64_t least_table = 32;
+  std::vector<std::string> steps;
+  steps.reserve(group.path.size() + 1);
+  for (const ObjectGroup::Step& step : group.path)
+    steps.push_back(bytes_text(step.bytes) + (step.pointers >= least_table ? " table"
+                                              : step.bytes == group.bytes  ? " object"
+                                                                           : ""));
+  if (group.objects > group.path.size()) steps.push_back(describe_objects(group));
+  return fmt::format("→ {}", fmt::join(steps, " → "));
+}
+
+void add_site_lines(const ObjectGroup& group, std::string_view indent, std::vector<std::string>& lines) {
+  constexpr std::size_t most_lines = 3;
+  double sampled = 0;
+  for (const SiteShare& site : group.sites) sampled += site.bytes.value;
+  const auto whole = static_cast<double>(group.bytes);
+  // Where the sites may well be all that there are, their shares of the exact bytes are the better estimate.
+  const bool are_all = group.sites.size() <= most_lines && sampled >= whole / 2;
+  for (std::size_t i = 0; i < std::min(group.sites.size(), most_lines) && group.sites[i].bytes.value >= sampled / 10;
+       ++i) {
+    const SiteShare& site = group.sites[i];
+    const double bytes = site.bytes.value * (are_all ? whole / sampled : std::min(1.0, whole / sampled));
+    const bool is_all = are_all && group.sites.size() == 1;
+    lines.push_back(std::string(trim_right(fmt::format("{}{}allocated in {}  {}", indent,
+                                                       is_all ? "" : fmt::format("about {} ", format_bytes(bytes)),
+                                                       site.name, source_line(site)))));
+  }
+}
+
+std::string_view describe_way_of_loss(const ObjectGroup& group) {
+  return group.name == "direct"     ? "that nothing points to"
+         : group.name == "indirect" ? "reached only from those"
+                                    : "in cycles";
+}
+
+std::string_view describe(HolderKind kind) {
+  constexpr std::array kinds = {"global", "stack", "thread-local", "mapping"};
+  return kinds.at(index_of(kind));
+}
+
+std::string describe_pinning(const Holder& holder) {
+  return pins_much(holder) ? fmt::format("It pins {} of nearly empty pages.", bytes_text(holder.pinned)) : "";
+}
+
+std::vector<const Holder*> holders_by_concern(const Inspection& inspection) {
+  std::vector<const Holder*> rows = {&inspection.lost};
+  for (const Holder& holder : inspection.holders) rows.push_back(&holder);
+  std::ranges::stable_sort(rows, std::greater(),
+                           [](const Holder* one) { return std::pair(one->change.value_or(0), one->bytes); });
+  return rows;
+}
+
+std::string describe_change_since_base(const Inspection& inspection) {
+  const std::vector<const Holder*> rows = holders_by_concern(inspection);
+  double sum = 0;
+  for (const Holder* one : rows) sum += static_cast<double>(one->change.value_or(0));
+  const std::string most = rows[0] == &inspection.lost ? "What is lost" : rows[0]->name;
+  return fmt::format("Since the base, the heap changed by {}. {}", format_change(sum, Metric::inuse_space),
+                     rows[0]->change > 0 ? most + " grew most." : "No holder grew.");
+}
+
+std::string inspection_headline(const Inspection& inspection) {
+  return fmt::format("{} in {}. {}", bytes_text(inspection.bytes), objects_text(inspection.objects),
+                     describe_loss(inspection));
+}
+
+std::string inspection_remarks(const Inspection& inspection) {
   std::string remarks = "What is lost is a lower bound, since any stale copy of a pointer counts as one.";
   if (inspection.sites.empty())
     remarks += " Where objects were allocated is known only from samples, which take prof:true in MALLOC_CONF.";
   if (inspection.paused_seconds > 0)
     remarks += fmt::format(" It was stopped for {:.0f} ms.", std::ceil(1000 * inspection.paused_seconds));
-  return paragraph(fmt::format("{} in {}. {}", bytes_text(inspection.bytes), objects_text(inspection.objects),
-                               describe_loss(inspection)),
-                   options, Style::bold) +
-         holders_text(inspection, options, limit) + types_text(inspection, options) +
-         free_space_text(inspection, options) + '\n' + paragraph(remarks, options, Style::dim);
+  return remarks;
+}
+
+std::string inspection_text(const Inspection& inspection, const TextOptions& options, std::size_t limit) {
+  return paragraph(inspection_headline(inspection), options, Style::bold) + holders_text(inspection, options, limit) +
+         types_text(inspection, options) + free_space_text(inspection, options) + '\n' +
+         paragraph(inspection_remarks(inspection), options, Style::dim);
 }
 
 }  // namespace jeheap::detail

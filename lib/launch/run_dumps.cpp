@@ -21,11 +21,13 @@ void ProgramDumps::add(const Profile& dump) {
 }
 
 RunDumps collect_run_dumps(const std::vector<std::filesystem::path>& files, const InputOptions& options,
-                           const DumpFacts& missed, const std::function<void(const Error&)>& on_unreadable) {
+                           const DumpFacts& missed, bool keep_samples,
+                           const std::function<void(const Error&)>& on_unreadable) {
   std::vector<std::filesystem::path> dumps = files;
   std::erase_if(dumps, [](const std::filesystem::path& file) { return file.extension() != ".heap"; });
-  RunDumps run;
-  Series series(options.query);
+  RunDumps run{{}, {}, Series(options.query)};
+  Series& series = run.series;
+  if (keep_samples) series.keep_samples();
   SeriesAccess::data(series).watched_until =
       std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
   SeriesAccess::data(series).note_missed(missed);

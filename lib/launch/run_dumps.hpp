@@ -25,11 +25,13 @@ struct RunDumps {
 
   std::vector<ProgramDumps> programs;  ///< Largest first.
   std::optional<Trend> trend;          ///< Of all processes, if any has two dumps on the timer or the signal.
+  Series series;
 };
 
 /// Reads the files that this process's run wrote, with the query, the threads and the symbolizer of `options`.
-/// `missed` is from the run's end.
+/// `missed` is from the run's end. With `keep_samples`, the series can serve a page.
 RunDumps collect_run_dumps(const std::vector<std::filesystem::path>& files, const InputOptions& options,
-                           const DumpFacts& missed, const std::function<void(const Error&)>& on_unreadable);
+                           const DumpFacts& missed, bool keep_samples,
+                           const std::function<void(const Error&)>& on_unreadable);
 
 }  // namespace jeheap::detail

@@ -1,263 +1,322 @@
 #include "report/page_data.hpp"
 
-#include <algorithm>
-#include <cmath>
-
-#include <fmt/format.h>
-
-#include "analysis/flame_tree.hpp"
-#include "base/text.hpp"
-#include "report/json.hpp"
-#include "report/phrases.hpp"
-#include "report/row_text.hpp"
+#include "report/page_timeline.hpp"
+#include "report/page_views.hpp"
 #include "report/table.hpp"
-#include "report/verdict_text.hpp"
 
 namespace jeheap::detail {
 namespace {
 
-constexpr std::size_t most_threads = 16;
-constexpr std::size_t most_processes = 16;
-constexpr std::size_t longest_name = 400;
-constexpr std::size_t most_trend_rows = 40;
+constexpr std::size_t most_label_keys = 8;
+constexpr std::size_t longest_label = 200;
+/// How many labels get a view of their own, where the page cannot add one up.
+constexpr std::size_t most_label_views = 16;
+/// How many programs get a view of their own. The page adds up the others'.
+constexpr std::size_t most_program_views = 8;
+/// The samples of more stacks than this would never fit.
+constexpr std::size_t most_stacks_to_pack = 400'000;
+/// Judging a series for a label reads all of its samples again. This many take a few seconds.
+constexpr std::size_t most_samples_to_judge = 4'000'000;
 
-// Whole numbers are most of the page's size, so only small figures keep decimals.
-Json number(double value) {
-  if (std::abs(value) >= 100 && std::abs(value) < 0x1p53) return std::llround(value);
-  return value == std::trunc(value) && std::abs(value) < 100 ? Json(static_cast<int>(value))
-                                                             : Json(std::round(value * 100) / 100);
+Query by_function(Query query) {
+  query.by = GroupBy::function;
+  query.cumulative = false;
+  query.limit = 0;
+  return query;
 }
 
-Json triple(const Estimate& estimate) {
-  return Json::array({number(estimate.value), number(estimate.low), number(estimate.high)});
+const SeriesData* series_with_dumps(const PageOptions& options) {
+  if (options.series == nullptr) return nullptr;
+  const SeriesData& series = SeriesAccess::data(*options.series);
+  if (!series.history)
+    throw Error(ErrorCode::invalid_argument, "the page's series has no samples. Call Series::keep_samples first.");
+  return series.processes.empty() ? nullptr : &series;
+}
+
+/// The largest profile of a program that shows others beside it need not say that it is alone.
+Profile among_others(const Profile& profile) {
+  const auto is_alone = [](const Warning& warning) { return has_code(warning, "one_program_shown"); };
+  if (std::ranges::none_of(profile.warning_details(), is_alone)) return profile;
+  ProfileData data = data_of(profile);
+  data.warnings = {};
+  for (const Warning& warning : profile.warning_details()) {
+    if (!is_alone(warning)) data.warnings.add(warning, Warnings::no_limit);
+  }
+  return to_profile(std::move(data));
 }
 
 class PageBuilder {
  public:
   PageBuilder(const Profile& profile, const PageOptions& options, std::size_t detail)
-      : profile_(profile), data_(data_of(profile)), options_(options), detail_(detail) {}
-
-  Json build() {
-    Query query = options_.query;
-    query.by = GroupBy::function;
-    query.limit = data_.is_diff() ? 1 : rows_for(detail_);
-    query.cumulative = false;
-    const Top summary = top(profile_, query);
-    Json page = {{"title", printable(options_.title.empty() ? std::string(data_.known_name()) : options_.title)},
-                 {"facts", facts()},
-                 {"isDiff", data_.is_diff()},
-                 {"metric", to_string(query.metric)},
-                 {"warnings", summary.warnings},
-                 {"verdict", Json()},
-                 {"memory", Json::array()},
-                 {"series", Json::array()}};
-    if (summary.memory) {
-      for (const RssPart& part : describe(*summary.memory))
-        page["memory"].push_back({{"name", part.name}, {"meaning", part.meaning}, {"bytes", part.bytes}});
-    }
-    if (options_.trend) add_series(*options_.trend, page);
-
-    std::vector<std::string> threads = threads_of(query);
-    page["threadsLeftOut"] = threads.size() - std::min(threads.size(), most_threads);
-    threads.resize(threads.size() > 1 ? std::min(threads.size(), most_threads) : 0);
+      : profile_(profile),
+        data_(data_of(profile)),
+        options_(options),
+        query_(by_function(options.query)),
+        series_(series_with_dumps(options)),
+        detail_(detail) {
+    data_.require(query_.metric);
     for (const Metric metric : all_metrics) {
-      if (!data_.has(metric)) continue;
-      query.metric = metric;
-      query.thread = options_.query.thread;
-      page["views"].push_back(metric == options_.query.metric ? view(query, "", detail_, &summary)
-                                                              : view(query, "", detail_ / 2));
-      for (const std::string& thread : threads) {
-        query.thread = thread;
-        page["views"].push_back(view(query, thread, detail_ / (2 * threads.size())));
-      }
+      if (metric == query_.metric || (data_.has(metric) && !(series_ && series_->history->lacking[index_of(metric)])))
+        metrics_.push_back(metric);
     }
-    for (const StringId id : names_.ids()) page["names"].push_back(names_[id]);
-    return page;
+    if (series_ != nullptr) processes_ = std::make_unique<PageProcesses>(*series_, options.trend, detail);
+  }
+
+  Json build() && {
+    page_ = {{"title", shortened(options_.title.empty() ? data_.known_name() : options_.title, longest_label)},
+             {"notes", notes()},
+             {"isDiff", data_.is_diff()},
+             {"metric", to_string(query_.metric)},
+             {"coversLiveHeap", covers_live_heap(with_metric(Metric::inuse_space))},
+             {"hasHistory", has_history()},
+             {"start", Json()},
+             {"samples", Json()}};
+    for (const char* list :
+         {"metrics", "labels", "programs", "processes", "samplings", "views", "timelines", "warnings"})
+      page_[list] = Json::array();
+    for (const Metric metric : metrics_) page_["metrics"].push_back(to_string(metric));
+    page_["programs"].push_back({{"name", shortened(data_.known_name(), longest_label)}, {"processesLeftOut", 0}});
+    if (processes_) processes_->add_to(page_, metrics_, query_, names_);
+    if (has_history() && options_.title.empty()) page_["title"] = page_["programs"][0]["name"];
+    if (has_history()) page_["warnings"] = page_warnings(series_->warnings.details());
+
+    add_labels();
+    const Subject opening = has_history() ? add_programs() : add_views({profile_, selection(0, "")}, detail_);
+    page_["opening"] = opening.selection;
+    if (options_.trend) add_timelines(*options_.trend);
+    if (!add_samples()) add_label_views(opening);
+    names_.add_to(page_);
+    return std::move(page_);
   }
 
  private:
-  std::size_t name(std::string_view text) {
-    const std::string shown = shortened(text, longest_name);
-    return index_of(names_.intern(shown));
+  /// A profile, and the program, the process and the time that it stands for.
+  struct Subject {
+    Profile profile;
+    Json selection;
+  };
+
+  /// Whether the reader can choose among dumps. A diff has only its two sides.
+  [[nodiscard]] bool has_history() const { return series_ != nullptr && !data_.is_diff(); }
+
+  [[nodiscard]] Query with_metric(Metric metric) const {
+    Query query = query_;
+    query.metric = metric;
+    return query;
   }
 
-  [[nodiscard]] Json facts() const {
-    Json list = Json::array();
-    const auto add = [&](const std::string& fact) { list.push_back(printable(fact)); };
-    if (data_.is_diff()) {
-      add("before: " + describe_inputs(data_.base) + ", " + describe_sampling(data_.base));
-      add("after: " + describe_inputs(data_.now) + ", " + describe_sampling(data_.now));
-    } else {
-      if (data_.latest) add(describe_mean_over_time(data_));
-      add(describe_inputs(data_.now));
-      add(describe_sampling(data_.now));
+  static Json selection(std::size_t program, std::string_view time) {
+    return {{"program", program}, {"process", ""}, {"time", time}};
+  }
+
+  [[nodiscard]] Json notes() const {
+    std::vector<std::string> lines = options_.notes;
+    if (!query_.thread.empty()) lines.push_back("only thread " + query_.thread);
+    for (const auto& [key, value] : query_.labels) lines.push_back(fmt::format("only {} {}", key, value));
+    // A predicate cannot be put in words, so that is left to the caller's notes.
+    if (options_.notes.empty() && (query_.focus || query_.ignore || query_.hide))
+      lines.emplace_back("filtered by the names of functions");
+    return page_lines(lines);
+  }
+
+  static Json facts_of(const ProfileData& data) {
+    std::vector<std::string> facts;
+    if (data.is_diff()) {
+      facts.push_back("before: " + describe_inputs(data.base) + ", " + describe_sampling(data.base));
+      facts.push_back("after: " + describe_inputs(data.now) + ", " + describe_sampling(data.now));
+      return page_lines(facts);
     }
-    const Metadata& metadata = data_.metadata;
-    if (!metadata.source.empty()) add(std::string(file_name(metadata.source)));
-    if (!metadata.host.empty()) add("host " + metadata.host);
-    for (const auto& [key, value] : metadata.labels) add((key + ": ").append(value.substr(0, 80)));
-    if (!options_.query.thread.empty()) add("thread " + options_.query.thread + " only");
-    for (const auto& [key, value] : options_.query.labels) add(fmt::format("only {} {}", key, value.substr(0, 80)));
-    if (options_.query.focus || options_.query.ignore || options_.query.hide) add("filtered");
-    return list;
+    facts.push_back(describe_inputs(data.now));
+    facts.push_back(describe_sampling(data.now));
+    const Metadata& metadata = data.metadata;
+    if (!metadata.source.empty()) facts.emplace_back(file_name(metadata.source));
+    if (!metadata.host.empty()) facts.push_back("host " + metadata.host);
+    for (const auto& [key, value] : metadata.labels) facts.push_back(shortened((key + ": ") += value, longest_label));
+    return page_lines(facts);
   }
 
-  [[nodiscard]] std::vector<std::string> threads_of(Query query) const {
-    // With the empty set and one other, there is no choice of threads to offer.
-    if (data_.label_sets.size() <= 2) return {};
-    query.by = GroupBy::thread;
-    View view(data_, query);
-    const Rollup rollup(view, query.metric);
-    const RowId of_no_thread = view.row(LabelSetId{});
-    std::vector<RowId> rows;
-    for (const RowId row : rollup.rows.ids()) {
-      if (!rollup.rows[row].self.is_zero() && row != of_no_thread) rows.push_back(row);
-    }
-    std::ranges::stable_sort(rows, std::greater(), [&](RowId row) { return weight_of(rollup.rows[row].self); });
-    std::vector<std::string> names;
-    names.reserve(rows.size());
-    for (const RowId row : rows) names.emplace_back(view.name(row));
-    return names;
-  }
-
-  static std::size_t rows_for(std::size_t detail) { return detail / 4 + 1; }
-
-  /// `holders` is the answer to the query, if that is known already.
-  Json view(Query query, const std::string& thread, std::size_t detail, const Top* holders = nullptr) {
-    query.limit = rows_for(detail);
-    Json result = {{"metric", to_string(query.metric)},
-                   {"thread", printable(thread)},
-                   {"rows", Json::array()},
-                   {"edges", Json::array()}};
-    View frames(data_, query);
-    const FlameTrees trees(frames);
-    if (data_.is_diff())
-      add_changes(query, result);
-    else
-      add_holders(holders != nullptr ? *holders : top(profile_, query), frames, result);
-    result["down"] = tree(frames, trees.build(false, detail + 1));
-    result["up"] = tree(frames, trees.build(true, detail + 1));
-    const std::vector<Edge> edges = collect_edges(trees.paths);
-    for (const Edge& edge : std::span(edges).first(std::min(edges.size(), detail))) {
-      result["edges"].push_back(
-          {name(frames.name(edge.caller)), name(frames.name(edge.callee)), number(edge.amount.net())});
-    }
-    result["edgesLeftOut"] = edges.size() - result["edges"].size();
-    return result;
-  }
-
-  template <typename Row>
-  Json row_start(const Row& row, double amount, Metric metric) {
-    Json result = {{"name", name(row.name)}};
-    if (!row.file.empty())
-      result["source"] = printable(row.file) + (row.line == 0 ? "" : ':' + std::to_string(row.line));
-    for (std::size_t i = 0; i < row.callers.size() && i < 6 && row.caller_shares[i] >= 0.5; ++i)
-      result["path"].push_back(name(row.callers[i]));
-    if (row.branches.empty()) return result;
-    for (const std::string& line : call_paths(row, amount, metric, data_.is_diff()))
-      result["branches"].push_back(name(line));
-    return result;
-  }
-
-  void add_holders(const Top& holders, View& frames, Json& result) {
-    result["total"] = triple(holders.total);
-    result["rowsLeftOut"] = holders.omitted;
-    const std::size_t drawn = frames.row_count();
-    for (const TopRow& row : holders) {
-      if (index_of(frames.intern(row.name)) >= drawn) continue;  // the standard library's, between the user's frames
-      Json& added = result["rows"].emplace_back(row_start(row, row.self.value, holders.metric));
-      added["self"] = triple(row.self);
-      added["cumulative"] = triple(row.cumulative);
+  void add_labels() {
+    LabelChoices own;
+    if (!has_history()) own.add(View(data_, query_));
+    std::vector<LabelChoices::Key> keys = (has_history() ? series_->history->choices : own).keys();
+    page_["labelKeysLeftOut"] = keys.size() - std::min(keys.size(), most_label_keys);
+    keys.resize(std::min(keys.size(), most_label_keys));
+    for (const LabelChoices::Key& key : keys) {
+      const std::size_t count = std::min(key.values.size(), detail_ / 40 + 1);
+      Json menu = {{"key", shortened(key.name, longest_label)}, {"leftOut", key.values.size() - count}};
+      for (std::size_t i = 0; i < count; ++i) {
+        const std::string shown = shortened(key.values[i], longest_label);
+        menu["values"].push_back(shown == printable(key.values[i]) ? shown : fmt::format("{} #{}", shown, i + 1));
+        label_ranks_.emplace(i, labels_.size());
+        labels_.push_back({key.name, key.values[i]});
+      }
+      if (const auto kept = data_.dump_keys.find(key.name);
+          kept != data_.dump_keys.end() && kept->second && data_.now.divisor != 1)
+        menu["warning"] = make_warning("share_of_mean", {{"key", key.name}}).message;
+      page_["labels"].push_back(std::move(menu));
     }
   }
 
-  void add_changes(const Query& query, Json& result) {
-    const Changes found = changes(profile_, query);
-    result.update({{"total", triple(found.change)},
-                   {"before", number(found.before.value)},
-                   {"after", number(found.after.value)},
-                   {"verdict", to_string(found.verdict)},
-                   {"advice", advice_for(found)},
-                   {"rowsLeftOut", found.omitted}});
-    for (const ChangeRow& row : found.rows) {
-      result["rows"]
-          .emplace_back(row_start(row, row.change.value, query.metric))
-          .update({{"self", triple(row.change)},
-                   {"before", number(row.before.value)},
-                   {"after", number(row.after.value)},
-                   {"verdict", to_string(row.verdict)}});
+  void add_view(const Subject& subject, const Query& query, std::optional<std::size_t> label, std::size_t detail) {
+    // One program of several may lack the thread, the label or the metric.
+    if ((has_history() || label) && !can_answer(subject.profile, query)) return;
+    Json view = page_view(subject.profile, query, detail, names_);
+    view.update(subject.selection);
+    view["label"] = label ? Json(*label) : Json();
+    view["facts"] = facts_of(data_of(subject.profile));
+    if (const ProfileData& data = data_of(subject.profile); data.latest && !has_history())
+      view["facts"].insert(view["facts"].begin(), describe_mean_over_time(data));
+    page_["views"].push_back(std::move(view));
+  }
+
+  Subject add_views(Subject subject, std::size_t detail) {
+    for (const Metric metric : metrics_)
+      add_view(subject, with_metric(metric), {}, metric == query_.metric ? detail : detail / 2);
+    return subject;
+  }
+
+  /// The program that the page's profile is the mean of, if there is one.
+  [[nodiscard]] std::optional<std::size_t> program_of_mean() const {
+    for (std::size_t i = 0; i < processes_->programs.size(); ++i) {
+      const SeriesProgram& program = processes_->programs[i];
+      std::uint64_t inputs = 0;
+      for (const SeriesProcess* process : program.processes) {
+        for (const SeriesDump& dump : process->dumps)
+          inputs += series_->history->dumps[dump.in_history].sampling.inputs();
+      }
+      if (program.file == program_name(data_.program()) && inputs > 1 && data_.now.inputs() == inputs &&
+          data_.now.divisor == static_cast<double>(inputs))
+        return i;
+    }
+    return std::nullopt;
+  }
+
+  /// Returns what the page opens on.
+  Subject add_programs() {
+    const std::vector<SeriesProgram>& programs = processes_->programs;
+    const auto latest_of = [&](std::size_t i) {
+      // A merge would lose the ages.
+      const bool is_one = programs[i].processes.size() == 1 && programs[i].processes[0]->latest->profile.inputs() == 1;
+      return Subject{is_one ? programs[i].processes[0]->latest->profile : programs[i].latest(query_),
+                     selection(i, "latest")};
+    };
+    std::vector<Subject> subjects;
+    subjects.reserve(most_program_views + 2);
+    for (std::size_t i = 0; i < std::min(programs.size(), most_program_views); ++i) subjects.push_back(latest_of(i));
+    // Separate runs, or a fleet's dumps of one moment, are best described by their mean.
+    if (const auto program = program_of_mean()) {
+      subjects.insert(options_.trend ? subjects.end() : subjects.begin(),
+                      {among_others(profile_), selection(*program, "mean")});
+    }
+    if (const SeriesProcess* process = programs[0].peak_before_exit()) {
+      const WholeDump& peak = *process->largest;
+      subjects.insert(subjects.begin(), {peak.profile, processes_->selection_of(*process, *peak.entry)});
+      page_["opensOnPeak"] = true;
+    }
+    for (const Subject& subject : subjects)
+      add_views(subject, &subject == subjects.data() ? detail_ : detail_ / (2 * subjects.size()));
+    return subjects[0];
+  }
+
+  void add_timeline(Metric metric, std::optional<std::size_t> label, std::size_t detail) {
+    const SeriesData narrowed =
+        narrowed_series(*series_, metric, label ? std::optional(labels_[*label]) : std::nullopt);
+    const auto has_rows = [](const auto& one) {
+      return std::ranges::any_of(one.second.dumps, [](const SeriesDump& dump) { return !dump.rows.empty(); });
+    };
+    if (label && std::ranges::none_of(narrowed.processes, has_rows)) return;
+    try {
+      const Trend trend = narrowed.trend();
+      page_["timelines"].emplace_back(page_timeline(trend, processes_->places_in(narrowed, trend), detail,
+                                                    names_))["label"] = label ? Json(*label) : Json();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the page says that it has no verdict for this selection.
+      // The label may be only in dumps that a trend leaves out.
     }
   }
 
-  Json tree(const View& frames, const std::vector<FlameNode>& nodes) {
-    Json list = Json::array();
-    for (const FlameNode& node : nodes) {
-      Json& packed =
-          list.emplace_back(Json::array({node.parent, name(frames.name(node.row)), number(node.width),
-                                         number(node.ending_width), number(node.value.low), number(node.value.high)}));
-      if (data_.is_diff()) packed.insert(packed.end(), {number(node.value.value), index_of(node.verdict)});
+  void add_timelines(const Trend& trend) {
+    const std::vector<TrendPlace> places =
+        processes_ ? processes_->places_in(*series_, trend) : add_processes_of(trend, page_);
+    page_["timelines"].emplace_back(page_timeline(trend, places, detail_, names_))["label"] = Json();
+    if (series_ == nullptr) return;
+    for (const Metric metric : metrics_) {
+      if (metric != trend.metric) add_timeline(metric, {}, detail_ / 4);
     }
-    return list;
+
+    // A dump costs about as much to copy and to judge as this many samples.
+    constexpr std::size_t samples_per_dump = 50;
+    constexpr std::size_t most_timelines = 64;
+    std::size_t work = 1;
+    for (const SampleHistory::Dump& dump : series_->history->dumps) work += dump.entries.size() + samples_per_dump;
+    const std::size_t count =
+        std::min({most_timelines, labels_.size() * metrics_.size(), most_samples_to_judge / work});
+    std::vector<Metric> metrics = metrics_;
+    std::ranges::stable_partition(metrics, [&](Metric metric) { return metric == query_.metric; });
+    std::size_t done = 0;
+    for (const Metric metric : metrics) {
+      for (auto label = label_ranks_.begin(); label != label_ranks_.end() && done < count; ++label, ++done)
+        add_timeline(metric, label->second, detail_ / (count + 3));
+    }
   }
 
-  Json trend_row(const TrendRow& row, std::string_view shown_name, Metric metric) {
-    Json values = Json::array();
-    for (const double value : row.values) values.push_back(number(value));
-    Json paths = Json::array();
-    for (const std::string& line : call_paths(row, row.change, metric, true)) {
-      if (row.rose()) paths.push_back(name(line));
+  /// Returns whether the page can add up the view that it opens on for any label.
+  bool add_samples() {
+    const bool is_one_heap = !has_history() || series_->history->dumps.size() == 1;
+    if (data_.is_diff() || (is_one_heap && (labels_.empty() || data_.stacks.size() > most_stacks_to_pack)))
+      return false;
+    // The rest is for views of labels, should the samples not fit.
+    constexpr std::size_t most_of_the_room = largest_page_data / 100 * 85;
+    const std::size_t room = most_of_the_room - std::min(most_of_the_room, embedded(page_).size() + names_.bytes());
+    if (has_history()) {
+      const std::vector<DumpChain> chains = processes_->chains();
+      const PackedSamples packed = pack_samples(*series_->history, chains, metrics_, labels_, room, names_);
+      page_["samples"] = packed.tables;
+      processes_->add_samples_to(page_, packed);
+      // A mean takes every dump, and the other openings only the last ones.
+      if (page_["opening"]["time"] == "mean") return packed.dumps.size() == series_->history->dumps.size();
+      return packed.dumps.contains(chains.back().dumps.back());
     }
-    return {{"name", name(shown_name)},          {"values", values},
-            {"change", number(row.change)},      {"rate", number(row.per_hour.value_or(row.per_dump))},
-            {"verdict", to_string(row.verdict)}, {"paths", paths}};
+    SampleHistory history;
+    View view(data_, query_);
+    history.add(view, [](std::string_view, ModuleId) { return RowId{1}; });
+    const std::array chains = {DumpChain{{0}}};
+    const PackedSamples packed = pack_samples(history, chains, metrics_, labels_, room, names_);
+    if (packed.dumps.empty()) return false;
+    page_["samples"] = packed.tables;
+    page_["samplings"].push_back(page_sampling(data_.now));
+    page_["whole"] = {{"at", 0}, {"totals", Json::array()}, {"sampling", 0}, {"samples", packed.dumps.at(0)}};
+    return true;
   }
 
-  Json series_of(const Trend& trend, std::size_t index) {
-    const TrendProcess& process = trend.processes[index];
-    Json series = {{"process", printable(describe(process))},
-                   {"verdict", to_string(process.verdict)},
-                   {"metric", to_string(trend.metric)},
-                   {"seconds", Json::array()},
-                   {"total", trend_row(process.total, "total", trend.metric)},
-                   {"rows", Json::array()},
-                   {"memory", Json::array()}};
-    for (std::size_t i = 0; process.total.per_hour && i < process.times.size(); ++i)
-      series["seconds"].push_back(std::round(1000 * (process.times[i] - process.times[0])) / 1000);
-    for (const TrendRow& row : trend.rows) {
-      if (row.process == index && series["rows"].size() < std::min(most_trend_rows, detail_ / 100 + 1))
-        series["rows"].push_back(trend_row(row, row.name, trend.metric));
-    }
-    for (const TrendRow* row : moving_memory(trend, process))
-      series["memory"].push_back(trend_row(*row, short_part_name(row->name), trend.metric));
-    return series;
-  }
-
-  void add_series(const Trend& trend, Json& page) {
-    Json lines = Json::array();
-    for (const std::string& line : verdict_lines(trend)) lines.push_back(printable(line));
-    page["verdict"] = {{"name", to_string(trend.verdict)}, {"lines", lines}};
-    const std::vector<std::size_t> notable = notable_processes(trend);
-    for (std::size_t i = 0; i < std::min(notable.size(), most_processes); ++i)
-      page["series"].push_back(series_of(trend, notable[i]));
-    if (notable.size() > most_processes)
-      page["warnings"].push_back(
-          fmt::format("the timeline shows only the {} processes that grew most.", most_processes));
-    for (const Warning& warning : trend.warning_details) {
-      if (bears_on_verdict(warning)) page["warnings"].push_back(warning.message);
+  void add_label_views(const Subject& subject) {
+    const std::size_t count = std::min(labels_.size(), most_label_views);
+    for (const Metric metric : metrics_) {
+      auto label = label_ranks_.begin();
+      for (std::size_t i = 0; i < count; ++i, ++label)
+        add_view(subject, narrowed_to(with_metric(metric), labels_[label->second]), label->second,
+                 detail_ / (2 * count));
     }
   }
 
   const Profile& profile_;
   const ProfileData& data_;
   const PageOptions& options_;
+  const Query query_;
+  const SeriesData* series_;
   std::size_t detail_;
-  TextSet<StringId> names_;
+  std::vector<Metric> metrics_;
+  std::unique_ptr<PageProcesses> processes_;
+  std::vector<LabelChoice> labels_;  ///< The values of every menu, one menu after another.
+  /// Their places there, by their ranks in their menus, so that every key's largest values come first.
+  std::multimap<std::size_t, std::size_t> label_ranks_;
+  PageNames names_;
+  Json page_;
 };
 
 }  // namespace
 
-std::string page_data(const Profile& profile, const PageOptions& options, std::size_t detail) {
-  return PageBuilder(profile, options, detail).build().dump(-1, ' ', false, Json::error_handler_t::replace);
+Json page_data(const Profile& profile, const PageOptions& options, std::size_t detail) {
+  return PageBuilder(profile, options, detail).build();
 }
 
 }  // namespace jeheap::detail

@@ -2,12 +2,15 @@
 
 #include <cstddef>
 #include <jeheap/report.hpp>
-#include <string>
+
+#include "report/json.hpp"
 
 namespace jeheap::detail {
 
-/// The JSON that the page's script draws, as lib/report/page/data.js describes it. Every figure is worked out here, so
-/// the script holds no statistics. `detail` is how many nodes a main flame graph may have; the rest scales with it.
-std::string page_data(const Profile& profile, const PageOptions& options, std::size_t detail);
+/// What the page's script draws, as lib/report/page/data.js describes it. Every verdict is worked out here, and so is
+/// every figure of the view that the page opens on. For other selections the script adds up samples.
+///
+/// `detail` is how many frames a main flame graph may have, and the rest scales with it.
+Json page_data(const Profile& profile, const PageOptions& options, std::size_t detail);
 
 }  // namespace jeheap::detail

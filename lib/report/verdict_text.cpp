@@ -14,8 +14,6 @@ namespace {
 
 constexpr double seconds_in_hour = 3600;
 
-bool grew(const TrendProcess& process) { return process.verdict < ServiceVerdict::unknown && !process.short_lived; }
-
 double duration_of(const TrendProcess& process) {
   return process.times.empty() ? 0 : process.times.back() - process.times.front();
 }
@@ -173,7 +171,7 @@ void explain_quiet(const Trend& trend, std::vector<std::string>& lines) {
 
 }  // namespace
 
-std::vector<std::size_t> notable_processes(const Trend& trend) {
+std::vector<std::size_t> processes_by_concern(const Trend& trend) {
   std::vector<std::size_t> order(trend.processes.size());
   for (std::size_t i = 0; i < order.size(); ++i) order[i] = i;
   std::ranges::stable_sort(order, {}, [&](std::size_t i) {
@@ -181,6 +179,11 @@ std::vector<std::size_t> notable_processes(const Trend& trend) {
     return std::tuple(process.short_lived, std::min(process.verdict, ServiceVerdict::unknown), -process.growth.amount,
                       -process.total.values.back());
   });
+  return order;
+}
+
+std::vector<std::size_t> notable_processes(const Trend& trend) {
+  std::vector<std::size_t> order = processes_by_concern(trend);
   const auto growers = static_cast<std::size_t>(std::ranges::count_if(trend.processes, grew));
   order.resize(std::min(order.size(), std::max<std::size_t>(growers, 1)));
   return order;
@@ -196,6 +199,26 @@ std::vector<const TrendRow*> moving_memory(const Trend& trend, const TrendProces
     }
   }
   return moving;
+}
+
+std::vector<std::string> process_lines(const Trend& trend, const TrendProcess& process) {
+  const std::string who = describe(process);
+  const std::string span = describe_span(process);
+  if (process.short_lived) return {fmt::format("{} was short-lived, and has no say in the verdict.", who)};
+  if (grew(process)) {
+    std::vector<std::string> lines = {growth_headline(trend, process)};
+    explain_growth(trend, process, lines);
+    return lines;
+  }
+  if (process.verdict == ServiceVerdict::unknown) {
+    return {fmt::format("It is unknown whether {} grew: nothing was seen to {}, but {}.", who, span,
+                        process.dumps.size() < enough_dumps ? "it has too few dumps" : "its dumps do not record RSS")};
+  }
+  return {
+      fmt::format("{} was steady in {}.{}", subject_of(trend), who,
+                  trend.covers_all_memory ? "" : " The rest of memory was not judged."),
+      fmt::format("A leak of under {}{} {} would have escaped.", format_value(process.least_visible_leak, trend.metric),
+                  describe_rate(process.least_visible_leak, process, trend.metric), span)};
 }
 
 std::vector<std::string> verdict_lines(const Trend& trend) {

@@ -7,6 +7,8 @@
 
 #include <set>
 
+#include "analysis/series.hpp"
+#include "report/page_samples.hpp"
 #include "report/phrases.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
@@ -47,7 +49,7 @@ struct Page {
     const std::size_t start = html.find('>', html.find("id=\"data\"")) + 1;
     data = json::parse(html.substr(start, html.find('<', start) - start));
     for (const json& one : data["views"]) {
-      if (one["metric"] == jeheap::to_string(query.metric) && one["thread"].get<std::string>().empty()) view = one;
+      if (one["metric"] == jeheap::to_string(query.metric) && one["label"].is_null()) view = one;
     }
   }
 
@@ -165,6 +167,40 @@ TEST_CASE("text, JSON, graphs, files and the page agree on every figure and verd
     check_verdicts(jeheap::diff(before, after), query, seen);
   }
   CHECK(seen.size() == 4);
+}
+
+TEST_CASE("a page that is short of room thins out a quiet process first, and keeps the last dump of each") {
+  using namespace jeheap::detail;
+  Random random(9);
+  jeheap::Series series;
+  series.keep_samples();
+  std::array<DumpChain, 2> chains = {DumpChain{.dumps = {}, .is_growing = true}, DumpChain{}};
+  for (std::size_t dump = 0; dump < 80; ++dump) {
+    series.add(sampled(random_heap(random), random, 1 + dump / 40));
+    chains.at(dump / 40).dumps.push_back(dump);
+  }
+  const auto pack = [&](std::size_t room) {
+    PageNames names;
+    return pack_samples(*SeriesAccess::data(series).history, chains, std::array{Metric::inuse_space}, {}, room, names);
+  };
+  const PackedSamples all = pack(largest_page_data);
+  CHECK(all.dumps.size() == 80);
+  const std::size_t room = all.tables.dump().size() / 2;
+  const PackedSamples some = pack(room);
+  const auto of_growing = std::ranges::count_if(some.dumps, [](const auto& one) { return one.first < 40; });
+  CHECK(some.tables.dump().size() < room);
+  CHECK(2 * of_growing > std::ssize(some.dumps));
+  CHECK((some.dumps.contains(39) && some.dumps.contains(79)));
+  CHECK(pack(10).dumps.empty());
+}
+
+TEST_CASE("a page refuses a series that did not keep its samples") {
+  Random random(10);
+  const Profile dump = sampled(random_heap(random), random, 1);
+  jeheap::Series series;
+  series.add(dump);
+  CHECK(contains(error_of([&] { jeheap::to_html(dump, {.series = &series}); }).what(), "keep_samples"));
+  CHECK(contains(error_of([&] { series.keep_samples(); }).what(), "before adding the first"));
 }
 
 TEST_CASE("callgrind's self costs add up to the total") {

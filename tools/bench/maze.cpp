@@ -1,5 +1,5 @@
 // Allocates through pseudo-random paths among 2,000 functions, so that nearly every object has a stack of its own.
-// Usage: maze OBJECTS DUMPS. A tenth of the objects are replaced between dumps.
+// Usage: maze OBJECTS DUMPS [SEED]. A tenth of the objects are replaced between dumps.
 
 #include <jemalloc/jemalloc.h>
 
@@ -42,10 +42,10 @@ namespace maze { THOUSAND(DEFINE, 1) THOUSAND(DEFINE, 2) }
 // clang-format on
 
 int main(int argc, char** argv) {
-  if (argc != 3) return 2;
+  if (argc != 3 && argc != 4) return 2;
   steps = {THOUSAND(LIST, 1) THOUSAND(LIST, 2)};
   std::vector<void*> objects(std::stoul(argv[1]));
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(argc == 4 ? std::stoul(argv[3]) : 1);
   for (std::size_t dump = 0; dump < std::stoul(argv[2]); ++dump) {
     for (std::size_t i = dump % 10; i < objects.size(); i += dump == 0 ? 1 : 10) {
       std::free(objects[i]);

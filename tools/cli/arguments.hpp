@@ -36,7 +36,8 @@ struct Arguments {
 
   bool metric_given = false;
   Query query;
-  std::optional<bool> hide_wrappers;  ///< If a flag said.
+  std::optional<bool> hide_wrappers;      ///< If a flag said.
+  std::vector<std::string> filter_notes;  ///< For the page, such as `filtered by --focus parse`.
   bool json = false;
   std::optional<double> fail_above;
 

@@ -131,8 +131,10 @@ class CommandFlags {
   }
 
   CLI::Option* pattern(const char* name, const char* help, NamePredicate& target) {
-    return value(name, "RE", help,
-                 [&target](const std::string& text) { target = either(target, compile_pattern(text)); });
+    return value(name, "RE", help, [&target, name, &given = arguments_.filter_notes](const std::string& text) {
+      target = either(target, compile_pattern(text));
+      given.push_back(std::string("filtered by ") + name + ' ' + text);
+    });
   }
 
   CommandFlags& selection() {

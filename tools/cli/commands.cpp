@@ -56,12 +56,37 @@ Profile selected(const Profile& profile, Query query) {
 }
 
 // What a report would have said about its input.
-void print_remarks(const Profile& profile, const Arguments& arguments) {
+std::vector<Warning> remarks_on(const Profile& profile, const Arguments& arguments) {
   Query query = arguments.query;
   query.limit = 1;
   const bool look_for_gaps =
       query.metric != Metric::inuse_space || (!arguments.no_symbolize && profile.has(query.metric));
-  print_warnings(look_for_gaps ? top(profile, query).warnings : profile.warnings());
+  return look_for_gaps ? top(profile, query).warning_details : profile.warning_details();
+}
+
+void print_remarks(const Profile& profile, const Arguments& arguments) {
+  for (const Warning& warning : remarks_on(profile, arguments)) print_warnings({warning.message});
+}
+
+// Unless it is of a diff, the page has every program, and each moment apart from the mean.
+void print_page_remarks(const Profile& profile, const Arguments& arguments) {
+  for (const Warning& warning : remarks_on(profile, arguments)) {
+    const bool is_moot = detail::has_code(warning, "one_program_shown") || detail::has_code(warning, "exit_in_mean");
+    if (!is_moot || !arguments.reading.base.empty()) print_warnings({warning.message});
+  }
+}
+
+// What only the command line knows of a page's subject.
+std::vector<std::string> page_notes(const Arguments& arguments) {
+  const auto shown = [](const std::string& input) { return is_url(input) ? public_url(input) : input; };
+  const InputOptions& reading = arguments.reading;
+  std::vector<std::string> notes = arguments.filter_notes;
+  if (!reading.program.empty()) notes.push_back("only the program " + reading.program);
+  if (reading.base.empty()) return notes;
+  const std::size_t more = arguments.inputs.size() - 1;
+  notes.insert(notes.begin(), fmt::format("from {} to {}{}", shown(reading.base), shown(arguments.inputs[0]),
+                                          more == 0 ? "" : " and " + detail::plural(more, "more input")));
+  return notes;
 }
 
 std::string exported(const Profile& profile, const Arguments& arguments) {
@@ -195,14 +220,16 @@ int run_export(const Arguments& given) {
 }
 
 int run_report(const Arguments& given) {
-  PageOptions options{.query = given.query, .title = given.title};
-  options.query.limit = 0;
-  Series series(options.query);
+  Query all_rows = given.query;
+  all_rows.limit = 0;
+  Series series(all_rows);
+  series.keep_samples();
   const Profile profile = subject_of(given, &series);
   const Arguments arguments = fitted_to(profile, given);
-  options.query.metric = arguments.query.metric;
+  all_rows.metric = arguments.query.metric;
+  PageOptions options{.query = all_rows, .title = given.title, .series = &series, .notes = page_notes(given)};
   if (series.has_trend()) options.trend = series.trend();
-  print_remarks(profile, arguments);
+  print_page_remarks(profile, arguments);
   write_output(to_html(profile, options), arguments);
   return 0;
 }

@@ -10,9 +10,7 @@ namespace {
 
 std::string saved_form(const Inspection& inspection, std::string_view path) {
   if (path.ends_with(".json")) return to_json(inspection);
-  if (path.ends_with(".html"))
-    return to_html(inspection.profile,
-                   {.query = {.keep_std = true}, .title = "What holds the memory of " + inspection.profile.name()});
+  if (path.ends_with(".html")) return to_html(inspection);
   return serialize(inspection.profile, Format::pprof);
 }
 

@@ -59,10 +59,10 @@ void summarize_run(const std::vector<fs::path>& files, const fs::path& directory
                    const Arguments& arguments) {
   Query all_rows = arguments.query;
   all_rows.limit = 0;
-  const auto [programs, trend] = [&] {
+  const auto [programs, trend, series] = [&] {
     Reading reading(arguments);
     reading.options.query = all_rows;
-    return collect_run_dumps(files, reading.options, end.facts,
+    return collect_run_dumps(files, reading.options, end.facts, !arguments.output.empty(),
                              [](const Error& error) { print_warnings({error.what()}); });
   }();
   if (programs.empty()) {
@@ -91,8 +91,11 @@ void summarize_run(const std::vector<fs::path>& files, const fs::path& directory
           "garbage-collected heap or mapped files.");
     }
     if (const std::string note = explain_missing_script_frames(profile); !note.empty()) print_note(note);
-    if (i == 0 && !arguments.output.empty())
-      write_atomically(arguments.output, to_html(profile, {.query = all_rows, .trend = trend}));
+  }
+  if (const std::optional<Profile>& largest = programs[0].largest; largest && !arguments.output.empty()) {
+    write_atomically(
+        arguments.output,
+        to_html(*largest, {.query = all_rows, .trend = trend, .series = &series, .notes = arguments.filter_notes}));
   }
   if (programs.size() > most_programs)
     print_note(plural(programs.size() - most_programs, "smaller program") + " left out.");

@@ -6,18 +6,25 @@
  */
 
 const frameHeight = 22;
+const letterWidth = 7.3;
 const verdictNames = ['grew', 'shrank', 'unsure', 'noise'];
 
-/** @type {Map<PackedNode[], FlameNode[]>} */
-const trees = new Map();
+/** @type {WeakMap<PackedNode[], FlameNode[]>} */
+const trees = new WeakMap();
+/** @type {FlameNode[]} */
+let shownTree = [];
+/** @type {FlameNode | null} */
+let shownZoom = null;
 /** @type {Map<FlameNode, HTMLElement>} */
 const shownFrames = new Map();
 /** @type {FlameNode | null} */
 let cursor = null;
 
-/** @returns {FlameNode[]} */
-function currentTree() {
-  const packed = state.view === 'up' ? currentView().up : currentView().down;
+/**
+ * @param {PackedNode[]} packed
+ * @returns {FlameNode[]}
+ */
+function unpackTree(packed) {
   const nodes = trees.get(packed) ?? [];
   if (nodes.length > 0) return nodes;
   for (const [parentId, name, width, ending, low, high, change, verdict] of packed) {
@@ -47,10 +54,10 @@ function frameName(node) {
  * @returns {void}
  */
 function describeFrame(node) {
-  const share = report.isDiff ? '' : `${percent(node.width, currentTree()[0].width)}, `;
+  const share = chosen.isChange ? '' : `${percent(node.width, shownTree[0].width)}, `;
   byId('status').replaceChildren(
-      node.verdict ? badge(node.verdict) : '', element('b', '', ` ${amount(node.estimate[0], report.isDiff)} `),
-      element('span', 'muted', `(${share}${intervalPhrase(node.estimate)}) `), element('span', 'code', frameName(node)));
+      badge(node.verdict), element('b', '', ` ${amount(node.estimate[0], chosen.isChange)} `),
+      element('span', 'muted', `(${share}${intervalPhrase(node.estimate)}) `), element('span', 'code', node.parent ? fittedName(node.name, 120) : 'all'));
 }
 
 /**
@@ -58,7 +65,6 @@ function describeFrame(node) {
  * @returns {void}
  */
 function zoomTo(node) {
-  cursor = node;
   update({zoom: String(node.id), select: node.parent ? frameName(node) : state.select});
 }
 
@@ -84,12 +90,12 @@ function frameBox(classes, depth, left, width) {
  */
 function frameFor(node, left, width, pixels) {
   const name = frameName(node);
-  const box = frameBox(node.verdict || 'warm', node.depth, left, width);
+  const box = frameBox(node.verdict || (!chosen.isChange ? 'warm' : node.estimate[0] < 0 ? 'unjudged fell' : 'unjudged rose'), node.depth, left, width);
+  if (chosen.isChange) box.style.setProperty('--change', percent(Math.abs(node.estimate[0]), node.width));
   // The hue only parts neighbours. It stays the same for a name, wherever that appears.
   const hash = [...name.slice(-40)].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 0);
   box.style.setProperty('--hue', String(42 + hash % 44));
-  // Where there is no room for all of a name, its scope says least.
-  if (width * pixels > 28) box.textContent = name.length * 7.3 < width * pixels - 6 ? name : name.replace(/^.*::(?=.)/, '');
+  if (width * pixels > 28) box.textContent = node.parent ? fittedName(node.name, Math.floor((width * pixels - 6) / letterWidth)) : name;
   box.classList.toggle('match', matchesSearch(node.name));
   box.classList.toggle('picked', name === state.select);
   box.onclick = () => zoomTo(node);
@@ -116,13 +122,24 @@ function describeTree(nodes) {
   const pruned = cutShort > whole / 2000;
   byId('matches').textContent = state.search === '' ? '' : `${pruned ? 'At least ' : ''}${percent(matched, whole)} matches`;
   byId('pruned').textContent = !pruned ? '' :
-      `Pruned to the ${(nodes.length - 1).toLocaleString('en')} largest frames: paths that hold ${percent(cutShort, whole)} ` +
+      `Pruned to the ${plural(nodes.length - 1, 'largest frame')}: paths that hold ${percent(cutShort, whole)} ` +
           'end early, in a striped bar. Every figure shown is whole.';
 }
 
-/** @returns {void} */
-function drawFlame() {
-  const nodes = currentTree();
+/** @returns {Content[]} */
+function flameLegend() {
+  const direction = state.view === 'up' ? 'Each function is above its callers. ' : 'Callers are above their callees. ';
+  if (!chosen.isChange) return [direction];
+  const colours = report.isDiff ? verdictNames.flatMap((name) => [badge(name), ' ']) : ['Orange rose and blue fell; the stronger the colour, the more of the frame. '];
+  return [direction, 'Width is the mean of before and after. ', ...colours];
+}
+
+/**
+ * @param {View} view
+ * @returns {void}
+ */
+function drawFlame(view) {
+  const nodes = shownTree = unpackTree(state.view === 'up' ? view.up : view.down);
   const zoomed = nodes[Number(state.zoom)] ?? nodes[0];
   const flame = byId('flame');
   const pixels = flame.clientWidth;
@@ -149,8 +166,16 @@ function drawFlame() {
   }
   canvas.style.height = `${(deepest + 1) * frameHeight}px`;
   flame.replaceChildren(canvas);
-  moveCursor(cursor && shownFrames.has(cursor) ? cursor : zoomed);
+  const isNewZoom = zoomed !== shownZoom;
+  shownZoom = zoomed;
+  // A few of its callers stay in sight above the frame.
+  if (isNewZoom) flame.scrollTop = (zoomed.depth - 3) * frameHeight;
+  moveCursor(cursor && !isNewZoom && shownFrames.has(cursor) ? cursor : zoomed);
   describeTree(nodes);
+  byId('legend').replaceChildren(...flameLegend());
+  byId('reset').toggleAttribute('disabled', zoomed === nodes[0]);
+  byId('top-down').setAttribute('aria-pressed', String(state.view !== 'up'));
+  byId('bottom-up').setAttribute('aria-pressed', String(state.view === 'up'));
 }
 
 /**

@@ -1,4 +1,23 @@
-// The answer at the top of the page, and the account of resident memory.
+// The answer at the top of the page: the verdict, the total, the largest holders and the warnings.
+
+/** @returns {void} */
+function drawVerdict() {
+  const [service] = report.timelines;
+  if (!service) return;
+  const timeline = chosenTimeline();
+  // The page opens with the verdict on the whole service, even if its figures are those of one process.
+  const hasMoved = chosen.program !== report.opening.program || (chosen.processes.length < processesOf(chosen.program).length && state.process !== report.opening.process);
+  const alone = hasMoved ? chosen.process : null;
+  const judged = alone ? timeline?.processes.find((one) => report.processes[one.process] === alone) : timeline;
+  const reason = timeline ? `${alone?.title} has too few dumps for a verdict.` : 'The page has no verdict for this selection; `jeheap trend` gives one.';
+  // A part that is steady must not pass for a service that is.
+  const isPart = judged !== service && judged?.lines[0] !== service.lines[0];
+  byId('verdict').className = `card ${judged?.verdict ?? 'unknown'}`;
+  fill('verdict', [
+    ...(judged?.lines ?? [reason]).map((line) => element('p', '', line)),
+    isPart ? element('p', 'whole', 'For the whole service: ', badge(service.verdict), ` ${service.lines[0]}`) : '',
+  ]);
+}
 
 /**
  * A bar with whiskers for its interval, on a scale from `least` to `most`.
@@ -22,63 +41,79 @@ function intervalBar([value, low, high], least, most) {
 
 /**
  * @param {View} view
- * @returns {void}
+ * @returns {Content[]}
  */
-function drawLeaders(view) {
+function leaders(view) {
   const rows = view.rows.filter((row) => row.self[0] !== 0).slice(0, 5);
   const bounds = rows.flatMap((row) => row.self.map((bound) => bound ?? 0));
   const lines = rows.map((row) => {
-    const path = (row.path ?? []).map((name) => `← ${report.names[name]}`);
-    const source = row.source?.replace(/.*\//, '') ?? '';
-    const where = row.branches ? [source, ...row.branches.map((name) => report.names[name])] : [[source, ...path].join(' ')];
     const line = element(
-        'div', `leader ${row.verdict ?? ''}`,
-        element('div', 'clip', nameButton(row.name, 'leader'), ...where.map((text) => element('div', 'path clip', text))),
+        'div', `leader ${row.verdict ?? (row.self[0] < 0 ? 'fell' : '')}`, element('div', 'clip', nameButton(row.name, 'leader'), ...whereLines(row)),
         intervalBar(row.self, Math.min(0, ...bounds), Math.max(0, ...bounds)),
-        element('span', 'number', amount(row.self[0], report.isDiff)), row.verdict ? badge(row.verdict) : '');
+        element('span', 'number', amount(row.self[0], chosen.isChange)), badge(row.verdict));
     line.title = intervalPhrase(row.self);
     return line;
   });
-  const nothing = element('p', 'muted', report.isDiff ? 'Nothing changed.' : 'There are no samples here.');
-  byId('leaders').replaceChildren(
-      element('h2', '', report.isDiff ? 'Largest changes' : 'Largest holders'), ...(lines.length > 0 ? lines : [nothing]),
-      view.advice ? element('p', 'footnote', view.advice) : '');
+  const nothing = element('p', 'muted', chosen.isChange ? 'Nothing changed.' : 'There are no samples here.');
+  return [
+    element('h2', '', chosen.isChange ? 'Largest changes' : 'Largest holders'), ...(lines.length > 0 ? lines : [nothing]),
+    footnote(view.advice ?? ''),
+  ];
+}
+
+/** @returns {string[]} Whose figures these are, and of when. */
+function describePlace() {
+  if (!report.hasHistory) return [];
+  const dumps = chosenDumps(chosen.time);
+  const when = momentName(chosen.time === 'latest' ? largest(dumps.map((dump) => dump.at)) : Number(chosen.time) || 0);
+  const isPeak = report.opensOnPeak && chosen.time === report.opening.time && chosen.program === report.opening.program;
+  const time = chosen.from !== '' ? `from ${momentName(Number(chosen.from))} to ${when}` :
+      chosen.time === 'mean' ? 'the mean of all dumps' :
+      isPeak ? `at its largest (${when}), since it freed most of that before it ended` :
+      chosen.time === 'latest' ? `as it last was (${when})` : `at ${when}`;
+  const isOneDump = report.processes.length === 1 && report.processes[0].dumps.length === 1;
+  const others = report.programs.length - 1;
+  return [
+    isOneDump ? describeProcesses() : `${describeProcesses()}, ${time}`,
+    ...(others > 0 ? [`The menu has ${plural(others, 'other program')}.`] : []),
+  ];
 }
 
 /**
- * @param {View} view
+ * @param {View | null} view
  * @returns {void}
  */
 function drawSummary(view) {
-  const subject = metricNames[view.metric] + (view.thread === '' ? '' : ` of ${view.thread}`);
-  const sides = view.verdict ?
-      element('p', '', `${amount(view.before ?? 0)} → ${amount(view.after ?? 0)}  `, badge(view.verdict)) : '';
-  byId('total').replaceChildren(
-      element('h2', '', report.isDiff ? `${subject}, change` : subject),
-      element('p', `figure ${view.verdict ?? ''}`, amount(view.total[0], report.isDiff)),
-      element('p', 'muted', intervalPhrase(view.total)), sides,
-      element('ul', 'facts', ...report.facts.map((fact) => element('li', '', fact))));
-  drawLeaders(view);
+  const heading = element('h2', '', describeMeasure() + (chosen.isChange ? ', change' : ''));
+  const subject = element('ul', 'subject', ...[...describePlace(), ...report.notes].map((line) => element('li', '', line)));
+  if (!view) {
+    fill('total', [heading, subject]);
+    fill('leaders', [element('p', '', 'The page has no room for the figures of this selection. Give `jeheap report` fewer dumps, or narrow it with a flag such as --process or --label.')]);
+    return;
+  }
+  fill('total', [
+    heading, element('p', `figure ${view.verdict ?? ''}`, amount(view.total[0], chosen.isChange)),
+    element('p', 'interval muted', intervalPhrase(view.total)),
+    chosen.isChange ? element('p', 'sides', `${amount(view.before ?? 0)} → ${amount(view.after ?? 0)} `, badge(view.verdict)) : '',
+    subject, element('ul', 'facts', ...view.facts.map((fact) => element('li', '', fact))),
+  ]);
+  fill('leaders', leaders(view));
 }
 
-/** @returns {void} */
-function drawVerdict() {
-  if (report.verdict === null) return;
-  byId('verdict').hidden = false;
-  byId('verdict').classList.add(report.verdict.name);
-  byId('verdict').append(...report.verdict.lines.map((line) => element('p', '', line)));
-}
-
-/** @returns {void} */
-function drawMemory() {
-  const rss = report.memory.reduce((sum, part) => sum + part.bytes, 0);
-  const parts = report.memory.map((part) => {
-    const line = element('div', 'pair', element('span', '', part.name), amount(part.bytes, false, 'space'));
-    line.title = part.meaning;
-    line.style.setProperty('--share', percent(Math.max(0, part.bytes), rss));
-    return line;
-  });
-  byId('memory').hidden = parts.length === 0;
-  byId('memory').replaceChildren(
-      element('h2', '', `Resident memory: ${amount(rss, false, 'space')}`), element('h3', '', 'Of which'), ...parts);
+/**
+ * @param {View | null} view
+ * @returns {void}
+ */
+function drawWarnings(view) {
+  const ofTrend = (chosenTimeline() ?? report.timelines[0])?.warnings ?? [];
+  /** @type {Warning[]} */
+  const all = [
+    ...view?.remarks.warnings ?? [], ...chosen.labels.flatMap((i) => allLabels[i].menu.warning ?? []).map((text) => ({text})),
+    ...report.warnings, ...inspection?.warnings ?? [], ...ofTrend,
+  ];
+  const distinct = all.filter((one, i) => i === all.findIndex((other) => other.text === one.text || (one.topic && other.topic === one.topic)));
+  const lines = distinct.map((warning) => element(
+      'p', 'warning', element('b', '', ofTrend.includes(warning) ? 'Warning on the verdict: ' : 'Warning: '), warning.text));
+  const shown = lines.length > 4 ? 3 : 4;
+  fill('warnings', [...lines.slice(0, shown), lines.length > shown ? fold('more-warnings', `${lines.length - shown} more warnings`, () => lines.slice(shown)) : '']);
 }

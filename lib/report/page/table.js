@@ -1,33 +1,49 @@
-// The sortable table of functions, and the callers and callees of the selected one.
+// The sortable table of functions. It is one stop for the Tab key, and the arrows move within it.
 
-/** @typedef {{key: string, title: string, classes: string, order?: (row: Row) => number, cell: (row: Row) => Node | string}} Column */
+/** @typedef {{key: string, title: string, classes: string, order?: (row: Row) => number, cell: (row: Row) => Content}} Column */
 
 const rowsAtFirst = 25;
 let rowsShown = rowsAtFirst;
+
+/**
+ * @param {Row} row
+ * @returns {Content} A diff's cumulative change, for a screen with no room for its column.
+ */
+function calleesLine(row) {
+  if (!report.isDiff || !row.cumulative || row.cumulative[0] === row.self[0]) return '';
+  return element('div', 'path narrow', `${amount(row.cumulative[0], true)} with its callees`);
+}
 
 /**
  * @param {View} view
  * @returns {Column[]}
  */
 function tableColumns(view) {
-  /** @type {(key: string, title: string, order: (row: Row) => number, signed?: boolean) => Column} */
-  const figure = (key, title, order, signed) => ({key, title, classes: 'number', order, cell: (row) => amount(order(row), signed)});
-  /** @type {Column[]} */
-  const shared = [
-    {key: 'name', title: 'Function', classes: 'wide', cell: (row) => nameButton(row.name, 'row')},
-    figure('self', report.isDiff ? 'Change' : 'Self', (row) => row.self[0], report.isDiff),
+  /** @type {(key: string, title: string, classes: string, order: (row: Row) => number, signed?: boolean) => Column} */
+  const figure = (key, title, classes, order, signed) => ({key, title, classes: `number ${classes}`, order, cell: (row) => amount(order(row), signed)});
+  const ages = new Map(view.remarks.ages);
+  /** @type {(Column | false)[]} */
+  const columns = [
+    {key: 'name', title: 'Function', classes: 'wide', cell: (row) => element('div', '', nameButton(row.name, 'row'), calleesLine(row))},
+    figure('self', chosen.isChange ? 'Change' : 'Self', '', (row) => row.self[0], chosen.isChange),
     {key: '', title: '95% interval', classes: 'number muted optional', cell: (row) => row.self[0] === 0 ? '' : interval(row.self)},
+    !chosen.isChange && {key: '', title: 'Share', classes: 'number optional', cell: (row) => percent(row.self[0], view.total[0])},
+    chosen.isChange && figure('before', 'Before', 'spare', (row) => row.before ?? 0),
+    chosen.isChange && figure('after', 'After', 'spare', (row) => row.after ?? 0),
+    {
+      ...figure('cumulative', 'Cumulative', report.isDiff ? 'optional' : '', (row) => row.cumulative?.[0] ?? 0),
+      cell: (row) => row.cumulative ? amount(row.cumulative[0], chosen.isChange) : '',
+    },
+    ages.size > 0 && {key: '', title: 'Ages', classes: 'optional', cell: (row) => {
+      const own = ages.get(row.name);
+      return own ? agesChart(own) : '';
+    }},
+    report.isDiff && {
+      key: 'verdict', title: 'Verdict', classes: '', cell: (row) => badge(row.verdict),
+      order: (row) => row.verdict ? verdictNames.length - verdictNames.indexOf(row.verdict) : 0,
+    },
   ];
-  if (!report.isDiff) {
-    return [
-      ...shared, {key: '', title: 'Share', classes: 'number optional', cell: (row) => percent(row.self[0], view.total[0])},
-      figure('cumulative', 'Cumulative', (row) => row.cumulative?.[0] ?? 0),
-    ];
-  }
-  return [
-    ...shared, figure('before', 'Before', (row) => row.before ?? 0), figure('after', 'After', (row) => row.after ?? 0),
-    {key: 'verdict', title: 'Verdict', classes: '', order: (row) => -verdictNames.indexOf(row.verdict ?? ''), cell: (row) => badge(row.verdict ?? '')},
-  ];
+  return columns.filter((column) => column !== false);
 }
 
 /**
@@ -63,43 +79,31 @@ function drawTable(view) {
   const lines = rows.slice(0, rowsShown).map((row) => element(
       'tr', report.names[row.name] === state.select ? 'picked' : '', ...columns.map((column) => element('td', column.classes, column.cell(row)))));
   byId('table').replaceChildren(element('thead', '', element('tr', '', ...columns.map(tableHeading))), element('tbody', '', ...lines));
+  const names = tableNames();
+  const stop = names.find((name) => name.title === state.select) ?? names[0];
+  for (const name of names) name.tabIndex = name === stop ? 0 : -1;
   byId('more').hidden = rows.length <= rowsShown;
   byId('rows-left-out').textContent = (rows.length === 0 ? 'No function to show. ' : '') +
-      (view.rowsLeftOut === 0 ? '' : `${view.rowsLeftOut.toLocaleString('en')} smaller rows were pruned.`);
+      (view.rowsLeftOut === 0 ? '' : `${plural(view.rowsLeftOut, 'smaller row was', 'smaller rows were')} pruned.`);
+}
+
+/** @returns {HTMLElement[]} */
+function tableNames() {
+  return [...byId('table').querySelectorAll('button')].filter((button) => button.classList.contains('name'));
 }
 
 /**
- * @param {string} title
- * @param {[number, number][]} calls Names and values, largest first.
- * @returns {HTMLElement[]}
- */
-function callList(title, calls) {
-  const most = 10;
-  const lines = calls.slice(0, most).map(([name, value]) => {
-    const line = element('div', 'pair', nameButton(name, title), element('span', 'number', amount(value, report.isDiff)));
-    line.style.setProperty('--share', percent(Math.abs(value), Math.abs(calls[0][1])));
-    return line;
-  });
-  if (calls.length === 0 || calls.length > most) lines.push(element('p', 'muted', calls.length === 0 ? 'None' : `and ${calls.length - most} more`));
-  return [element('h3', '', title), ...lines];
-}
-
-/**
- * @param {View} view
+ * @param {KeyboardEvent} event
  * @returns {void}
  */
-function drawDetails(view) {
-  const name = state.select === '' ? view.rows[0]?.name ?? -1 : report.names.indexOf(state.select);
-  byId('details').hidden = name < 0;
-  if (name < 0) return;
-  const row = view.rows.find((one) => one.name === name);
-  /** @type {(label: string, estimate?: Estimate) => Node | string} */
-  const figure = (label, estimate) => estimate ?
-      element('p', '', `${label} `, element('b', '', amount(estimate[0], report.isDiff)), element('span', 'muted', ` (${interval(estimate)})`)) : '';
-  byId('details').replaceChildren(
-      element('h2', 'code', report.names[name]), element('p', 'code muted', row?.source ?? ''),
-      figure(report.isDiff ? 'Change' : 'Self', row?.self), figure('Cumulative', row?.cumulative),
-      ...callList('Callers', view.edges.filter((edge) => edge[1] === name).map((edge) => [edge[0], edge[2]])),
-      ...callList('Callees', view.edges.filter((edge) => edge[0] === name).map((edge) => [edge[1], edge[2]])),
-      view.edgesLeftOut === 0 ? '' : element('p', 'footnote', `The report's ${view.edgesLeftOut.toLocaleString('en')} smallest calls were pruned.`));
+function onTableKey(event) {
+  const names = tableNames();
+  const at = names.findIndex((name) => name === event.target);
+  /** @type {Record<string, number>} */
+  const moves = {ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: names.length - 1};
+  const next = names[moves[event.key]];
+  if (at < 0 || !next) return;
+  event.preventDefault();
+  next.focus();
+  update({select: next.title}, false);
 }

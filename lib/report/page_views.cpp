@@ -1,0 +1,162 @@
+#include "report/page_views.hpp"
+
+#include "analysis/analysis.hpp"
+#include "analysis/flame_tree.hpp"
+
+namespace jeheap::detail {
+namespace {
+
+Json page_ages(std::span<const double> ages, AgeShape shape) {
+  Json shares = Json::array();
+  for (const double share : ages) shares.push_back(std::round(1000 * share) / 1000);
+  return {{"shape", describe(shape)}, {"shares", std::move(shares)}};
+}
+
+Json remarks_of(const Top& top, PageNames& names) {
+  Json remarks = {{"warnings", page_warnings(top.warning_details)}, {"ages", Json::array()}};
+  for (const TopRow& row : top) {
+    if (row.ages) remarks["ages"].push_back(Json::array({names(row.name), page_ages(*row.ages, row.age_shape)}));
+  }
+  if (const auto& span = data_of(top.profile).facts.age_span; span && !remarks["ages"].empty())
+    remarks["agesMeaning"] = explain_ages(*span);
+  if (!top.memory) return remarks;
+  for (const RssPart& part : describe(*top.memory))
+    remarks["memory"].push_back({{"name", part.name}, {"meaning", part.meaning}, {"bytes", page_number(part.bytes)}});
+  return remarks;
+}
+
+class ViewWriter {
+ public:
+  ViewWriter(const Profile& profile, const Query& query, PageNames& names)
+      : profile_(profile), query_(query), frames_(data_of(profile), query), trees_(frames_), names_(names) {}
+
+  Json write(std::size_t detail) && {
+    view_ = {{"metric", to_string(query_.metric)}, {"rows", Json::array()}, {"edges", Json::array()}};
+    data_of(profile_).is_diff() ? add_changes() : add_holders();
+    view_["down"] = tree(trees_.build(false, detail + 1));
+    view_["up"] = tree(trees_.build(true, detail + 1));
+    const std::vector<Edge> edges = collect_edges(trees_.paths);
+    for (const Edge& edge : std::span(edges).first(std::min(edges.size(), detail))) {
+      view_["edges"].push_back(
+          {names_(frames_.name(edge.caller)), names_(frames_.name(edge.callee)), page_number(edge.amount.net())});
+    }
+    view_["edgesLeftOut"] = edges.size() - view_["edges"].size();
+    return std::move(view_);
+  }
+
+ private:
+  /// The standard library's frames between the user's are in no graph, and so get no row.
+  bool is_drawn(const std::string& name) { return index_of(frames_.intern(name)) < drawn_rows_; }
+
+  /// A result has the source lines of its first rows only, and a small row may be the one that grows.
+  template <typename Row>
+  void complete_sources(std::vector<Row>& rows) {
+    if (rows.size() <= Top::rows_with_callers) return;
+    View view(data_of(profile_), query_);
+    const Rollup rollup(view, query_.metric);
+    std::vector<RowId> ids;
+    ids.reserve(rows.size());
+    for (const Row& row : rows) ids.push_back(view.intern(row.name));
+    add_call_paths(view, rollup, std::move(ids), rows.size(), rows);
+  }
+
+  template <typename Row>
+  Json& add_row(const Row& row, const Estimate& self) {
+    Json& added = view_["rows"].emplace_back(page_row(row, names_));
+    added["self"] = page_estimate(self);
+    if (view_["rows"].size() <= Top::rows_with_callers && !row.callers.empty())
+      added["paths"] = page_paths(row, self.value, query_.metric, data_of(profile_).is_diff(), names_);
+    return added;
+  }
+
+  void add_holders() {
+    Top holders = find_top(profile_, query_);
+    complete_sources(holders.rows);
+    view_.update({{"total", page_estimate(holders.total)}, {"rowsLeftOut", holders.omitted}});
+    view_["remarks"] = remarks_of(holders, names_);
+    for (const TopRow& row : holders) {
+      if (is_drawn(row.name)) add_row(row, row.self)["cumulative"] = page_estimate(row.cumulative);
+    }
+  }
+
+  void add_changes() {
+    Changes own = find_changes(profile_, query_);
+    complete_sources(own.rows);
+    view_.update({{"total", page_estimate(own.change)},
+                  {"before", page_number(own.before.value)},
+                  {"after", page_number(own.after.value)},
+                  {"verdict", to_string(own.verdict)},
+                  {"advice", advice_for(own)},
+                  {"remarks", {{"warnings", page_warnings(own.warning_details)}, {"ages", Json::array()}}}});
+    std::map<std::string_view, std::size_t> places;
+    for (const ChangeRow& row : own.rows) {
+      places[row.name] = view_["rows"].size();
+      add_row(row, row.change)
+          .update({{"before", page_number(row.before.value)},
+                   {"after", page_number(row.after.value)},
+                   {"verdict", to_string(row.verdict)}});
+    }
+    add_cumulative_changes(places);
+  }
+
+  /// This also gives rows to the functions that only call others.
+  void add_cumulative_changes(const std::map<std::string_view, std::size_t>& places) {
+    const Table<RowId, RowSums> sums = sum_rows(trees_.paths, frames_.row_count());
+    Query cumulative = query_;
+    cumulative.cumulative = true;
+    cumulative.limit = 0;
+    std::size_t left_out = 0;
+    Json& rows = view_["rows"];
+    for (const ChangeRow& row : find_changes(profile_, cumulative).rows) {
+      if (!is_drawn(row.name)) continue;
+      const auto place = places.find(row.name);
+      const bool is_new = place == places.end();
+      if (is_new && (rows.size() >= 2 * query_.limit || !sums[frames_.intern(row.name)].self.is_zero())) {
+        ++left_out;
+        continue;
+      }
+      if (is_new) rows.push_back({{"name", names_(row.name)}, {"self", {0, 0, 0}}, {"before", 0}, {"after", 0}});
+      (is_new ? rows.back() : rows[place->second])
+          .update({{"cumulative", page_estimate(row.change)}, {"cumulativeVerdict", to_string(row.verdict)}});
+    }
+    view_["rowsLeftOut"] = left_out;
+  }
+
+  Json tree(const std::vector<FlameNode>& nodes) {
+    Json list = Json::array();
+    for (const FlameNode& node : nodes) {
+      Json& packed = list.emplace_back(
+          Json::array({node.parent, names_(frames_.name(node.row)), page_number(node.width),
+                       page_number(node.ending_width), page_number(node.value.low), page_number(node.value.high)}));
+      if (data_of(profile_).is_diff())
+        packed.insert(packed.end(), {page_number(node.value.value), index_of(node.verdict)});
+    }
+    return list;
+  }
+
+  const Profile& profile_;
+  const Query& query_;
+  View frames_;
+  const FlameTrees trees_;
+  const std::size_t drawn_rows_ = frames_.row_count();
+  PageNames& names_;
+  Json view_;
+};
+
+}  // namespace
+
+bool can_answer(const Profile& profile, const Query& query) {
+  return profile.has(query.metric) && !LabelSelection(data_of(profile), query).unknown_name;
+}
+
+Json page_view(const Profile& profile, Query query, std::size_t detail, PageNames& names) {
+  query.limit = detail / 4 + 1;
+  return ViewWriter(profile, query, names).write(detail);
+}
+
+Json page_remarks(const Profile& dump, Query query, PageNames& names) {
+  query.limit = Top::rows_with_callers;
+  return remarks_of(find_top(dump, query), names);
+}
+
+}  // namespace jeheap::detail

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "report/page_json.hpp"
+#include "report/row_text.hpp"
+
+namespace jeheap::detail {
+
+/// Whether the profile has the metric, the thread and the labels that the query names.
+bool can_answer(const Profile& profile, const Query& query);
+
+/// What `top` or `changes` finds for the query, with its flame graphs and calls: a `View` of lib/report/page/data.js.
+/// `detail` is how many frames a flame graph may have, and the rest scales with it.
+Json page_view(const Profile& profile, Query query, std::size_t detail, PageNames& names);
+
+/// What only `top` can say of one dump, though the page can add up its samples: ages, RSS's parts and warnings.
+Json page_remarks(const Profile& dump, Query query, PageNames& names);
+
+/// The name of a `TopRow`, a `ChangeRow` or a `TrendRow`, and its source line.
+template <typename Row>
+Json page_row(const Row& row, PageNames& names) {
+  Json result = {{"name", names(row.name)}};
+  if (!row.file.empty()) result["source"] = names(row.line == 0 ? row.file : fmt::format("{}:{}", row.file, row.line));
+  return result;
+}
+
+/// The lines of callers that a text report has under such a row.
+template <typename Row>
+Json page_paths(Row row, double amount, Metric metric, bool is_change, PageNames& names) {
+  std::ranges::transform(row.callers, row.callers.begin(), caller_label);
+  for (CallerBranch& branch : row.branches)
+    std::ranges::transform(branch.callers, branch.callers.begin(), caller_label);
+  Json lines = Json::array();
+  for (const std::string& line : call_paths(row, amount, metric, is_change)) lines.push_back(names(line));
+  return lines;
+}
+
+}  // namespace jeheap::detail
