@@ -4,6 +4,8 @@
 #include <jeheap/lifetimes.hpp>
 #include <jeheap/top.hpp>
 
+#include "analysis/view.hpp"
+
 // The calls that lib/api exports from this module. The public headers state their contracts.
 namespace jeheap::detail {
 
@@ -12,5 +14,9 @@ Changes find_changes(const Profile& difference, const Query& query);
 Profile subtract_profiles(const Profile& before, const Profile& after, const DiffOptions& options);
 Profile filter_profile(const Profile& profile, const Query& query);
 Lifetimes find_lifetimes(const AllocationLog& log, const Query& query);
+
+// The first two again, for a caller that has a view of the profile already and wants the call paths of more rows.
+Top find_top(const Profile& profile, View& view, std::size_t rows_with_callers);
+Changes find_changes(const Profile& difference, View& view, std::size_t rows_with_callers);
 
 }  // namespace jeheap::detail

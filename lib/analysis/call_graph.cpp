@@ -8,6 +8,27 @@
 #include "model/modules.hpp"
 
 namespace jeheap::detail {
+namespace {
+
+double size_of(const Edge& edge) { return std::abs(edge.amount.net()); }
+
+std::vector<Edge> edges_as_met(const Paths& paths, bool each_time) {
+  std::vector<Edge> edges;
+  NumberMap<std::pair<std::uint32_t, PathId>> known;  // each edge's place, and the last path that had it
+  for (const PathId id : paths.rows.ids()) {
+    const auto path = paths.rows[id];
+    for (std::size_t i = 1; i < path.size(); ++i) {
+      const auto [entry, added] =
+          known.try_emplace(pair_key(path[i], path[i - 1]), static_cast<std::uint32_t>(edges.size()), PathId{});
+      if (added) edges.push_back({path[i], path[i - 1]});
+      if (std::exchange(entry.value().second, id) != id || each_time)
+        edges[entry->second.first].amount += paths.amounts[id];
+    }
+  }
+  return edges;
+}
+
+}  // namespace
 
 Paths collect_paths(View& view, bool compact) {
   const ProfileData& data = view.data();
@@ -37,19 +58,17 @@ Paths collect_paths(View& view, bool compact) {
 }
 
 std::vector<Edge> collect_edges(const Paths& paths, bool each_time) {
-  std::vector<Edge> edges;
-  NumberMap<std::pair<std::size_t, PathId>> known;  // each edge's place, and the last path that had it
-  for (const PathId id : paths.rows.ids()) {
-    const auto path = paths.rows[id];
-    for (std::size_t i = 1; i < path.size(); ++i) {
-      const auto [entry, added] = known.try_emplace(pair_key(path[i], path[i - 1]), edges.size(), PathId{});
-      if (added) edges.push_back({path[i], path[i - 1]});
-      if (std::exchange(entry.value().second, id) != id || each_time)
-        edges[entry->second.first].amount += paths.amounts[id];
-    }
-  }
-  std::ranges::stable_sort(edges, std::greater(), [](const Edge& edge) { return std::abs(edge.amount.net()); });
+  std::vector<Edge> edges = edges_as_met(paths, each_time);
+  std::ranges::stable_sort(edges, std::greater(), size_of);
   return edges;
+}
+
+std::pair<std::vector<Edge>, std::size_t> heaviest_edges(const Paths& paths, std::size_t count) {
+  const std::vector<Edge> all = edges_as_met(paths, false);
+  std::vector<Edge> heaviest(std::min(count, all.size()));
+  std::ranges::partial_sort_copy(all, heaviest, std::greater(), size_of, size_of);
+  const std::size_t others = all.size() - heaviest.size();
+  return {std::move(heaviest), others};
 }
 
 Table<RowId, RowSums> sum_rows(const Paths& paths, std::size_t row_count) {

@@ -39,6 +39,9 @@ struct Edge {
 /// Heaviest first. A call that recurs in a stack counts once, unless `each_time` is set.
 std::vector<Edge> collect_edges(const Paths& paths, bool each_time = false);
 
+/// The first `count` of those, and how many others there are.
+std::pair<std::vector<Edge>, std::size_t> heaviest_edges(const Paths& paths, std::size_t count);
+
 /// Each row's self and cumulative values.
 Table<RowId, RowSums> sum_rows(const Paths& paths, std::size_t row_count);
 

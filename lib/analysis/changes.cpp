@@ -33,9 +33,14 @@ int rank(Verdict verdict) { return verdict == Verdict::noise ? 2 : verdict == Ve
 }  // namespace
 
 Changes find_changes(const Profile& difference, const Query& query) {
-  const ProfileData& data = data_of(difference);
-  if (!data.is_diff()) fail(ErrorCode::invalid_argument, "this profile is not a difference. Make one with diff().");
-  View view(data, query);
+  if (!data_of(difference).is_diff())
+    fail(ErrorCode::invalid_argument, "this profile is not a difference. Make one with diff().");
+  View view(data_of(difference), query);
+  return find_changes(difference, view, Top::rows_with_callers);
+}
+
+Changes find_changes(const Profile& difference, View& view, std::size_t rows_with_callers) {
+  const Query& query = view.query();
   const ChangeJudge judged(view);
   const Rollup& rollup = judged.rollup;
   Changes result{.profile = difference,
@@ -49,15 +54,14 @@ Changes find_changes(const Profile& difference, const Query& query) {
                  .may_be_too_low = judged.across_reset && !judged.total_is_counted,
                  .cumulative = query.cumulative};
   Warnings warnings = warnings_for(view, rollup);
-  check_grouping(data, query, warnings);
+  check_grouping(view.data(), query, warnings);
   warnings.copy_to(result);
 
   std::vector<std::pair<RowId, Comparison>> rows(judged.rows.begin(), judged.rows.end());
-  std::ranges::sort(rows, {}, [&](const auto& one) {
+  result.omitted = keep_leading_rows(rows, query, [&](const auto& one) {
     const auto& [id, row] = one;
     return std::tuple(rank(row.verdict), -std::abs(row.change()), -row.after.value, view.name(id));
   });
-  result.omitted = apply_limit(rows, query);
   std::vector<RowId> ids;
   for (const auto& [id, comparison] : rows) {
     ids.push_back(id);
@@ -68,7 +72,7 @@ Changes find_changes(const Profile& difference, const Query& query) {
     row.change = subtract(comparison.after, comparison.before);
     row.verdict = comparison.verdict;
   }
-  add_call_paths(view, rollup, std::move(ids), Top::rows_with_callers, result.rows);
+  add_call_paths(view, rollup, std::move(ids), rows_with_callers, result.rows);
   return result;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -83,6 +84,17 @@ std::size_t apply_limit(std::vector<Row>& rows, const Query& query) {
   if (query.limit == 0 || rows.size() <= query.limit) return 0;
   const std::size_t omitted = rows.size() - query.limit;
   rows.resize(query.limit);
+  return omitted;
+}
+
+/// The same after putting them in the order of `key`, which must tell all rows apart. Those that are cut are not
+/// sorted.
+template <typename Row, typename Key>
+std::size_t keep_leading_rows(std::vector<Row>& rows, const Query& query, Key key) {
+  if (query.limit != 0 && query.limit < rows.size())
+    std::ranges::nth_element(rows, rows.begin() + static_cast<std::ptrdiff_t>(query.limit), {}, key);
+  const std::size_t omitted = apply_limit(rows, query);
+  std::ranges::sort(rows, {}, key);
   return omitted;
 }
 

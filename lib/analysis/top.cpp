@@ -29,6 +29,11 @@ void warn_of_few_samples(const ProfileData& data, Warnings& warnings) {
 
 Top find_top(const Profile& profile, const Query& query) {
   View view(data_of(profile), query);
+  return find_top(profile, view, Top::rows_with_callers);
+}
+
+Top find_top(const Profile& profile, View& view, std::size_t rows_with_callers) {
+  const Query& query = view.query();
   const Rollup rollup(view, query.metric);
   const Estimator estimator(view.data(), query.metric);
 
@@ -36,7 +41,7 @@ Top find_top(const Profile& profile, const Query& query) {
   for (const RowId id : rollup.rows.ids()) {
     if (rollup.rows[id].self.net() != 0 || rollup.rows[id].cumulative.net() != 0) ids.push_back(id);
   }
-  std::ranges::sort(ids, {}, [&](RowId id) {
+  const std::size_t omitted = keep_leading_rows(ids, query, [&](RowId id) {
     const double self = -std::abs(rollup.rows[id].self.net());
     const double cumulative = -std::abs(rollup.rows[id].cumulative.net());
     return query.cumulative ? std::tuple(cumulative, self, view.name(id)) : std::tuple(self, cumulative, view.name(id));
@@ -44,7 +49,7 @@ Top find_top(const Profile& profile, const Query& query) {
 
   Top result{
       .profile = profile, .metric = query.metric, .cumulative = query.cumulative, .total = estimator.net(rollup.total)};
-  result.omitted = apply_limit(ids, query);
+  result.omitted = omitted;
   for (const RowId id : ids) {
     TopRow& row = result.rows.emplace_back();
     row.name = view.name(id);
@@ -52,7 +57,7 @@ Top find_top(const Profile& profile, const Query& query) {
     row.cumulative = estimator.net(rollup.rows[id].cumulative);
   }
   add_row_ages(view, rollup, ids, result.rows);
-  add_call_paths(view, rollup, std::move(ids), Top::rows_with_callers, result.rows);
+  add_call_paths(view, rollup, std::move(ids), rows_with_callers, result.rows);
   for (const ModuleSums& module : rollup.modules) result.unnamed += module.unnamed.net();
   Warnings warnings = warnings_for(view, rollup);
   warn_of_few_samples(view.data(), warnings);

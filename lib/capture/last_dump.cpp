@@ -108,6 +108,7 @@ bool ends_with_newline(int file) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): fmt throws only for a bad format string, and the compiler checks ours.
 int write_last_dump(const char* path, const CaptureOptions& options, std::string_view trigger) noexcept {
   const Jemalloc jemalloc = find_jemalloc();
   // The rename would replace a device or a pipe.

@@ -12,7 +12,10 @@ namespace jeheap::detail {
 
 // The window stays in the processor's cache, and holds a line of jemalloc's deepest stack many times over.
 TextPieces::TextPieces(int descriptor, const LoadOptions& limits)
-    : file_(nullptr, gzclose), limits_(limits), window_(256U << 10U, '\0'), cut_line_(window_.data(), 0) {
+    : file_(nullptr, gzclose),
+      limits_(limits),
+      window_(256U << 10U, '\0'),
+      cut_line_(std::string_view(window_).substr(0, 0)) {
   Descriptor copy(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
   file_.reset(gzdopen(copy.get(), "rb"));
   if (!file_) fail(ErrorCode::io, "the file cannot be read in pieces.");

@@ -87,7 +87,7 @@ class Combination {
 
  private:
   void add_first() {
-    if (first_) sum_.add(*std::exchange(first_, {}));
+    if (const std::optional<Profile> first = std::exchange(first_, {})) sum_.add(*first);
   }
 
   const InputOptions& options_;

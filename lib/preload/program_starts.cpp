@@ -126,7 +126,8 @@ int replace_with_list(const char* name, Lookup lookup, const char* first, std::v
 
 using namespace jeheap::detail;
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+// fmt throws only for a bad format string, and ours are checked by the compiler.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-exception-escape)
 #pragma GCC visibility push(default)
 extern "C" {
 
@@ -178,4 +179,4 @@ int posix_spawnp(pid_t* child, const char* name, const posix_spawn_file_actions_
 }
 }
 #pragma GCC visibility pop
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+// NOLINTEND(readability-inconsistent-declaration-parameter-name,bugprone-exception-escape)

@@ -81,7 +81,7 @@ class PageBuilder {
     if (has_history()) page_["warnings"] = page_warnings(series_->warnings.details());
 
     add_labels();
-    const Subject opening = has_history() ? add_programs() : add_views({profile_, selection(0, "")}, detail_);
+    const Subject opening = has_history() ? add_programs() : add_lone_profile();
     page_["opening"] = opening.selection;
     if (options_.trend) add_timelines(*options_.trend);
     if (!add_samples()) add_label_views(opening);
@@ -157,21 +157,28 @@ class PageBuilder {
     }
   }
 
-  void add_view(const Subject& subject, const Query& query, std::optional<std::size_t> label, std::size_t detail) {
+  /// One for each metric. Without a label, the metric that the page opens on gets the most detail.
+  void add_views(const Subject& subject, std::optional<std::size_t> label, std::size_t detail) {
+    const ProfileData& data = data_of(subject.profile);
+    const Query query = label ? narrowed_to(query_, labels_[*label]) : query_;
     // One program of several may lack the thread, the label or the metric.
-    if ((has_history() || label) && !can_answer(subject.profile, query)) return;
-    Json view = page_view(subject.profile, query, detail, names_);
-    view.update(subject.selection);
-    view["label"] = label ? Json(*label) : Json();
-    view["facts"] = facts_of(data_of(subject.profile));
-    if (const ProfileData& data = data_of(subject.profile); data.latest && !has_history())
-      view["facts"].insert(view["facts"].begin(), describe_mean_over_time(data));
-    page_["views"].push_back(std::move(view));
+    if ((has_history() || label) && LabelSelection(data, query).unknown_name) return;
+    PageViews views(subject.profile, query);
+    for (const Metric metric : metrics_) {
+      if (!data.has(metric)) continue;
+      Json view = views.write(metric, label || metric == query_.metric ? detail : detail / 2, names_);
+      view.update(subject.selection);
+      view["label"] = label ? Json(*label) : Json();
+      view["facts"] = facts_of(data);
+      if (data.latest && !has_history()) view["facts"].insert(view["facts"].begin(), describe_mean_over_time(data));
+      page_["views"].push_back(std::move(view));
+    }
   }
 
-  Subject add_views(Subject subject, std::size_t detail) {
-    for (const Metric metric : metrics_)
-      add_view(subject, with_metric(metric), {}, metric == query_.metric ? detail : detail / 2);
+  /// Returns what the page opens on.
+  Subject add_lone_profile() {
+    Subject subject{profile_, selection(0, "")};
+    add_views(subject, {}, detail_);
     return subject;
   }
 
@@ -214,7 +221,7 @@ class PageBuilder {
       page_["opensOnPeak"] = true;
     }
     for (const Subject& subject : subjects)
-      add_views(subject, &subject == subjects.data() ? detail_ : detail_ / (2 * subjects.size()));
+      add_views(subject, {}, &subject == subjects.data() ? detail_ : detail_ / (2 * subjects.size()));
     return subjects[0];
   }
 
@@ -290,12 +297,8 @@ class PageBuilder {
 
   void add_label_views(const Subject& subject) {
     const std::size_t count = std::min(labels_.size(), most_label_views);
-    for (const Metric metric : metrics_) {
-      auto label = label_ranks_.begin();
-      for (std::size_t i = 0; i < count; ++i, ++label)
-        add_view(subject, narrowed_to(with_metric(metric), labels_[label->second]), label->second,
-                 detail_ / (2 * count));
-    }
+    auto label = label_ranks_.begin();
+    for (std::size_t i = 0; i < count; ++i, ++label) add_views(subject, label->second, detail_ / (2 * count));
   }
 
   const Profile& profile_;

@@ -241,7 +241,8 @@ void PageProcesses::add_to(Json& page, std::span<const Metric> metrics, const Qu
                     {"dumpsLeftOut", entry.process->dumps.size() - entry.dumps.size()}};
     for (const SeriesDump* dump : entry.dumps) process["dumps"].push_back(dump_json(entry, *dump, metrics));
     const Profile& last = entry.process->latest->profile;
-    if (page["processes"].size() <= detail_ / 200 && can_answer(last, live_heap))
+    if (page["processes"].size() <= detail_ / 200 && last.has(live_heap.metric) &&
+        !LabelSelection(data_of(last), live_heap).unknown_name)
       process["remarks"] = page_remarks(last, live_heap, names);
     page["processes"].push_back(std::move(process));
   }

@@ -27,37 +27,37 @@ Json remarks_of(const Top& top, PageNames& names) {
 
 class ViewWriter {
  public:
-  ViewWriter(const Profile& profile, const Query& query, PageNames& names)
-      : profile_(profile), query_(query), frames_(data_of(profile), query), trees_(frames_), names_(names) {}
+  ViewWriter(const Profile& profile, View& frames, PageNames& names)
+      : profile_(profile),
+        query_(frames.query()),
+        frames_(frames),
+        trees_(frames),
+        is_drawn_(frames.row_count()),
+        names_(names) {
+    for (const PathId path : trees_.paths.rows.ids()) {
+      for (const RowId row : trees_.paths.rows[path]) is_drawn_[row] = 1;
+    }
+  }
 
   Json write(std::size_t detail) && {
     view_ = {{"metric", to_string(query_.metric)}, {"rows", Json::array()}, {"edges", Json::array()}};
     data_of(profile_).is_diff() ? add_changes() : add_holders();
     view_["down"] = tree(trees_.build(false, detail + 1));
     view_["up"] = tree(trees_.build(true, detail + 1));
-    const std::vector<Edge> edges = collect_edges(trees_.paths);
-    for (const Edge& edge : std::span(edges).first(std::min(edges.size(), detail))) {
+    const auto [edges, left_out] = heaviest_edges(trees_.paths, detail);
+    for (const Edge& edge : edges) {
       view_["edges"].push_back(
           {names_(frames_.name(edge.caller)), names_(frames_.name(edge.callee)), page_number(edge.amount.net())});
     }
-    view_["edgesLeftOut"] = edges.size() - view_["edges"].size();
+    view_["edgesLeftOut"] = left_out;
     return std::move(view_);
   }
 
  private:
   /// The standard library's frames between the user's are in no graph, and so get no row.
-  bool is_drawn(const std::string& name) { return index_of(frames_.intern(name)) < drawn_rows_; }
-
-  /// A result has the source lines of its first rows only, and a small row may be the one that grows.
-  template <typename Row>
-  void complete_sources(std::vector<Row>& rows) {
-    if (rows.size() <= Top::rows_with_callers) return;
-    View view(data_of(profile_), query_);
-    const Rollup rollup(view, query_.metric);
-    std::vector<RowId> ids;
-    ids.reserve(rows.size());
-    for (const Row& row : rows) ids.push_back(view.intern(row.name));
-    add_call_paths(view, rollup, std::move(ids), rows.size(), rows);
+  bool is_drawn(const std::string& name) {
+    const RowId row = frames_.intern(name);
+    return index_of(row) < is_drawn_.size() && is_drawn_[row] != 0;
   }
 
   template <typename Row>
@@ -70,8 +70,8 @@ class ViewWriter {
   }
 
   void add_holders() {
-    Top holders = find_top(profile_, query_);
-    complete_sources(holders.rows);
+    // Every row gets its source line, as a small one may be the one that grows.
+    const Top holders = find_top(profile_, frames_, query_.limit);
     view_.update({{"total", page_estimate(holders.total)}, {"rowsLeftOut", holders.omitted}});
     view_["remarks"] = remarks_of(holders, names_);
     for (const TopRow& row : holders) {
@@ -80,8 +80,7 @@ class ViewWriter {
   }
 
   void add_changes() {
-    Changes own = find_changes(profile_, query_);
-    complete_sources(own.rows);
+    const Changes own = find_changes(profile_, frames_, query_.limit);
     view_.update({{"total", page_estimate(own.change)},
                   {"before", page_number(own.before.value)},
                   {"after", page_number(own.after.value)},
@@ -136,22 +135,19 @@ class ViewWriter {
 
   const Profile& profile_;
   const Query& query_;
-  View frames_;
+  View& frames_;
   const FlameTrees trees_;
-  const std::size_t drawn_rows_ = frames_.row_count();
+  Table<RowId, std::uint8_t> is_drawn_;
   PageNames& names_;
   Json view_;
 };
 
 }  // namespace
 
-bool can_answer(const Profile& profile, const Query& query) {
-  return profile.has(query.metric) && !LabelSelection(data_of(profile), query).unknown_name;
-}
-
-Json page_view(const Profile& profile, Query query, std::size_t detail, PageNames& names) {
-  query.limit = detail / 4 + 1;
-  return ViewWriter(profile, query, names).write(detail);
+Json PageViews::write(Metric metric, std::size_t detail, PageNames& names) {
+  query_.metric = metric;
+  query_.limit = detail / 4 + 1;
+  return ViewWriter(profile_, frames_, names).write(detail);
 }
 
 Json page_remarks(const Profile& dump, Query query, PageNames& names) {

@@ -1,16 +1,29 @@
 #pragma once
 
+#include "analysis/view.hpp"
 #include "report/page_json.hpp"
 #include "report/row_text.hpp"
 
 namespace jeheap::detail {
 
-/// Whether the profile has the metric, the thread and the labels that the query names.
-bool can_answer(const Profile& profile, const Query& query);
+/// Writes the `View`s of lib/report/page/data.js for one profile and query. Naming a profile's rows is much of the
+/// work, so its metrics share that. Throws `Error` if the query names a thread or a label that the profile lacks.
+class PageViews {
+ public:
+  PageViews(Profile profile, Query query)
+      : profile_(std::move(profile)), query_(std::move(query)), frames_(data_of(profile_), query_) {}
+  PageViews(const PageViews&) = delete;
+  PageViews& operator=(const PageViews&) = delete;
 
-/// What `top` or `changes` finds for the query, with its flame graphs and calls: a `View` of lib/report/page/data.js.
-/// `detail` is how many frames a flame graph may have, and the rest scales with it.
-Json page_view(const Profile& profile, Query query, std::size_t detail, PageNames& names);
+  /// What `top` or `changes` finds, with its flame graphs and calls. `detail` is how many frames a flame graph may
+  /// have, and the rest scales with it.
+  Json write(Metric metric, std::size_t detail, PageNames& names);
+
+ private:
+  Profile profile_;
+  Query query_;
+  View frames_;
+};
 
 /// What only `top` can say of one dump, though the page can add up its samples: ages, RSS's parts and warnings.
 Json page_remarks(const Profile& dump, Query query, PageNames& names);

@@ -24,9 +24,9 @@ TEST_CASE("the samples of a real dump add up to its total, and have the frames o
     const Profile profile = filter(load(data_file(name)), {});
     double bytes = 0;
     std::map<std::string, double> by_leaf;
-    for (const Sample& sample : samples(profile)) {
+    for (const jeheap::Sample& sample : samples(profile)) {
       bytes += sample.value().value;
-      const Frame leaf = sample.frames().at(0);
+      const jeheap::Frame leaf = sample.frames().at(0);
       CHECK((!leaf.function().empty() || !leaf.module().empty()));
       if (!leaf.function().empty()) by_leaf[std::string(leaf.function())] += sample.value().value;
     }
@@ -46,7 +46,7 @@ TEST_CASE("a built profile is walked, saved, grouped and compared like any other
   CHECK(top(profile, {.thread = "worker"}).total.value == 50);
   CHECK(row_named(changes(diff(profile, two_tenants(130))).rows, "grow<int>").change.value == 30);
 
-  const Sample sample = samples(filter(profile, {.labels = {{"tenant", "acme"}}})).at(0);
+  const jeheap::Sample sample = samples(filter(profile, {.labels = {{"tenant", "acme"}}})).at(0);
   CHECK(sample.label("tenant") == "acme");
   CHECK(sample.label("absent").empty());
   CHECK(sample.labels().size() == 1);
