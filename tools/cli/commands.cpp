@@ -183,7 +183,12 @@ int run_diff(const Arguments& arguments) {
 }
 
 int run_trend(const Arguments& arguments) {
-  const Trend trend = series_of(arguments).trend();
+  const auto judge = [series = series_of(arguments)] {
+    Progress progress;
+    progress.set("judging the series");
+    return series.trend();
+  };
+  const Trend trend = judge();
   show(trend, arguments);
   // Only growth that sampling cannot explain is in that figure.
   return gate({trend.growth, trend.growth, trend.growth}, "growth", arguments);
@@ -228,9 +233,14 @@ int run_report(const Arguments& given) {
   const Arguments arguments = fitted_to(profile, given);
   all_rows.metric = arguments.query.metric;
   PageOptions options{.query = all_rows, .title = given.title, .series = &series, .notes = page_notes(given)};
-  if (series.has_trend()) options.trend = series.trend();
   print_page_remarks(profile, arguments);
-  write_output(to_html(profile, options), arguments);
+  const auto draw = [&] {
+    Progress progress;
+    progress.set("drawing the page");
+    if (series.has_trend()) options.trend = series.trend();
+    return to_html(profile, options);
+  };
+  write_output(draw(), arguments);
   return 0;
 }
 

@@ -40,7 +40,10 @@ Packed read_gnu_header(std::string_view stored) {
   return packed;
 }
 
-std::uint8_t* as_inflaters(const char* bytes) { return reinterpret_cast<std::uint8_t*>(const_cast<char*>(bytes)); }
+std::uint8_t* as_inflaters(std::string_view bytes) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): ISA-L takes the size in another field.
+  return reinterpret_cast<std::uint8_t*>(const_cast<char*>(bytes.data()));
+}
 
 }  // namespace
 
@@ -68,7 +71,7 @@ PagedSection::PagedSection(ElfPtr file, std::string_view name, bool reads_ahead)
     inflate_state& state = *(stretches_[0].start = std::make_unique<inflate_state>());
     isal_inflate_init(&state);
     state.crc_flag = ISAL_ZLIB;
-    state.next_in = as_inflaters(packed_.data());
+    state.next_in = as_inflaters(packed_);
   } else {
     is_damaged_ = start == nullptr || packed.method != zstd_method ||
                   ZSTD_decompress(start, packed.size, packed.bytes.data(), packed.bytes.size()) != packed.size;
@@ -86,17 +89,16 @@ std::string_view PagedSection::bytes_of(std::size_t index) const {
 std::unique_ptr<inflate_state> PagedSection::inflate(std::size_t index) const {
   const bool is_last = index + 1 == stretches_.size();
   auto state = std::make_unique<inflate_state>(*stretches_[index].start);
-  const std::string_view input =
-      packed_.substr(static_cast<std::size_t>(state->next_in - as_inflaters(packed_.data())));
+  const std::string_view input = packed_.substr(static_cast<std::size_t>(state->next_in - as_inflaters(packed_)));
   const std::string_view output = bytes_of(index);
   state->avail_in = static_cast<std::uint32_t>(std::min<std::size_t>(input.size(), 1U << 30U));
-  state->next_out = as_inflaters(output.data());
+  state->next_out = as_inflaters(output);
   // A byte to spare lets the stream reach its end, and shows if it is longer than its header says.
   state->avail_out = static_cast<std::uint32_t>(output.size()) + (is_last ? 1 : 0);
-  if (isal_inflate(state.get()) != ISAL_DECOMP_OK || state->next_out != as_inflaters(output.data() + output.size()))
+  if (isal_inflate(state.get()) != ISAL_DECOMP_OK || state->next_out != as_inflaters(output) + output.size())
     return nullptr;
   // The kernel maps a file's pages around each one that is read, so those before this input go too.
-  file_->release(packed_.substr(0, static_cast<std::size_t>(state->next_in - as_inflaters(packed_.data()))));
+  file_->release(packed_.substr(0, static_cast<std::size_t>(state->next_in - as_inflaters(packed_))));
   return is_last && state->block_state != ISAL_BLOCK_FINISH ? nullptr : std::move(state);
 }
 
