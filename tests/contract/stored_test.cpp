@@ -11,7 +11,9 @@ using nlohmann::json;
 
 namespace {
 
-fs::path stored(const std::string& name) { return source_file("tests/frozen/files/1.0/" + name); }
+fs::path stored(const std::string& name, const std::string& release = "1.0") {
+  return source_file("tests/frozen/files") / release / name;
+}
 
 // Later versions may add fields. A profile's source and warnings name its path.
 void check_covers(const json& now, const json& then, const std::string& where) {
@@ -31,8 +33,8 @@ void check_covers(const json& now, const json& then, const std::string& where) {
   }
 }
 
-void check_json(const std::string& now, const std::string& name) {
-  check_covers(json::parse(now), json::parse(read_file(stored(name))), name);
+void check_json(const std::string& now, const std::string& name, const std::string& release = "1.0") {
+  check_covers(json::parse(now), json::parse(read_file(stored(name, release))), name);
 }
 
 }  // namespace
@@ -54,6 +56,17 @@ TEST_CASE("a stored diff keeps its verdicts, a dump its time, and a forked child
   jeheap::Series series;
   for (const char* name : {"one.pb.gz", "dump.heap"}) series.add(jeheap::load(stored(name)));
   check_json(jeheap::to_json(series.trend()), "trend.json");
+}
+
+TEST_CASE("the profiles of 1.1 keep their labels, ages and holders, and its series its verdict") {
+  const auto check_top = [](const std::string& name, const std::string& ending, const jeheap::Query& query) {
+    check_json(jeheap::to_json(jeheap::top(jeheap::load(stored(name, "1.1")), query)), name + ending, "1.1");
+  };
+  for (const char* name : {"dump.heap", "one.pb.gz", "mean.pb.gz", "holders.pb.gz"}) check_top(name, ".json", {});
+  for (const char* name : {"dump.heap", "one.pb.gz", "mean.pb.gz"})
+    check_top(name, ".tenants.json", {.by = jeheap::GroupBy::label, .label_key = "tenant"});
+  check_top("mean.pb.gz", ".triggers.json", {.by = jeheap::GroupBy::label, .label_key = "trigger"});
+  check_json(jeheap::to_json(jeheap::load_series({stored("series", "1.1")}).trend()), "trend.json", "1.1");
 }
 
 TEST_CASE("what other tools read is still written as it was") {

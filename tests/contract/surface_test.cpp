@@ -131,8 +131,8 @@ TEST_CASE("each header compiles alone: as C++17 without exceptions under clang, 
 }
 
 TEST_CASE("the programs that stand for users' code, and the stored files, are as they were") {
-  const Outcome outcome =
-      run({"sha256sum", "--check", "--quiet", "frozen/checksums.txt"}, {.directory = source_file("tests")});
+  const Outcome outcome = run({"sha256sum", "--check", "--quiet", "frozen/checksums.txt", "frozen/checksums-1.1.txt"},
+                              {.directory = source_file("tests")});
   INFO(outcome.out);
   CHECK(outcome.code == 0);
 }

@@ -107,6 +107,11 @@ TEST_CASE("against a base that was saved in any form, the holder that grew is na
     CHECK(entry_named(report["holders"], "shop::server")["change"] == 0);
     CHECK_THAT(report["warnings"].dump(), !Contains("the base is of"));
   }
+  // These are of a program that this one has nothing in common with, so all that they held is gone.
+  for (const char* stored : {"holders.json", "holders.pb.gz"}) {
+    const json report = json_of({"inspect", target.input(), "--base", source_file("tests/frozen/files/1.1") / stored});
+    CHECK(entry_named(report["holders"], "shop::orders")["change"] == -41'943'552);
+  }
   json other = json::parse(read_file(bases[0]));
   other["name"] = "another";
   write_file(bases[0], other.dump());

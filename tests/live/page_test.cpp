@@ -247,6 +247,12 @@ TEST_CASE_METHOD(Page, "a large profile is pruned, and says so") {
   CHECK(browser.console() == "[]");
 }
 
+TEST_CASE_METHOD(Page, "the page of a series that 1.1 wrote still opens") {
+  browser.open("file://" + source_file("tests/frozen/files/1.1/service.html").string());
+  CHECK_THAT(browser.text("#verdict"), Contains("Memory is growing") && Contains("shop::remember_order"));
+  CHECK(browser.console() == "[]");
+}
+
 TEST_CASE_METHOD(Page, "a page that a release wrote still opens, and a new one says the same") {
   const fs::path stored = source_file("tests/frozen/files/1.0");
   const auto findings = [&] { return browser.text(".figure, .leader .name, #table .name, .frame"); };
