@@ -15,13 +15,14 @@ fs::path stored(const std::string& name, const std::string& release = "1.0") {
   return source_file("tests/frozen/files") / release / name;
 }
 
-// Later versions may add fields. A profile's source and warnings name its path.
+// Later versions may add fields and reword sentences. A profile's source and warnings name its path.
 void check_covers(const json& now, const json& then, const std::string& where) {
   CAPTURE(where);
   if (then.is_object()) {
     for (const auto& [key, value] : then.items()) {
       REQUIRE(now.contains(key));
-      if (key != "warnings" && key != "dumps" && key != "advice") check_covers(now[key], value, (where + '.') += key);
+      const bool is_prose = key.starts_with("warning") || key == "dumps" || key == "advice" || key == "summary";
+      if (!is_prose) check_covers(now[key], value, (where + '.') += key);
     }
   } else if (then.is_array()) {
     REQUIRE(now.size() == then.size());
