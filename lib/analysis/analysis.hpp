@@ -16,7 +16,7 @@ Profile filter_profile(const Profile& profile, const Query& query);
 Lifetimes find_lifetimes(const AllocationLog& log, const Query& query);
 
 // The first two again, for a caller that has a view of the profile already and wants the call paths of more rows.
-Top find_top(const Profile& profile, View& view, std::size_t rows_with_callers);
-Changes find_changes(const Profile& difference, View& view, std::size_t rows_with_callers);
+Top top_of_view(const Profile& profile, View& view, std::size_t rows_with_callers);
+Changes changes_of_view(const Profile& difference, View& view, std::size_t rows_with_callers);
 
 }  // namespace jeheap::detail

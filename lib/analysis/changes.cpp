@@ -36,10 +36,10 @@ Changes find_changes(const Profile& difference, const Query& query) {
   if (!data_of(difference).is_diff())
     fail(ErrorCode::invalid_argument, "this profile is not a difference. Make one with diff().");
   View view(data_of(difference), query);
-  return find_changes(difference, view, Top::rows_with_callers);
+  return changes_of_view(difference, view, Top::rows_with_callers);
 }
 
-Changes find_changes(const Profile& difference, View& view, std::size_t rows_with_callers) {
+Changes changes_of_view(const Profile& difference, View& view, std::size_t rows_with_callers) {
   const Query& query = view.query();
   const ChangeJudge judged(view);
   const Rollup& rollup = judged.rollup;

@@ -71,7 +71,7 @@ class ViewWriter {
 
   void add_holders() {
     // Every row gets its source line, as a small one may be the one that grows.
-    const Top holders = find_top(profile_, frames_, query_.limit);
+    const Top holders = top_of_view(profile_, frames_, query_.limit);
     view_.update({{"total", page_estimate(holders.total)}, {"rowsLeftOut", holders.omitted}});
     view_["remarks"] = remarks_of(holders, names_);
     for (const TopRow& row : holders) {
@@ -80,7 +80,7 @@ class ViewWriter {
   }
 
   void add_changes() {
-    const Changes own = find_changes(profile_, frames_, query_.limit);
+    const Changes own = changes_of_view(profile_, frames_, query_.limit);
     view_.update({{"total", page_estimate(own.change)},
                   {"before", page_number(own.before.value)},
                   {"after", page_number(own.after.value)},
