@@ -74,8 +74,8 @@ void add_side(const Side& from, const Table<SampleId, SampleId>& samples, const 
 
 void add_inputs(const Side& from, Side& to) {
   if (from.families.empty()) return;
-  const bool unknown = from.interval <= 0 || (!to.families.empty() && to.interval <= 0);
-  to.interval = unknown ? 0 : std::max(to.interval, from.interval);
+  const bool lacks_rate = from.interval <= 0 || (!to.families.empty() && to.interval <= 0);
+  to.interval = lacks_rate ? 0 : std::max(to.interval, from.interval);
   for (const auto& [family, dumps] : from.families) to.families[family] += dumps;
 }
 
