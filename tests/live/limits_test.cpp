@@ -28,8 +28,10 @@ std::string one_stack(std::size_t depth) {
 TEST_CASE("a small gzip of 16 GiB and an endless stream are refused under a cap on memory") {
   const TempDir dir;
   const auto [script, remedy] = GENERATE(table<std::string, std::string>({
-      {"head -c 64M /dev/zero | gzip >piece; for i in {1..256}; do cat piece; done >bomb; jeheap bomb", "--max-input"},
-      {"jeheap /dev/zero", "--max-input"},
+      {"head -c 64M /dev/zero | gzip >piece; for i in {1..256}; do cat piece; done >bomb; jeheap bomb", "--max-line"},
+      {"yes $(seq 500) | head -c 64M | gzip >piece; for i in {1..256}; do cat piece; done >bomb; jeheap bomb",
+       "--max-input"},
+      {"jeheap /dev/zero", "--max-line"},
       {"{ echo heap_v2/1; yes '  t1: 1: 8 [0: 0]'; } | jeheap -", "--max-input"},
       {R"({ echo '{"a":"'; yes; } | jeheap lifetimes -)", "--max-line"},
       {R"({ echo '{"a":'; yes '['; } | jeheap lifetimes -)", "--max-nesting"},
