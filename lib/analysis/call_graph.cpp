@@ -35,7 +35,8 @@ Paths collect_paths(View& view, bool compact) {
   const Table<StackId, Amount> amounts = amounts_by_stack(view, view.query().metric);
   // A nameless frame matches nothing in another build, and would part all that it calls into a fall and a rise.
   Table<ModuleId, bool> rebuilt;
-  for (const ModuleId id : data.modules.ids()) rebuilt.add(has_other_build(data, id));
+  const Counterparts counterparts(data.modules);
+  for (const ModuleId id : data.modules.ids()) rebuilt.add(counterparts.has_other_build(id));
   const auto is_skipped = [&](SiteId id) {
     const Site& site = view.sites()[id];
     return compact && ((site.standard && !view.query().keep_std) ||

@@ -21,12 +21,13 @@ double size_of_missing(const Amount& objects, const Amount& bytes) {
 // For each module, how much memory in it and its other builds has no name, and so is not matched with the other side.
 Table<ModuleId, double> unmatched_by_module(const ProfileData& data, const Rollup& rollup, bool same_process) {
   Table<ModuleId, double> unmatched(data.modules.size());
+  const Counterparts counterparts(data.modules);
   for (const ModuleId id : data.modules.ids()) {
     const Amount& unnamed = rollup.modules[id].unnamed;
-    if (unnamed.is_zero() || (id == ModuleId{} ? same_process : !has_other_build(data, id))) continue;
-    for (const ModuleId other : data.modules.ids()) {
-      if (other == id || are_counterparts(data.modules[id], data.modules[other]))
-        unmatched[other] += unnamed.now.value + unnamed.base.value;
+    if (unnamed.is_zero() || (id == ModuleId{} ? same_process : !counterparts.has_other_build(id))) continue;
+    unmatched[id] += unnamed.now.value + unnamed.base.value;
+    for (const ModuleId other : counterparts.of(data.modules[id])) {
+      if (other != id) unmatched[other] += unnamed.now.value + unnamed.base.value;
     }
   }
   return unmatched;

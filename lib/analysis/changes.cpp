@@ -15,9 +15,10 @@ namespace jeheap::detail {
 namespace {
 
 void check_grouping(const ProfileData& data, const Query& query, Warnings& warnings) {
+  const Counterparts counterparts(data.modules);
   bool rebuilt = false;
   for (const ModuleId id : data.modules.ids())
-    rebuilt = rebuilt || (data.modules[id].main && has_other_build(data, id));
+    rebuilt = rebuilt || (data.modules[id].main && counterparts.has_other_build(id));
   if (rebuilt && query.by == GroupBy::address) {
     fail(ErrorCode::different_builds,
          "{}: the two sides come from different builds, whose addresses do not match. Group by function instead.",

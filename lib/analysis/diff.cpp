@@ -35,11 +35,12 @@ Table<ModuleId, Module> align_modules(const ProfileData& before, const ProfileDa
   Table<ModuleId, Module> aligned = before.modules;
   const auto before_offsets = offsets_by_module(before);
   const auto after_offsets = offsets_by_module(after);
+  const Counterparts later(after.modules);
   for (const ModuleId id : aligned.ids()) {
     Module& old = aligned[id];
-    for (const ModuleId other : after.modules.ids()) {
+    for (const ModuleId other : later.of(old)) {
       const Module& now = after.modules[other];
-      if (!are_counterparts(old, now) || (!old.build_id.empty() && !now.build_id.empty())) continue;
+      if (!old.build_id.empty() && !now.build_id.empty()) continue;
       const bool same_size = old.code_offset == now.code_offset && old.code_size == now.code_size;
       const bool same_file = old.path == now.path && old.inode == now.inode;
       const bool one_mismatch = (old.status == SymbolStatus::mismatch) != (now.status == SymbolStatus::mismatch);
@@ -62,9 +63,10 @@ Table<ModuleId, Module> align_modules(const ProfileData& before, const ProfileDa
 }
 
 void require_names_across_builds(const ProfileData& data, Metric metric) {
+  const Counterparts counterparts(data.modules);
   std::vector<ModuleId> rebuilt;
   for (const ModuleId id : data.modules.ids()) {
-    if (has_other_build(data, id)) rebuilt.push_back(id);
+    if (counterparts.has_other_build(id)) rebuilt.push_back(id);
   }
   if (rebuilt.empty()) return;
   const Query query;

@@ -71,11 +71,26 @@ bool are_counterparts(const Module& one, const Module& other) {
   return fits(one, other.distinct_name) && fits(other, one.distinct_name);
 }
 
-bool has_other_build(const ProfileData& data, ModuleId module) {
-  const Module& one = data.modules[module];
-  return std::ranges::any_of(data.modules, [&](const Module& other) {
-    return are_counterparts(one, other) && build_key(one) != build_key(other);
-  });
+Counterparts::Counterparts(const Table<ModuleId, Module>& modules) : modules_(modules) {
+  for (const ModuleId id : modules.ids()) {
+    by_stem_.emplace(stem_of(modules[id]), id);
+    if (modules[id].main) programs_.push_back(id);
+  }
+}
+
+std::vector<ModuleId> Counterparts::of(const Module& module) const {
+  std::vector<ModuleId> found = module.main ? programs_ : std::vector<ModuleId>();
+  for (auto [one, end] = by_stem_.equal_range(stem_of(module)); one != end; ++one) {
+    const Module& other = modules_[one->second];
+    if (!(module.main && other.main) && are_counterparts(module, other)) found.push_back(one->second);
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+bool Counterparts::has_other_build(ModuleId module) const {
+  const Module& one = modules_[module];
+  return std::ranges::any_of(of(one), [&](ModuleId other) { return build_key(one) != build_key(modules_[other]); });
 }
 
 }  // namespace jeheap::detail

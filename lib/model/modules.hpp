@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "model/data.hpp"
 
 // When two modules are the same module, or the same build of it.
@@ -20,7 +22,20 @@ void tell_namesakes_apart(Table<ModuleId, Module>& modules);
 /// Whether two modules play the same part, in one build or in two. Two modules of one process never do.
 bool are_counterparts(const Module& one, const Module& other);
 
-/// Whether the profile also holds a different build of this module.
-bool has_other_build(const ProfileData& data, ModuleId module);
+/// Finds a module's counterparts without a look at every module. The table must outlive it, and not change.
+class Counterparts {
+ public:
+  explicit Counterparts(const Table<ModuleId, Module>& modules);
+
+  /// Those in the table, in its order.
+  [[nodiscard]] std::vector<ModuleId> of(const Module& module) const;
+  /// Whether the table also holds a different build of this module.
+  [[nodiscard]] bool has_other_build(ModuleId module) const;
+
+ private:
+  const Table<ModuleId, Module>& modules_;
+  std::multimap<std::string_view, ModuleId> by_stem_;
+  std::vector<ModuleId> programs_;
+};
 
 }  // namespace jeheap::detail

@@ -50,7 +50,8 @@ bool bears_on_verdict(const Warning& warning) {
 
 void Warnings::add(Warning warning, std::size_t limit) {
   if (details_.size() >= limit) warning = make_warning("more_warnings");
-  if (std::ranges::find(messages_, warning.message) != messages_.end()) return;
+  const bool may_be_known = !hashes_.insert(std::hash<std::string>{}(warning.message)).second;
+  if (may_be_known && std::ranges::find(messages_, warning.message) != messages_.end()) return;
   messages_.push_back(warning.message);
   details_.push_back(std::move(warning));
 }

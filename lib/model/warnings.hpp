@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <jeheap/warning.hpp>
+#include <set>
 #include <vector>
 
 #include "model/warning_texts.hpp"
@@ -72,6 +73,7 @@ class Warnings {
  private:
   std::vector<Warning> details_;
   std::vector<std::string> messages_;
+  std::set<std::size_t> hashes_;  ///< Of the messages, as each of thousands of modules may have one.
 };
 
 }  // namespace jeheap::detail

@@ -36,12 +36,20 @@ Json page_lines(const std::vector<std::string>& lines) {
 }
 
 Json page_warnings(std::span<const Warning> warnings) {
+  // Each of thousands of modules may have a warning, which would fill the page.
+  constexpr std::size_t most_about_modules = 100;
+  std::size_t about_modules = 0;
   Json list = Json::array();
   for (const Warning& warning : warnings) {
-    Json& added = list.emplace_back(Json{{"text", shortened(warning.message, longest_name)}});
     const auto module = warning.fields.find("module");
+    if (module != warning.fields.end() && ++about_modules > most_about_modules) continue;
+    Json& added = list.emplace_back(Json{{"text", shortened(warning.message, longest_name)}});
     if (module != warning.fields.end() && module->second.index() == 0)
       added["topic"] = warning.code + ' ' + shortened(std::get<0>(module->second), longest_name);
+  }
+  if (about_modules > most_about_modules) {
+    list.push_back({{"text", fmt::format("{} about modules left out. `jeheap top` prints them all.",
+                                         plural(about_modules - most_about_modules, "more warning"))}});
   }
   return list;
 }

@@ -99,3 +99,13 @@ TEST_CASE("a row of a series goes on when its module's namesake is loaded") {
   for (const auto& row : trend.rows) rows[row.name] = row.values;
   CHECK(rows == decltype(rows){{"a/plugin.so+0x1010", {100, 200}}, {"b/plugin.so+0x1010", {0, 20}}});
 }
+
+TEST_CASE("a page says how many warnings about modules it left out, and a table has them all") {
+  std::vector<Library> libraries;
+  libraries.reserve(150);
+  for (int i = 0; i < 150; ++i) libraries.push_back({fmt::format("/absent/lib{}.so", i), 100, ""});
+  const Profile dump = dump_with(libraries);
+  const std::size_t count = jeheap::top(dump).warnings.size();
+  CHECK(count == 151);  // The program has no names either.
+  CHECK_THAT(jeheap::to_html(dump), Catch::Contains("51 more warnings about modules left out"));
+}
