@@ -144,6 +144,14 @@ constinit bool was_sampling = false;
   was_sampling = find_jemalloc().profiling && find_jemalloc().exchange("thread.prof.active", false) == true;
 }
 
+// On a slow machine the time for looking can be gone before the heap has grown. Ten steps are half of the last peak,
+// and the thread must also hold half as much again, so such looks are few even if another thread frees all that it
+// allocates.
+bool is_leap(std::int64_t gain, const Watcher& own) {
+  return gain >= 10 * static_cast<std::int64_t>(own.peak_step()) &&
+         gain >= (thread.checked_at - thread.held_at_start) / 2;
+}
+
 bool is_signal_for_dumps(int number) {
   return watcher != nullptr && static_cast<std::uint64_t>(number) == guest->host.settings.signal;
 }
@@ -273,7 +281,7 @@ void before_sampled_free() {
   const std::int64_t held = held_by_thread();
   if (held - thread.checked_at < static_cast<std::int64_t>(found->peak_step())) return;
   const int host_errno = errno;
-  if (!guest->confined && found->has_time_for_peaks()) {
+  if (!guest->confined && (found->has_time_for_peaks() || is_leap(held - thread.checked_at, *found))) {
     thread.checked_at = held;
     if (found->is_in_this_process()) found->request_and_wait(Watcher::check_peak);
   }
