@@ -10,8 +10,8 @@ namespace jeheap::detail {
 /// work, so its metrics share that. Throws `Error` if the query names a thread or a label that the profile lacks.
 class PageViews {
  public:
-  PageViews(Profile profile, Query query)
-      : profile_(std::move(profile)), query_(std::move(query)), frames_(data_of(profile_), query_) {}
+  PageViews(const Profile& profile, Query query)
+      : profile_(profile), query_(std::move(query)), frames_(data_of(profile_), query_) {}
   PageViews(const PageViews&) = delete;
   PageViews& operator=(const PageViews&) = delete;
 
