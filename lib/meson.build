@@ -369,6 +369,8 @@ if have_testing
     'testing/tracking/table_memory.cpp',
     'testing/tracking/tracker.cpp',
     link_with: [interposed_functions, heap_readers, runtime, internals],
+    # A wide load of words that were just stored one by one stalls, and the walk of a stack is full of those.
+    cpp_args: '-fno-tree-vectorize',
     dependencies: fmt,
     pic: true,
     install: true,

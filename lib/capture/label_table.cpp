@@ -119,11 +119,19 @@ std::uint32_t LabelTable::with(std::uint32_t set, std::string_view key, std::str
   const auto add = [&] { return add_value(*this, number_of_key(*this, key), value, hash); };
   const LabelRow row =
       value.empty() ? 0 : find_or_add_row(value_index, hash_to_bits(hash, value_index_bits), matches, add);
+  constexpr unsigned number_bits = 20;
+  const std::uint64_t question = std::uint64_t{set} << number_bits | row;
+  std::atomic<std::uint64_t>& slot = recent[hash_to_bits(question, recent_bits)];
+  if (const std::uint64_t known = slot.load(std::memory_order_acquire); row != 0 && known >> number_bits == question)
+    return static_cast<std::uint32_t>(known % (1U << number_bits));
+
   const std::uint32_t key_number = row != 0 ? values[row].key : number_of_key(*this, key);
   if (key_number == most_keys) return set;
   Set changed = sets[set];
   changed[key_number] = row != 0 || value.empty() ? static_cast<std::uint16_t>(row) : other_value;
-  return number_of_set(*this, changed);
+  const LabelRow answer = number_of_set(*this, changed);
+  slot.store(question << number_bits | answer, std::memory_order_release);
+  return answer;
 }
 
 }  // namespace jeheap::detail

@@ -56,6 +56,9 @@ struct LabelTable {
   static constexpr unsigned set_index_bits = 18;
   std::array<std::atomic<std::uint32_t>, 1U << value_index_bits> value_index;
   std::array<std::atomic<std::uint32_t>, 1U << set_index_bits> set_index;
+  /// Recent answers of `with`. From the top, each has a set's number, a value's, and that of the set which they make.
+  static constexpr unsigned recent_bits = 12;
+  std::array<std::atomic<std::uint64_t>, 1U << recent_bits> recent;
 };
 
 /// The number of this thread's set, in this copy of the runtime. Use `SharedState::thread_labels`. Any other model of

@@ -3,6 +3,7 @@
 #include <unwind.h>
 
 #include <array>
+#include <bit>
 #include <new>
 
 #include "runtime/rule_cache.hpp"
@@ -18,12 +19,18 @@ namespace {
 /// Its return address is just below its caller's stack pointer, which is an offset from rsp or from rbp.
 struct PlainRules {
   static constexpr unsigned index_bits = 14;
-  enum Kind : std::uint8_t { from_rsp, from_rbp, outermost, not_plain };
+  enum Kind : std::uint8_t { ordinary, outermost, not_plain };
 
   std::uint64_t frame_words : 16;
   std::uint64_t rbp_words : 8;  ///< How far below the caller's stack pointer its rbp is saved, or 0.
-  std::uint64_t kind : 7;
+  std::uint64_t from_rbp : 1;
+  std::uint64_t kind : 6;
   std::uint64_t address_tag : 47 - index_bits;
+
+  /// A comparison of the field makes the compiler put the word together again, and the next frame waits for that.
+  [[nodiscard]] bool is_for(Address address) const {
+    return std::bit_cast<std::uint64_t>(*this) >> (64 - 47 + index_bits) == address >> index_bits;
+  }
 };
 
 constinit std::atomic<std::atomic<PlainRules>*> plain_rules = nullptr;
@@ -33,8 +40,8 @@ constexpr std::size_t plain_rule_count = 1U << PlainRules::index_bits;
   const auto [rules, described, permanent] = rules_at(address - 1);
   const auto frame_words = static_cast<std::uint64_t>(rules.frame.offset / 8);
   const auto rbp_words = static_cast<std::uint64_t>(rules.rbp_saved ? -rules.rbp.offset / 8 : 0);
-  PlainRules plain = {frame_words & 0xffffU, rbp_words & 0xffU, PlainRules::not_plain,
-                      address >> PlainRules::index_bits & 0x1'ffff'ffffU};
+  PlainRules plain = {frame_words & 0xffffU, rbp_words & 0xffU, rules.frame.base == Register::rbp,
+                      PlainRules::not_plain, address >> PlainRules::index_bits & 0x1'ffff'ffffU};
   if (described != Described::yes || !permanent || rules.signal || rules.frame_indirect) return plain;
   const auto is_at = [](FramePlace place, std::uint64_t words) {
     return place.base == Register::frame_address && place.offset == -8 * static_cast<std::int64_t>(words);
@@ -43,8 +50,7 @@ constexpr std::size_t plain_rule_count = 1U << PlainRules::index_bits;
     plain.kind = PlainRules::outermost;
   } else if (is_at(rules.return_address, 1) && (!rules.rbp_saved || is_at(rules.rbp, plain.rbp_words)) &&
              rules.frame.offset == 8 * static_cast<std::int64_t>(plain.frame_words)) {
-    if (rules.frame.base == Register::rsp) plain.kind = PlainRules::from_rsp;
-    if (rules.frame.base == Register::rbp) plain.kind = PlainRules::from_rbp;
+    if (rules.frame.base == Register::rsp || rules.frame.base == Register::rbp) plain.kind = PlainRules::ordinary;
   }
   return plain;
 }
@@ -52,7 +58,7 @@ constexpr std::size_t plain_rule_count = 1U << PlainRules::index_bits;
 PlainRules plain_rules_at(std::atomic<PlainRules>* cache, Address address) {
   std::atomic<PlainRules>& cached = cache[address % plain_rule_count];
   PlainRules rules = cached.load(std::memory_order_relaxed);
-  if (rules.address_tag != address >> PlainRules::index_bits) [[unlikely]] {
+  if (!rules.is_for(address)) [[unlikely]] {
     rules = read_plain_rules(address);
     cached.store(rules, std::memory_order_relaxed);
   }
@@ -73,12 +79,9 @@ class LastStack {
   /// Gives `StackRef::none` if a frame is not plain, or is on a fiber's stack, or if the frames are too many.
   StackRef take(Address start) {
     const Guard* guard = guards_.data();
-    const Guard* const end = guard + guard_count_;
 #pragma GCC unroll 4
-    for (; guard != end; ++guard) {
-      if (read_word(guard->slot) != guard->value) return walk(start, guard->level);
-    }
-    return start == start_ ? levels_[depth_ - 1].stack : walk(start, depth_);
+    while (read_word(guard->slot) == guard->value) ++guard;
+    return guard->level == depth_ && start == start_ ? stack_ : walk(start, guard->level);
   }
 
  private:
@@ -126,9 +129,9 @@ class LastStack {
         if (level.stack_pointer == stack_pointer && (!level.needs_rbp || level.rbp == rbp))
           return rebuild(start, standing - 1, fresh + 1);
       }
-      if (rules.kind >= PlainRules::outermost) [[unlikely]]
+      if (rules.kind != PlainRules::ordinary) [[unlikely]]
         return rules.kind == PlainRules::outermost ? rebuild(start, 0, fresh + 1) : StackRef::none;
-      const Address frame = (rules.kind == PlainRules::from_rbp ? rbp : stack_pointer) + 8 * Address{rules.frame_words};
+      const Address frame = (rules.from_rbp != 0 ? rbp : stack_pointer) + 8 * Address{rules.frame_words};
       rbp_slot = rules.rbp_words == 0 ? 0 : frame - 8 * Address{rules.rbp_words};
       if (frame <= stack_pointer || !memory.holds(frame - 8) || (rbp_slot != 0 && !memory.holds(rbp_slot))) break;
       if (rbp_slot != 0) rbp = read_word(rbp_slot);
@@ -147,9 +150,13 @@ class LastStack {
       while (!latest.compare_exchange_weak(found->next_, found)) continue;
     }
     found->memory_ = {};
-    found->start_ = found->depth_ = found->guard_count_ = 0;
+    found->start_ = found->depth_ = 0;
+    found->end_guards_at(0);
     return found;
   }
+
+  /// The last guard never holds, so the loop over them needs no count.
+  void end_guards_at(std::size_t count) { guards_[count] = {reinterpret_cast<Address>(&depth_), ~Address{0}, depth_}; }
 
   [[gnu::noinline]] bool extend_memory_to(Address start) {
     const int host_errno = errno;
@@ -167,7 +174,8 @@ class LastStack {
     for (; fresh > 0; ++depth) {
       const Step& step = steps_[--fresh];
       hash = hash_of_stack(hash, step.address);
-      needs_rbp = step.rules.kind == PlainRules::from_rbp || (step.rules.rbp_words == 0 && needs_rbp);
+      needs_rbp = (step.rules.kind == PlainRules::ordinary && step.rules.from_rbp != 0) ||
+                  (step.rules.rbp_words == 0 && needs_rbp);
       levels_[depth] = {step.stack_pointer, step.rbp, hash, StackRef::none, static_cast<std::uint16_t>(guards),
                         needs_rbp};
       guards_[guards++] = {step.stack_pointer - 8, step.address, depth};
@@ -175,9 +183,9 @@ class LastStack {
     }
     start_ = start;
     depth_ = depth;
-    guard_count_ = guards;
+    end_guards_at(guards);
     const StackRef known = levels_[depth - 1].stack = find_stack(hash);
-    return known != StackRef::none ? known : add_levels();
+    return stack_ = known != StackRef::none ? known : add_levels();
   }
 
   [[gnu::noinline]] StackRef add_levels() {
@@ -200,11 +208,11 @@ class LastStack {
   OwnStack memory_;
   Address start_ = 0;
   std::size_t depth_ = 0;
-  std::size_t guard_count_ = 0;
+  StackRef stack_ = StackRef::none;
   // These are left as the kernel gave them, so that only the parts in use are resident.
-  std::array<Guard, 2 * most_levels> guards_;  ///< Outermost first.
-  std::array<Level, most_levels> levels_;      ///< Likewise.
-  std::array<Step, most_levels> steps_;        ///< Innermost first.
+  std::array<Guard, 2 * most_levels + 1> guards_;  ///< Outermost first.
+  std::array<Level, most_levels> levels_;          ///< Likewise.
+  std::array<Step, most_levels> steps_;            ///< Innermost first.
 };
 
 #endif

@@ -145,7 +145,7 @@ class ObjectTable {
  private:
   using Leaf = std::atomic<PageRecords*>;
 
-  [[nodiscard]] PageRecords* page_at(Address address) const {
+  [[nodiscard, gnu::always_inline]] PageRecords* page_at(Address address) const {
     const std::atomic<Leaf*>* const leaves = leaves_.load(std::memory_order_acquire);
     if (leaves == nullptr) return nullptr;
     const Leaf* const leaf = leaves[leaf_of(address)].load(std::memory_order_acquire);

@@ -36,7 +36,7 @@ constinit std::atomic<Address> loader_size = 0;
 
 // The loader keeps its tables, and the thread-local storage of libraries, where a search cannot follow: in the records
 // of threads that have ended, for one.
-bool is_called_by_loader(const void* frame) {
+[[gnu::always_inline]] inline bool is_called_by_loader(const void* frame) {
   if (loader_size.load(std::memory_order_acquire) == 0) [[unlikely]]
     find_loader();
   const Address caller = read_word(reinterpret_cast<Address>(frame) + sizeof(Address));
@@ -175,16 +175,6 @@ bool withhold_if_shunned(void* memory) {
 void give_back_withheld(ObjectSlot slot) {
   withheld_bytes -= slot.size();
   std::free(reinterpret_cast<void*>(slot.start()));
-}
-
-ObjectRecord track_release(void* memory) {
-  const ObjectSlot slot = object_table.slot_at(reinterpret_cast<Address>(memory));
-  if (!slot) return {};
-  const ObjectRecord record = slot.read();
-  slot.write({});
-  if (AllocationTrace::is_on() && record.is_programs()) [[unlikely]]
-    AllocationTrace::note_release(reinterpret_cast<Address>(memory));
-  return record;
 }
 
 void track_restoration(void* memory, ObjectRecord record) {

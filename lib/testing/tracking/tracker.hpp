@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "base/scoped.hpp"
+#include "testing/tracking/allocation_trace.hpp"
 #include "testing/tracking/object_table.hpp"
 
 // Records every allocation in the process, from the first, with its stack. lib/testing/interposed has the two ways in
@@ -59,7 +60,15 @@ bool withhold_if_shunned(void* memory);
 void give_back_withheld(ObjectSlot slot);
 
 /// Call it before the memory is freed. It returns the record, which is not live if there was none.
-ObjectRecord track_release(void* memory);
+[[gnu::always_inline]] inline ObjectRecord track_release(void* memory) {
+  const ObjectSlot slot = object_table.slot_at(reinterpret_cast<Address>(memory));
+  if (!slot) return {};
+  const ObjectRecord record = slot.read();
+  slot.write({});
+  if (AllocationTrace::is_on() && record.is_programs()) [[unlikely]]
+    AllocationTrace::note_release(reinterpret_cast<Address>(memory));
+  return record;
+}
 
 /// Puts back a record after a `realloc` that left the object as it was.
 void track_restoration(void* memory, ObjectRecord record);
