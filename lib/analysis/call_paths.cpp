@@ -64,7 +64,7 @@ class RowStacks {
 
  private:
   // Most stacks are left behind within a few callers, so the outer ones are looked up only when they are reached.
-  static constexpr std::size_t window = 5;
+  static constexpr std::size_t window = 3;
 
   struct Stack {
     double weight;

@@ -110,7 +110,8 @@ std::uint32_t LabelTable::with(std::uint32_t set, std::string_view key, std::str
   LabelTextRoom value_room;
   key = cut_label_text(key.empty() ? "label" : key, key_room);
   value = cut_label_text(value, value_room);
-  const std::uint64_t hash = hash_of(key) * golden_ratio + hash_of(value);
+  // There are few keys, so one value under several of them makes only a short run in the index.
+  const std::uint64_t hash = hash_of(value) + key.size();
   const auto matches = [&](LabelRow row) {
     const Value& known = values[row];
     return known.hash == hash && text_in(*this, known.text) == value &&

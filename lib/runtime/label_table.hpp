@@ -29,7 +29,7 @@ struct LabelTable {
     std::uint32_t size;
   };
   struct Value {
-    std::uint64_t hash;  ///< Of the key and the value.
+    std::uint64_t hash;  ///< Of the value and the length of its key.
     Text text;
     std::uint32_t key;
   };
