@@ -33,10 +33,11 @@ std::string printable(std::string_view text) {
   std::string result;
   result.reserve(text.size());
   while (!text.empty()) {
-    const std::size_t size = printable_size(text);
-    if (size == 0) result += "\\x" + to_hex(text.substr(0, 1));
-    result += text.substr(0, size);
-    text.remove_prefix(size == 0 ? 1 : size);
+    std::size_t run = 0;
+    for (std::size_t size = 1; run < text.size() && size != 0; run += size) size = printable_size(text.substr(run));
+    result += text.substr(0, run);
+    if (run < text.size()) result += "\\x" + to_hex(text.substr(run++, 1));
+    text.remove_prefix(run);
   }
   return result;
 }

@@ -77,10 +77,12 @@ class Walker {
       const int tag = dwarf_tag(&die);
       if (tag == DW_TAG_inlined_subroutine) {
         path_.push_back(die);
+        bool is_hit = false;
         ranges_.for_each_hit(die, addresses_, [&](std::size_t i) {
+          is_hit = true;
           if (!hits_[i].functions.empty() && hits_[i].functions[0].addr == path_[0].addr) hits_[i].functions = path_;
         });
-        find_inlines(die, depth + 1);
+        if (is_hit || find_calls_) find_inlines(die, depth + 1);
         path_.pop_back();
       } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) {
         find_inlines(die, depth + 1);

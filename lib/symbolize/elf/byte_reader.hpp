@@ -11,10 +11,10 @@ class ByteReader {
  public:
   explicit ByteReader(std::string_view bytes, std::uint64_t offset = 0) : rest_(bytes) { take(offset); }
 
-  std::string_view take(std::uint64_t size) {
-    failed_ = failed_ || size > rest_.size();
-    const std::string_view taken =
-        rest_.substr(0, static_cast<std::size_t>(std::min<std::uint64_t>(size, rest_.size())));
+  [[gnu::always_inline]] std::string_view take(std::uint64_t size) {
+    if (size > rest_.size()) [[unlikely]]
+      failed_ = true, size = rest_.size();
+    const std::string_view taken(rest_.data(), static_cast<std::size_t>(size));
     rest_.remove_prefix(taken.size());
     return taken;
   }
@@ -27,10 +27,10 @@ class ByteReader {
     return static_cast<std::uint8_t>(first);
   }
 
-  std::uint64_t fixed(std::size_t size) {
+  [[gnu::always_inline]] std::uint64_t fixed(std::size_t size) {
     std::uint64_t value = 0;
-    const std::string_view bytes = take(size).substr(0, 8);
-    for (std::size_t i = 0; i < bytes.size(); ++i)
+    const std::string_view bytes = take(size);
+    for (std::size_t i = 0; i < std::min(bytes.size(), sizeof value); ++i)
       value |= std::uint64_t{static_cast<unsigned char>(bytes[i])} << (8 * i);
     return value;
   }

@@ -45,6 +45,15 @@ std::uint8_t* as_inflaters(std::string_view bytes) {
   return reinterpret_cast<std::uint8_t*>(const_cast<char*>(bytes.data()));
 }
 
+// Pages that are handed on need not be zeroed again, which is a tenth of the time for a large file. Linux before 5.7
+// refuses.
+bool move_pages(std::string_view from, std::string_view to) {
+  constexpr int keep_source_mapped = 4;  // MREMAP_DONTUNMAP, which older C libraries lack
+  return from.size() == stretch_size && to.size() == stretch_size &&
+         mremap(as_inflaters(from), stretch_size, stretch_size, MREMAP_MAYMOVE | MREMAP_FIXED | keep_source_mapped,
+                as_inflaters(to)) != MAP_FAILED;
+}
+
 }  // namespace
 
 PagedSection::PagedSection(ElfPtr file, std::string_view name, bool reads_ahead)
@@ -118,7 +127,7 @@ void PagedSection::unpack(std::size_t index) {
   });
 }
 
-void PagedSection::drop_idle() {
+void PagedSection::drop_idle(std::string_view heir) {
   // What is wanted again and again stays, or references between units could cost a whole pass each.
   constexpr unsigned most_fills = 3;
   for (std::size_t other = 0; other < stretches_.size() && !is_whole_; ++other) {
@@ -127,13 +136,17 @@ void PagedSection::drop_idle() {
     idle.is_there = false;
     if (const std::string_view bytes = bytes_of(other); packed_.empty())
       file_->release(bytes);
-    else
+    else if (!move_pages(bytes, std::exchange(heir, {})))
       madvise(const_cast<char*>(bytes.data()), bytes.size(), MADV_DONTNEED);
   }
 }
 
 void PagedSection::fill(std::size_t index) {
-  drop_idle();
+  // While this stretch is being read ahead, the next to be unpacked is the one after it.
+  const std::size_t next = ahead_.valid() && ahead_index_ == index ? index + 1 : index;
+  drop_idle(next < stretches_.size() && stretches_[next].fills == 0 && !(ahead_.valid() && ahead_index_ == next)
+                ? bytes_of(next)
+                : "");
   if (!is_damaged_ && !packed_.empty()) unpack(index);
   stretches_[index].is_there = true;
   ++stretches_[index].fills;

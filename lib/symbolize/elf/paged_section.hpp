@@ -35,7 +35,7 @@ class PagedSection {
   /// Holds all of it from now on.
   void keep_whole();
   /// Gives back the memory of the parts that are not held.
-  void drop_idle();
+  void drop_idle() { drop_idle({}); }
   /// The checksum is at the end, so this unpacks what has not been yet. Until then, anything that was read may be
   /// wrong.
   [[nodiscard]] bool is_damaged();
@@ -48,6 +48,8 @@ class PagedSection {
     bool is_there = false;
   };
 
+  /// `heir` is a stretch that is about to be unpacked, or empty.
+  void drop_idle(std::string_view heir);
   void fill(std::size_t index);
   void unpack(std::size_t index);
   /// The state after the stretch, or null if it is damaged.
