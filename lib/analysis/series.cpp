@@ -196,6 +196,8 @@ void SeriesData::add(const Profile& dump) {
           data.modules[found != rollup.row_modules.end() && !view.groups_by_label() ? found->second : ModuleId{}];
       entry.rows.emplace_back(row_for(view.name(id), module), rollup.judged(id, query).now);
     }
+    std::ranges::sort(entry.rows, {}, &SiteValue::row);
+    entry.rows.shrink_to_fit();
     entry.name_warnings = warnings_of_query(view, rollup);
   }
   if (history) {

@@ -13,6 +13,16 @@
 
 namespace jeheap::detail {
 
+/// What one row held in one dump. These are most of a long series' memory, so they have only what a verdict needs.
+struct SiteValue {
+  SiteValue(RowId its_row, const Measure& measure)
+      : row(its_row), variance(static_cast<float>(measure.variance)), value(measure.value) {}
+
+  RowId row;
+  float variance;
+  double value;
+};
+
 /// What a series keeps of one dump.
 struct SeriesDump {
   explicit SeriesDump(const ProfileData& data) : metadata(data.metadata), facts(data.facts), heap(data) {}
@@ -26,8 +36,8 @@ struct SeriesDump {
   Metadata metadata;
   DumpFacts facts;
   HeapCounts heap;
-  Measure total;  ///< Of what the query keeps.
-  std::vector<std::pair<RowId, Measure>> rows;
+  Measure total;                ///< Of what the query keeps.
+  std::vector<SiteValue> rows;  ///< In the order of their ids.
   std::vector<Warning> name_warnings;
 };
 using DumpList = std::vector<const SeriesDump*>;

@@ -21,7 +21,8 @@ void recount(const SampleHistory& history, Metric metric, const Table<LabelSetId
     rows[origin.row] += measure;
     dump.total += measure;
   }
-  dump.rows.assign(rows.begin(), rows.end());
+  dump.rows.clear();
+  for (const auto& [row, measure] : rows) dump.rows.emplace_back(row, measure);
   // They give amounts that are not the narrowed ones.
   dump.name_warnings.clear();
 }

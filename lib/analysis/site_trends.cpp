@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "analysis/analysis.hpp"
 #include "analysis/rollup.hpp"
@@ -11,16 +12,38 @@ namespace {
 
 using Columns = std::map<RowId, std::vector<Measure>>;
 
+// Calls `use(row, values)` for each row in turn, with a value for every dump. All at once would be most of our memory.
+template <typename Use>
+void for_each_column(const DumpList& dumps, Use use) {
+  constexpr RowId none{~0U};
+  std::vector<std::span<const SiteValue>> unread;
+  for (const SeriesDump* dump : dumps) unread.emplace_back(dump->rows);
+  std::vector<Measure> values(dumps.size());
+  for (RowId row = {}, next = none; row != none; row = std::exchange(next, none)) {
+    bool is_anywhere = false;
+    for (std::size_t i = 0; i < dumps.size(); ++i) {
+      std::span<const SiteValue>& rest = unread[i];
+      for (values[i] = {}; !rest.empty() && rest[0].row == row; rest = rest.subspan(1), is_anywhere = true)
+        values[i] += {rest[0].value, rest[0].variance};
+      if (!rest.empty()) next = std::min(next, rest[0].row);
+    }
+    if (is_anywhere) use(row, values);
+  }
+}
+
 // The dumps that are the first after a reset.
-std::vector<std::size_t> find_resets(const Query& query, const DumpList& dumps, const Columns& rows) {
+std::vector<std::size_t> find_resets(const Query& query, const DumpList& dumps) {
+  const bool rows_make_up_heap = covers_live_heap(query) && !query.cumulative;
+  std::vector<double> falls(dumps.size());
+  if (rows_make_up_heap) {
+    for_each_column(dumps, [&](RowId, const std::vector<Measure>& values) {
+      for (std::size_t i = 1; i < dumps.size(); ++i) falls[i] += std::max(0.0, values[i - 1].value - values[i].value);
+    });
+  }
   std::vector<std::size_t> resets;
   for (std::size_t i = 1; i < dumps.size(); ++i) {
     const HeapCounts& before = dumps[i - 1]->heap;
-    double lost = before.profiled.value - dumps[i]->heap.profiled.value;
-    if (covers_live_heap(query) && !query.cumulative) {
-      lost = 0;
-      for (const auto& [row, values] : rows) lost += std::max(0.0, values[i - 1].value - values[i].value);
-    }
+    const double lost = rows_make_up_heap ? falls[i] : before.profiled.value - dumps[i]->heap.profiled.value;
     // A dump that was taken while memory was being freed looks the same, but the next one does not.
     const auto shows_reset = [&](const SeriesDump* dump) { return was_reset_between(before, dump->heap, lost); };
     if (shows_reset(dumps[i]) && (i + 1 == dumps.size() || shows_reset(dumps[i + 1]))) resets.push_back(i);
@@ -110,34 +133,31 @@ void add_callers(const SeriesProcess& process, const Query& query, bool comparab
 }  // namespace
 
 SiteTrends::SiteTrends(const SeriesData& series, const SeriesProcess& process, const Steps& steps, Warnings& warnings) {
-  Columns columns;
-  for (const SeriesDump* dump : steps.dumps) {
-    for (const auto& [row, measure] : dump->rows)
-      columns.try_emplace(row, steps.dumps.size()).first->second[totals.size()] = measure;
-    totals.push_back(dump->total);
-  }
-  const std::vector<std::size_t> resets = find_resets(series.query, steps.dumps, columns);
-  if (!resets.empty())
-    warnings.add(make_warning("reset_in_series",
-                              {{"series", process.label()}, {"file", steps.dumps[resets[0]]->metadata.source}}),
-                 Warnings::no_limit);
-
-  if (!resets.empty()) {
-    const auto bridge_all = [&](Columns& some) {
-      for (std::size_t nth = 0; nth < resets.size(); ++nth)
-        bridge(steps, resets[nth], nth + 1 < resets.size() ? resets[nth + 1] : totals.size(), series.query, some);
-    };
-    Columns whole = {{RowId{}, totals}};
-    bridge_all(whole);
-    bridge_all(columns);
-    totals = whole.begin()->second;
-  }
-
   const auto judge = [&](std::string_view name, const std::vector<Measure>& values) {
     return steps.row(name, values, sample_weight_in(values));
   };
+  const auto add_row = [&](RowId row, const std::vector<Measure>& values) {
+    rows.push_back(judge(series.name(row), values));
+  };
+  for (const SeriesDump* dump : steps.dumps) totals.push_back(dump->total);
+  const std::vector<std::size_t> resets = find_resets(series.query, steps.dumps);
+  if (resets.empty()) {
+    for_each_column(steps.dumps, add_row);
+  } else {
+    warnings.add(make_warning("reset_in_series",
+                              {{"series", process.label()}, {"file", steps.dumps[resets[0]]->metadata.source}}),
+                 Warnings::no_limit);
+    Columns whole = {{RowId{}, totals}};
+    Columns columns;
+    for_each_column(steps.dumps, [&](RowId row, const std::vector<Measure>& values) { columns[row] = values; });
+    for (std::size_t nth = 0; nth < resets.size(); ++nth) {
+      for (Columns* some : {&whole, &columns})
+        bridge(steps, resets[nth], nth + 1 < resets.size() ? resets[nth + 1] : totals.size(), series.query, *some);
+    }
+    totals = whole.begin()->second;
+    for (const auto& [row, values] : columns) add_row(row, values);
+  }
   total = judge("total", totals);
-  for (auto& [row, values] : columns) rows.push_back(judge(series.name(row), values));
   add_callers(process, series.query, resets.empty(), rows);
 }
 

@@ -93,6 +93,7 @@ TrendRow Steps::row(std::string_view name, std::span<const Measure> values, doub
   if (spans_time()) row.per_hour = hour * slope_of(points);
   // A spike at the start can tilt the line against the rise that follows it.
   if (row.per_hour && row.rose() && *row.per_hour < 0) row.per_hour = hour * row.change / points.back().time;
+  row.values.reserve(points.size());
   for (Reading& point : points) {
     point.time = static_cast<double>(row.values.size());
     row.values.push_back(point.value);

@@ -28,7 +28,7 @@ bool has_rising_times(const DumpList& dumps) {
 std::vector<RowId> leading_rows(const DumpList& dumps, const Query& query) {
   std::map<RowId, double> highest;
   for (const SeriesDump* dump : dumps) {
-    for (const auto& [row, measure] : dump->rows) highest[row] = std::max(highest[row], measure.value);
+    for (const SiteValue& site : dump->rows) highest[site.row] = std::max(highest[site.row], site.value);
   }
   std::vector<RowId> rows;
   rows.reserve(highest.size());
@@ -55,9 +55,9 @@ void add_dump(TraceWriter& out, const SeriesData& series, const SeriesDump& dump
       counter(name, static_cast<double>(bytes), true);
     }
   }
-  std::map<RowId, Measure> values(dump.rows.begin(), dump.rows.end());
-  for (const RowId row : rows)
-    counter(fmt::format("site: {}", series.name(row)), values[row].value, counts_bytes(metric));
+  std::map<RowId, double> values;
+  for (const SiteValue& site : dump.rows) values[site.row] = site.value;
+  for (const RowId row : rows) counter(fmt::format("site: {}", series.name(row)), values[row], counts_bytes(metric));
 }
 
 Trace finish_trace(TraceWriter& out, const Warnings& warnings) {
