@@ -115,7 +115,9 @@ class HolderSorter {
     std::string name;
     for (const std::uint32_t root : indices) {
       const std::uint64_t address = address_of(root);
-      const ElfFile::Variable* const variable = variable_of(root);
+      const ElfFile::Variable* variable = variable_of(root);
+      if (variable == nullptr && source != nullptr && deserves_detail(bytes_of(root)))
+        variable = named_twin(ownership_.roots()[root], *source, module);
       std::string_view member;
       if (variable == nullptr) {
         unnamed = {unnamed.empty() || address > unnamed.end + widest_gap ? address : unnamed.start, address + 1};
@@ -133,6 +135,16 @@ class HolderSorter {
     constexpr std::uint64_t least_unnamed = 1U << 20U;
     if (unnamed_bytes > std::max(least_unnamed, total_ / 50))
       warnings.add("holders_unnamed", {{"bytes", unnamed_bytes}, {"module", module.path}});
+  }
+
+  // The first variable that points to an object owns it. In a stripped file that may be a static one, while an
+  // exported one that points there too has a name.
+  const ElfFile::Variable* named_twin(const Root& root, NameSource& source, const TargetModule& module) const {
+    for (const Root& other : scan_.graph.roots()[static_cast<std::size_t>(RootRank::global)]) {
+      if (other.object != root.object || other.source != root.source) continue;
+      if (const ElfFile::Variable* const variable = source.variable_at(other.place - module.bias)) return variable;
+    }
+    return nullptr;
   }
 
   std::uint32_t part_in_thread(const RootSource& source, const Root& root) {

@@ -64,6 +64,17 @@ TEST_CASE("all that is lost is found, nothing that is held is called lost, and e
   CHECK(entry_named(report["sites"], "shop::parse_header")["lost"]["value"] == Approx(320 * count).epsilon(0.6));
 }
 
+TEST_CASE("of two variables that hold the same, the one that has a symbol is named") {
+  const auto [stripped, kept] = GENERATE(table<std::string, std::string>(
+      {{"_ZN4shop5chainE", "shop::same_chain"}, {"_ZN4shop10same_chainE", "shop::chain"}}));
+  const TempDir dir;
+  Words command = holders("twice");
+  const std::string program = dir / "program";
+  must_run({"objcopy", "--strip-symbol", stripped, std::exchange(command[0], program), program});
+  ReadyProcess target(command);
+  CHECK(json_of({"inspect", target.input()})["holders"][0]["name"] == kept);
+}
+
 TEST_CASE("a core gives the same, and says what it cannot know") {
   ReadyProcess target(holders("everything"));
   const json report = json_of({"inspect", target.gcore()});

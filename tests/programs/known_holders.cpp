@@ -60,6 +60,7 @@ std::uintptr_t tagged_list;
 char* interior;
 PackedRecord* packed;
 Link* chain;
+Link* same_chain;
 // Both buffers fill their slots, so the end of the one is the start of the other.
 std::vector<char> first_buffer;
 std::vector<char> second_buffer;
@@ -173,6 +174,7 @@ int main(int argc, char** argv) {
                                                    {"fragment", fragment},
                                                    {"busy", stay_busy},
                                                    {"local", call_holder},
+                                                   {"twice", [] { chain = same_chain = make_list(count); }},
                                                    {"chain", [] { chain = make_list(count, 8); }}};
   const auto mode = modes.find(argc > 2 ? argv[1] : "");
   if (mode == modes.end()) return 2;
