@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <jeheap/diff.hpp>
 #include <jeheap/lifetimes.hpp>
 #include <jeheap/top.hpp>
@@ -54,6 +55,8 @@ struct PageOptions {
   const Series* series = nullptr;
   /// Lines to show under the total, such as which files a diff compares or what a filter's pattern was.
   std::vector<std::string> notes = {};
+  /// Called with each warning that the page opens with.
+  std::function<void(const Warning&)> on_warning = {};
 };
 
 /// One HTML file of under 10 MB that needs no network. For a diff it shows the changes and their verdicts.

@@ -15,8 +15,8 @@ Profile subtract_profiles(const Profile& before, const Profile& after, const Dif
 Profile filter_profile(const Profile& profile, const Query& query);
 Lifetimes find_lifetimes(const AllocationLog& log, const Query& query);
 
-// The first two again, for a caller that has a view of the profile already and wants the call paths of more rows.
-Top top_of_view(const Profile& profile, View& view, std::size_t rows_with_callers);
-Changes changes_of_view(const Profile& difference, View& view, std::size_t rows_with_callers);
+// The first two again, for a caller that has a view of the profile already and wants the source lines of more rows.
+Top top_of_view(const Profile& profile, View& view, std::size_t rows_with_lines);
+Changes changes_of_view(const Profile& difference, View& view, std::size_t rows_with_lines);
 
 }  // namespace jeheap::detail

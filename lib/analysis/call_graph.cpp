@@ -12,50 +12,102 @@ namespace {
 
 double size_of(const Edge& edge) { return std::abs(edge.amount.net()); }
 
-std::vector<Edge> edges_as_met(const Paths& paths, bool each_time) {
-  std::vector<Edge> edges;
-  NumberMap<std::pair<std::uint32_t, PathId>> known;  // each edge's place, and the last path that had it
-  for (const PathId id : paths.rows.ids()) {
-    const auto path = paths.rows[id];
-    for (std::size_t i = 1; i < path.size(); ++i) {
-      const auto [entry, added] =
-          known.try_emplace(pair_key(path[i], path[i - 1]), static_cast<std::uint32_t>(edges.size()), PathId{});
-      if (added) edges.push_back({path[i], path[i - 1]});
-      if (std::exchange(entry.value().second, id) != id || each_time)
-        edges[entry->second.first].amount += paths.amounts[id];
+/// Adds up calls along paths. jemalloc sorts its stacks, so each mostly starts as the last did. A call therefore stays
+/// open while the paths share it, and gets their sum when it is closed.
+class EdgeSums {
+ public:
+  explicit EdgeSums(bool each_time) : each_time_(each_time) {}
+
+  /// The path must last until the next call.
+  void add(std::span<const RowId> path, const Amount& amount) {
+    const auto shared_rows = static_cast<std::size_t>(std::ranges::mismatch(path, last_).in1 - path.begin());
+    close_from(std::max<std::size_t>(shared_rows, 1) - 1);
+    for (std::size_t i = open_.size() + 1; i < path.size(); ++i) {
+      const auto [place, added] =
+          places_.try_emplace(pair_key(path[i], path[i - 1]), static_cast<std::uint32_t>(edges_.size()));
+      if (added) edges_.push_back({path[i], path[i - 1]}), times_open_.push_back(0);
+      ++times_open_[place->second];
+      open_.push_back({place->second});
+    }
+    if (!open_.empty()) open_.back().amount += amount;
+    last_ = path;
+  }
+
+  /// In the order met.
+  std::vector<Edge> finish() && {
+    close_from(0);
+    return std::move(edges_);
+  }
+
+ private:
+  struct OpenCall {
+    std::uint32_t edge;
+    Amount amount = {};  ///< Of the paths that end with it, and of the calls after it that have been closed.
+  };
+
+  void close_from(std::size_t depth) {
+    for (; open_.size() > depth; open_.pop_back()) {
+      const OpenCall& call = open_.back();
+      if (--times_open_[call.edge] == 0 || each_time_) edges_[call.edge].amount += call.amount;
+      if (open_.size() > 1) open_[open_.size() - 2].amount += call.amount;
     }
   }
-  return edges;
+
+  bool each_time_;
+  std::vector<Edge> edges_;
+  std::vector<std::uint32_t> times_open_;  ///< For each edge, which may recur in a path.
+  NumberMap<std::uint32_t> places_;
+  std::vector<OpenCall> open_;
+  std::span<const RowId> last_;
+};
+
+std::vector<Edge> edges_as_met(const Paths& paths, bool each_time) {
+  EdgeSums sums(each_time);
+  for (const PathId id : paths.rows.ids()) sums.add(paths.rows[id], paths.amounts[id]);
+  return std::move(sums).finish();
 }
 
 }  // namespace
 
 Paths collect_paths(View& view, bool compact) {
   const ProfileData& data = view.data();
-  const Table<StackId, Amount> amounts = amounts_by_stack(view, view.query().metric);
   // A nameless frame matches nothing in another build, and would part all that it calls into a fall and a rise.
   Table<ModuleId, bool> rebuilt;
   const Counterparts counterparts(data.modules);
   for (const ModuleId id : data.modules.ids()) rebuilt.add(counterparts.has_other_build(id));
-  const auto is_skipped = [&](SiteId id) {
-    const Site& site = view.sites()[id];
-    return compact && ((site.standard && !view.query().keep_std) ||
-                       (site.frame == nullptr && rebuilt[data.locations[site.location].module]));
-  };
+  Table<SiteId, std::uint8_t> is_skipped;
+  for (const Site& site : view.sites().all()) {
+    is_skipped.add(compact && ((site.standard && !view.query().keep_std) ||
+                               (site.frame == nullptr && rebuilt[data.locations[site.location].module])));
+  }
 
   Paths paths;
   std::vector<SiteId> frames;
   std::vector<RowId> rows;
-  for (const StackId stack : data.stacks.ids()) {
-    if (amounts[stack].is_zero() || !view.frames(stack, frames)) continue;
-    rows.clear();
+  for_each_stack(view, view.query().metric, [&](StackId stack, const Amount& amount) {
+    if (!view.frames(stack, frames)) return;
+    rows.resize(frames.size() + 1);
+    RowId* end = rows.data();
     for (const SiteId site : frames) {
-      if (rows.empty() || !is_skipped(site)) rows.push_back(view.row(site));
+      if (end == rows.data() || is_skipped[site] == 0) *end++ = view.row(site);
     }
-    if (rows.empty()) rows.push_back(view.intern(unknown_stack));
-    paths.add(rows, amounts[stack], stack);
-  }
+    if (frames.empty()) *end++ = view.intern(unknown_stack);
+    paths.add({rows.data(), end}, amount, stack);
+  });
   return paths;
+}
+
+bool reweigh(const View& view, Paths& paths) {
+  std::size_t next = 1;
+  bool has_others = false;
+  std::vector<SiteId> frames;
+  for_each_stack(view, view.query().metric, [&](StackId stack, const Amount& amount) {
+    if (next < paths.stacks.size() && paths.stacks[static_cast<PathId>(next)] == stack)
+      paths.amounts[static_cast<PathId>(next++)] = amount;
+    else
+      has_others = has_others || view.frames(stack, frames);
+  });
+  return !has_others && next == paths.stacks.size();
 }
 
 std::vector<Edge> collect_edges(const Paths& paths, bool each_time) {

@@ -13,9 +13,10 @@ enum class PathId : std::uint32_t {};
 /// Stacks as rows, innermost first, with their values. None is empty.
 struct Paths {
   Sequences<PathId, RowId> rows;
-  Table<PathId, Amount> amounts{1};
-
+  SharedTable<PathId, Amount> amounts;
   Table<PathId, StackId> stacks{1};
+
+  Paths() { amounts.resize(1); }
 
   void add(std::span<const RowId> path, const Amount& amount, StackId stack = {}) {
     stacks.add(stack);
@@ -26,6 +27,10 @@ struct Paths {
 
 /// With `compact`, the standard library's frames are left out between the others too, unless the query keeps them.
 Paths collect_paths(View& view, bool compact);
+
+/// Gives paths that were collected for another metric the values of the view's. Returns false, and leaves them of no
+/// use, unless the same stacks have a value in both, as they do for a heap's bytes and its objects.
+bool reweigh(const View& view, Paths& paths);
 
 /// How much room an amount takes in a picture. In a diff both sides count, so that what vanished still shows.
 inline double weight_of(const Amount& amount) { return amount.now.value + amount.base.value; }

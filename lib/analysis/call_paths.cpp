@@ -43,10 +43,7 @@ class RowStacks {
     load_callers(0);
   }
 
-  /// The weight of each source line at which the stacks are charged, in the order met.
-  [[nodiscard]] const KeyWeights& lines() const { return lines_; }
-
-  /// The same for their callers at that depth, where 0 stands for none.
+  /// The weight of each of their callers at that depth, in the order met. 0 stands for none.
   KeyWeights callers_at(std::size_t depth) {
     if (depth >= loaded_from_ + window) load_callers(depth);
     KeyWeights weights;
@@ -81,8 +78,6 @@ class RowStacks {
     std::vector<SiteId> frames;
     for (Stack& stack : stacks_) {
       view_->frames(stack.id, frames);
-      const Frame* const frame = frames.empty() ? nullptr : view_->sites()[frames[0]].frame;
-      if (from == 0) lines_.add(frame != nullptr ? pair_key(frame->file, frame->line) : 0, stack.weight);
       stack.callers = {};
       for (std::size_t i = row_is_frame ? 1 : 0, depth = 0; i < frames.size() && depth < from + window; ++i) {
         if (!query.keep_std && view_->sites()[frames[i]].standard) continue;
@@ -96,7 +91,6 @@ class RowStacks {
   View* view_;
   std::vector<Stack> stacks_;
   std::size_t loaded_from_ = 0;
-  KeyWeights lines_;
 };
 
 // Adds the heaviest caller at each depth, from that one on, while it holds `least` of the row.
@@ -137,19 +131,25 @@ std::vector<CallerBranch> main_branches(const View& view, RowStacks& all) {
   return {};
 }
 
-CallPath follow(View& view, RowStacks branches) {
-  CallPath path;
-  const std::uint64_t line = branches.lines().heaviest().first;
-  path.file = view.data().text(static_cast<StringId>(line >> 32U));
+// Sets the source line at which most of the samples are charged.
+void find_line(const View& view, const Rollup& rollup, std::span<const SampleId> samples, double self, CallPath& path) {
+  const ProfileData& data = view.data();
+  KeyWeights lines;
+  for (const SampleId id : samples) {
+    const SiteId site = rollup.charged[data.samples[id].stack];
+    const Frame* const frame = site == Rollup::no_frames ? nullptr : view.sites()[site].frame;
+    lines.add(frame != nullptr ? pair_key(frame->file, frame->line) : 0,
+              data.amount(id, view.query().metric).net() / self);
+  }
+  const std::uint64_t line = lines.heaviest().first;
+  path.file = data.text(static_cast<StringId>(line >> 32U));
   path.line = static_cast<std::uint32_t>(line);
-  path.branches = main_branches(view, branches);
-  descend(view, std::move(branches), 0, 0, path);
-  return path;
 }
 
 }  // namespace
 
-std::vector<CallPath> heaviest_paths(View& view, const Rollup& rollup, const std::vector<RowId>& rows) {
+std::vector<CallPath> heaviest_paths(View& view, const Rollup& rollup, const std::vector<RowId>& rows,
+                                     std::size_t with_callers) {
   const ProfileData& data = view.data();
   NumberMap<std::vector<SampleId>> samples;
   for (const RowId row : rows) samples[index_of(row)] = {};
@@ -161,7 +161,13 @@ std::vector<CallPath> heaviest_paths(View& view, const Rollup& rollup, const std
   std::vector<CallPath> paths;
   for (const RowId row : rows) {
     const double self = rollup.rows[row].self.net();
-    paths.push_back(self == 0 ? CallPath{} : follow(view, RowStacks(view, samples[index_of(row)], self)));
+    CallPath& path = paths.emplace_back();
+    if (self == 0) continue;
+    find_line(view, rollup, samples[index_of(row)], self, path);
+    if (paths.size() > with_callers) continue;
+    RowStacks stacks(view, samples[index_of(row)], self);
+    path.branches = main_branches(view, stacks);
+    descend(view, std::move(stacks), 0, 0, path);
   }
   return paths;
 }

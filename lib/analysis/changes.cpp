@@ -40,7 +40,7 @@ Changes find_changes(const Profile& difference, const Query& query) {
   return changes_of_view(difference, view, Top::rows_with_callers);
 }
 
-Changes changes_of_view(const Profile& difference, View& view, std::size_t rows_with_callers) {
+Changes changes_of_view(const Profile& difference, View& view, std::size_t rows_with_lines) {
   const Query& query = view.query();
   const ChangeJudge judged(view);
   const Rollup& rollup = judged.rollup;
@@ -73,7 +73,7 @@ Changes changes_of_view(const Profile& difference, View& view, std::size_t rows_
     row.change = subtract(comparison.after, comparison.before);
     row.verdict = comparison.verdict;
   }
-  add_call_paths(view, rollup, std::move(ids), rows_with_callers, result.rows);
+  add_call_paths(view, rollup, std::move(ids), rows_with_lines, result.rows);
   return result;
 }
 

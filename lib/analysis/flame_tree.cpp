@@ -1,7 +1,9 @@
 #include "analysis/flame_tree.hpp"
 
 #include <algorithm>
+#include <array>
 #include <queue>
+#include <utility>
 
 namespace jeheap::detail {
 namespace {
@@ -22,73 +24,127 @@ struct Branch {
 /// Grows a tree from its heaviest tip, so that the light branches of a large profile are never built.
 class TreeGrower {
  public:
-  TreeGrower(const Paths& paths, const Table<StackId, Amount>& bytes, bool bottom_up, bool is_judged)
-      : paths_(paths), bytes_(bytes), bottom_up_(bottom_up), is_judged_(is_judged) {
-    Tip root;
+  TreeGrower(const Paths& paths, std::size_t row_count, bool bottom_up)
+      : paths_(paths), bottom_up_(bottom_up), tallies_(row_count), owners_(paths.rows.size()) {
+    members_.reserve(paths.rows.size());
     for (const PathId id : paths.rows.ids()) {
-      if (id == PathId{}) continue;
-      order_.emplace_back(RowId{}, id);
-      add_path(id, root.branch);
+      if (id != PathId{}) members_.push_back({id, static_cast<float>(weight_of(paths.amounts[id]))});
     }
-    root.end = order_.size();
-    tips_.push(root);
+    tips_.push({.end = members_.size()});
   }
 
-  std::vector<Branch> grow(std::size_t most) && {
+  /// The branches have no figures yet.
+  std::vector<Branch> grow(std::size_t most) {
     while (!tips_.empty() && branches_.size() < most) {
       const Tip tip = tips_.top();
       tips_.pop();
-      branches_.push_back(tip.branch);
+      branches_.push_back({tip.parent, tip.row});
       split(tip);
+    }
+    for (; !tips_.empty(); tips_.pop()) {
+      for (const Member& member : members_of(tips_.top())) owners_[member.path] = {tips_.top().parent, false};
     }
     return std::move(branches_);
   }
 
+  /// The last branch of the grown tree that a path runs along.
+  struct Owner {
+    std::uint32_t branch = 0;
+    bool ends_there = false;
+  };
+  [[nodiscard]] Owner owner_of(PathId path) const { return owners_[path]; }
+
  private:
-  /// A branch that is not in the tree yet. Its paths are those from `begin` to `end` in `order_`.
+  // Looking up a path is a cache miss, so each member carries its next few rows.
+  static constexpr std::size_t window = 6;
+
+  struct Member {
+    PathId path;
+    float weight;  ///< It only ranks the tips.
+    std::array<RowId, window> rows = {};
+  };
+
+  /// A branch that is not in the tree yet. Its paths are the members from `begin` to `end`.
   struct Tip {
-    Branch branch;
+    std::uint32_t parent = 0;
+    RowId row = {};
+    double weight = 0;
     std::size_t begin = 0;
     std::size_t end = 0;
     std::size_t depth = 0;
 
     bool operator<(const Tip& other) const {
-      return std::tuple(weight_of(branch.part.amount), other.depth, other.begin) <
-             std::tuple(weight_of(other.branch.part.amount), depth, begin);
+      return std::tuple(weight, other.depth, other.begin) < std::tuple(other.weight, depth, begin);
     }
   };
 
-  void add_path(PathId path, Branch& branch) const {
-    branch.part.amount += paths_.amounts[path];
-    if (bytes_.size() != 0) branch.part.bytes += bytes_[paths_.stacks[path]];
-    if (is_judged_) branch.fingerprint += fingerprint_of(path);
+  /// Of the members that go on to one row.
+  struct Tally {
+    double weight = 0;
+    std::size_t count = 0;
+    std::size_t next_place = 0;
+  };
+
+  std::span<Member> members_of(const Tip& tip) { return std::span(members_).subspan(tip.begin, tip.end - tip.begin); }
+
+  void load_windows(std::span<Member> members, std::size_t from) const {
+    // Finding a batch of paths before reading any lets their misses overlap.
+    constexpr std::size_t batch = 32;
+    std::array<std::span<const RowId>, batch> paths;
+    for (std::size_t count = 0; (count = std::min(batch, members.size())) != 0; members = members.subspan(count)) {
+      for (std::size_t i = 0; i < count; ++i) {
+        paths[i] = paths_.rows[members[i].path];
+        if (from < paths[i].size()) __builtin_prefetch(&at(paths[i], from));
+      }
+      for (std::size_t i = 0; i < count; ++i) {
+        for (std::size_t depth = from; RowId & row : members[i].rows)
+          row = depth < paths[i].size() ? at(paths[i], depth++) : RowId{};
+      }
+    }
   }
 
-  /// Sorts the tip's paths by their next row, and makes a tip of each run.
+  [[nodiscard]] const RowId& at(std::span<const RowId> path, std::size_t depth) const {
+    return path[bottom_up_ ? depth : path.size() - 1 - depth];
+  }
+
+  /// Groups the tip's members by their next row, and makes a tip of each group.
   void split(const Tip& tip) {
-    const auto members = std::span(order_).subspan(tip.begin, tip.end - tip.begin);
-    for (auto& [next, id] : members) {
-      const auto path = paths_.rows[id];
-      next = tip.depth >= path.size() ? RowId{} : path[bottom_up_ ? tip.depth : path.size() - 1 - tip.depth];
+    const std::span<Member> members = members_of(tip);
+    const std::size_t slot = tip.depth % window;
+    if (slot == 0) load_windows(members, tip.depth);
+    std::vector<RowId> rows;
+    for (const Member& member : members) {
+      Tally& tally = tallies_[member.rows[slot]];
+      if (tally.count++ == 0) rows.push_back(member.rows[slot]);
+      tally.weight += member.weight;
     }
-    // Along a trunk, all paths have the same next row.
-    if (!std::ranges::is_sorted(members)) std::ranges::sort(members);
-    for (std::size_t at = tip.begin; at < tip.end;) {
-      Tip child{.branch = {branches_.size() - 1, order_[at].first}, .begin = at, .depth = tip.depth + 1};
-      for (; at < tip.end && order_[at].first == child.branch.row; ++at) add_path(order_[at].second, child.branch);
-      child.end = at;
-      if (child.branch.row == RowId{})
-        branches_.back().ending = child.branch.part.amount;
-      else
+    std::ranges::sort(rows);
+    for (std::size_t place = tip.begin; const RowId row : rows) {
+      tallies_[row].next_place = place;
+      place += tallies_[row].count;
+    }
+    if (rows.size() > 1) {
+      unsorted_.assign(members.begin(), members.end());
+      for (const Member& member : unsorted_) members_[tallies_[member.rows[slot]].next_place++] = member;
+    }
+    const auto branch = static_cast<std::uint32_t>(branches_.size() - 1);
+    for (std::size_t begin = tip.begin; const RowId row : rows) {
+      const Tally tally = std::exchange(tallies_[row], {});
+      const Tip child{branch, row, tally.weight, begin, begin + tally.count, tip.depth + 1};
+      begin = child.end;
+      if (row != RowId{})
         tips_.push(child);
+      else
+        for (const Member& member : members_of(child)) owners_[member.path] = {branch, true};
     }
   }
 
   const Paths& paths_;
-  const Table<StackId, Amount>& bytes_;
   bool bottom_up_;
-  bool is_judged_;
-  std::vector<std::pair<RowId, PathId>> order_;
+  std::vector<Member> members_;
+  std::vector<Member> unsorted_;
+  Table<RowId, Tally> tallies_;  ///< They are all zero between splits.
+  Table<PathId, Owner> owners_;
   std::priority_queue<Tip> tips_;
   std::vector<Branch> branches_;
 };
@@ -114,16 +170,31 @@ std::vector<Verdict> verdicts_of(const std::vector<Branch>& branches, const Path
 
 }  // namespace
 
-FlameTrees::FlameTrees(View& view) : paths(collect_paths(view, true)), view_(view) {
+FlameTrees::FlameTrees(View& view, const Paths& paths) : view_(view), paths_(paths) {
   if (!view.data().is_diff()) return;
   if (const auto metric = judge_.emplace(view).bytes_metric) bytes_ = amounts_by_stack(view, *metric);
 }
 
 std::vector<FlameNode> FlameTrees::build(bool bottom_up, std::size_t most_nodes) const {
-  const std::vector<Branch> branches =
-      TreeGrower(paths, bytes_, bottom_up, judge_.has_value()).grow(judge_ ? largest : most_nodes);
+  TreeGrower grower(paths_, view_.row_count(), bottom_up);
+  std::vector<Branch> branches = grower.grow(judge_ ? largest : most_nodes);
+  for (const PathId path : paths_.rows.ids()) {
+    if (path == PathId{}) continue;
+    const auto [owner, ends_there] = grower.owner_of(path);
+    Branch& branch = branches[owner];
+    branch.part.amount += paths_.amounts[path];
+    if (ends_there) branch.ending += paths_.amounts[path];
+    if (bytes_.size() != 0) branch.part.bytes += bytes_[paths_.stacks[path]];
+    if (judge_) branch.fingerprint += fingerprint_of(path);
+  }
+  for (auto child = branches.rbegin(); child + 1 != branches.rend(); ++child) {
+    Branch& parent = branches[child->parent];
+    parent.part.amount += child->part.amount;
+    parent.part.bytes += child->part.bytes;
+    parent.fingerprint += child->fingerprint;
+  }
   const std::vector<Verdict> verdicts =
-      judge_ ? verdicts_of(branches, paths, *judge_) : std::vector(branches.size(), Verdict::noise);
+      judge_ ? verdicts_of(branches, paths_, *judge_) : std::vector(branches.size(), Verdict::noise);
   const Estimator estimator(view_.data(), view_.query().metric);
   std::vector<FlameNode> nodes;
   for (const Branch& branch : std::span(branches).first(std::min(branches.size(), most_nodes))) {

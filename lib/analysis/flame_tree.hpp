@@ -15,13 +15,13 @@ struct FlameNode {
   Verdict verdict = Verdict::noise;  ///< Only in a diff.
 };
 
-/// A view's call trees. The view must group by frames, and must outlive this.
+/// The call trees of a view's paths. The view must group by frames. Both must outlive this.
 class FlameTrees {
  public:
   /// No tree is drawn with more nodes.
   static constexpr std::size_t largest = 20'000;
 
-  explicit FlameTrees(View& view);
+  FlameTrees(View& view, const Paths& paths);
 
   /// The widest nodes, parents first. `bottom_up` puts the innermost frames next to the root.
   ///
@@ -29,10 +29,9 @@ class FlameTrees {
   /// as one family, which is the same however many of them are asked for.
   [[nodiscard]] std::vector<FlameNode> build(bool bottom_up, std::size_t most_nodes = largest) const;
 
-  const Paths paths;
-
  private:
   const View& view_;
+  const Paths& paths_;
   std::optional<ChangeJudge> judge_;
   Table<StackId, Amount> bytes_;  ///< Empty unless the judge wants them.
 };

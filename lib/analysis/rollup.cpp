@@ -31,7 +31,8 @@ Table<StackId, Amount> amounts_by_stack(const View& view, Metric metric) {
   return amounts;
 }
 
-Rollup::Rollup(View& view, Metric metric) : modules(view.data().modules.size()), charged(view.data().stacks.size()) {
+Rollup::Rollup(View& view, Metric metric)
+    : modules(view.data().modules.size()), charged(view.data().stacks.size(), dropped) {
   const ProfileData& data = view.data();
   const auto module_of = [&](SiteId site) { return data.locations[view.sites()[site].location].module; };
   std::vector<SiteId> frames;
@@ -51,7 +52,7 @@ Rollup::Rollup(View& view, Metric metric) : modules(view.data().modules.size()),
       *next++ = row;
     }
     if (frames.empty()) path.push_back(view.intern(unknown_stack));
-    charged[stack] = path[0];
+    charged[stack] = frames.empty() ? no_frames : frames[0];
     if (!view.groups_by_label()) sums.add(path, amount);
     if (frames.empty()) return;
     row_modules[index_of(path[0])] = module_of(frames[0]);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <jeheap/top.hpp>
 #include <string>
 #include <vector>
 
@@ -46,8 +47,11 @@ struct Rollup {
 
   /// The row that a sample is charged to, or none if the view drops it.
   RowId row_of(View& view, const Sample& sample) const {
-    if (!view.keeps(sample.labels) || charged[sample.stack] == RowId{}) return {};
-    return view.groups_by_label() ? view.row(sample.labels) : charged[sample.stack];
+    const SiteId site = charged[sample.stack];
+    if (!view.keeps(sample.labels) || site == dropped) return {};
+    return view.groups_by_label() ? view.row(sample.labels)
+           : site == no_frames    ? view.intern(unknown_stack)
+                                  : view.row(site);
   }
 
   /// A row's self value, or its cumulative one if the query asks for that.
@@ -59,7 +63,10 @@ struct Rollup {
   Table<RowId, RowSums> rows;
   NumberMap<ModuleId> row_modules;  ///< For each row, the module of a frame that is charged to it.
   Table<ModuleId, ModuleSums> modules;
-  Table<StackId, RowId> charged;  ///< Each stack's row, or none if the stack is dropped.
+
+  static constexpr SiteId dropped{~0U};
+  static constexpr SiteId no_frames{~1U};
+  Table<StackId, SiteId> charged;  ///< The frame that each stack is charged to, or one of those two.
 };
 
 /// The profile's warnings, then for each module how much memory lacks names and what would mend that.
@@ -75,8 +82,10 @@ struct CallPath {
   unsigned line = 0;
 };
 
-/// For each row, follows from callee to caller the branch that holds most of its self value.
-std::vector<CallPath> heaviest_paths(View& view, const Rollup& rollup, const std::vector<RowId>& rows);
+/// For each row, follows from callee to caller the branch that holds most of its self value. The rows after the first
+/// `with_callers` get only their source line.
+std::vector<CallPath> heaviest_paths(View& view, const Rollup& rollup, const std::vector<RowId>& rows,
+                                     std::size_t with_callers = ~std::size_t{0});
 
 /// Cuts `rows` to the query's limit, and returns how many were cut.
 template <typename Row>
@@ -107,12 +116,12 @@ void set_call_path(CallPath path, Row& row) {
   row.line = path.line;
 }
 
-/// Fills in the call paths of the leading rows, which stand for `ids`.
+/// Fills in the source lines of the first `count` rows, which stand for `ids`, and the callers of the leading ones.
 template <typename Row>
 void add_call_paths(View& view, const Rollup& rollup, std::vector<RowId> ids, std::size_t count,
                     std::vector<Row>& rows) {
   if (ids.size() > count) ids.resize(count);
-  std::vector<CallPath> paths = heaviest_paths(view, rollup, ids);
+  std::vector<CallPath> paths = heaviest_paths(view, rollup, ids, Top::rows_with_callers);
   for (std::size_t i = 0; i < paths.size(); ++i) set_call_path(std::move(paths[i]), rows[i]);
 }
 

@@ -32,7 +32,7 @@ Top find_top(const Profile& profile, const Query& query) {
   return top_of_view(profile, view, Top::rows_with_callers);
 }
 
-Top top_of_view(const Profile& profile, View& view, std::size_t rows_with_callers) {
+Top top_of_view(const Profile& profile, View& view, std::size_t rows_with_lines) {
   const Query& query = view.query();
   const Rollup rollup(view, query.metric);
   const Estimator estimator(view.data(), query.metric);
@@ -57,7 +57,7 @@ Top top_of_view(const Profile& profile, View& view, std::size_t rows_with_caller
     row.cumulative = estimator.net(rollup.rows[id].cumulative);
   }
   add_row_ages(view, rollup, ids, result.rows);
-  add_call_paths(view, rollup, std::move(ids), rows_with_callers, result.rows);
+  add_call_paths(view, rollup, std::move(ids), rows_with_lines, result.rows);
   for (const ModuleSums& module : rollup.modules) result.unnamed += module.unnamed.net();
   Warnings warnings = warnings_for(view, rollup);
   warn_of_few_samples(view.data(), warnings);

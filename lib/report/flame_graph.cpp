@@ -36,7 +36,7 @@ std::string draw_flame_graph(const Profile& profile, const Query& query) {
   const ProfileData& data = data_of(profile);
   const Query by_frame = grouped_by_frame(query);
   View view(data, by_frame);
-  const std::vector<FlameNode> nodes = FlameTrees(view).build(false);
+  const std::vector<FlameNode> nodes = FlameTrees(view, collect_paths(view, true)).build(false);
 
   struct Place {
     double next_x = margin;  // for its next child

@@ -47,13 +47,14 @@ Profile among_others(const Profile& profile) {
 
 class PageBuilder {
  public:
-  PageBuilder(const Profile& profile, const PageOptions& options, std::size_t detail)
+  PageBuilder(const Profile& profile, const PageOptions& options, std::size_t detail, Warnings& warnings)
       : profile_(profile),
         data_(data_of(profile)),
         options_(options),
         query_(by_function(options.query)),
         series_(series_with_dumps(options)),
-        detail_(detail) {
+        detail_(detail),
+        warnings_(warnings) {
     data_.require(query_.metric);
     for (const Metric metric : all_metrics) {
       if (metric == query_.metric || (data_.has(metric) && !(series_ && series_->history->lacking[index_of(metric)])))
@@ -71,18 +72,17 @@ class PageBuilder {
              {"hasHistory", has_history()},
              {"start", Json()},
              {"samples", Json()}};
-    for (const char* list :
-         {"metrics", "labels", "programs", "processes", "samplings", "views", "timelines", "warnings"})
+    for (const char* list : {"metrics", "labels", "programs", "processes", "samplings", "views", "timelines"})
       page_[list] = Json::array();
     for (const Metric metric : metrics_) page_["metrics"].push_back(to_string(metric));
     page_["programs"].push_back({{"name", shortened(data_.known_name(), longest_label)}, {"processesLeftOut", 0}});
     if (processes_) processes_->add_to(page_, metrics_, query_, names_);
     if (has_history() && options_.title.empty()) page_["title"] = page_["programs"][0]["name"];
-    if (has_history()) page_["warnings"] = page_warnings(series_->warnings.details());
+    if (has_history()) warnings_ = series_->warnings;
+    page_["warnings"] = page_warnings(warnings_.details());
 
     add_labels();
     const Subject opening = has_history() ? add_programs() : add_lone_profile();
-    page_["opening"] = opening.selection;
     if (options_.trend) add_timelines(*options_.trend);
     if (!add_samples()) add_label_views(opening);
     names_.add_to(page_);
@@ -167,6 +167,8 @@ class PageBuilder {
     for (const Metric metric : metrics_) {
       if (!data.has(metric)) continue;
       Json view = views.write(metric, label || metric == query_.metric ? detail : detail / 2, names_);
+      if (!label && metric == query_.metric && subject.selection == page_["opening"])
+        warnings_.add_all(views.warnings, Warnings::no_limit);
       view.update(subject.selection);
       view["label"] = label ? Json(*label) : Json();
       view["facts"] = facts_of(data);
@@ -178,6 +180,7 @@ class PageBuilder {
   /// Returns what the page opens on.
   Subject add_lone_profile() {
     Subject subject{profile_, selection(0, "")};
+    page_["opening"] = subject.selection;
     add_views(subject, {}, detail_);
     return subject;
   }
@@ -220,6 +223,7 @@ class PageBuilder {
       subjects.insert(subjects.begin(), {peak.profile, processes_->selection_of(*process, *peak.entry)});
       page_["opensOnPeak"] = true;
     }
+    page_["opening"] = subjects[0].selection;
     for (const Subject& subject : subjects)
       add_views(subject, {}, &subject == subjects.data() ? detail_ : detail_ / (2 * subjects.size()));
     return subjects[0];
@@ -307,6 +311,7 @@ class PageBuilder {
   const Query query_;
   const SeriesData* series_;
   std::size_t detail_;
+  Warnings& warnings_;
   std::vector<Metric> metrics_;
   std::unique_ptr<PageProcesses> processes_;
   std::vector<LabelChoice> labels_;  ///< The values of every menu, one menu after another.
@@ -318,8 +323,9 @@ class PageBuilder {
 
 }  // namespace
 
-Json page_data(const Profile& profile, const PageOptions& options, std::size_t detail) {
-  return PageBuilder(profile, options, detail).build();
+Json page_data(const Profile& profile, const PageOptions& options, std::size_t detail, Warnings& warnings) {
+  warnings = {};
+  return PageBuilder(profile, options, detail, warnings).build();
 }
 
 }  // namespace jeheap::detail

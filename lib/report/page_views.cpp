@@ -27,24 +27,17 @@ Json remarks_of(const Top& top, PageNames& names) {
 
 class ViewWriter {
  public:
-  ViewWriter(const Profile& profile, View& frames, PageNames& names)
-      : profile_(profile),
-        query_(frames.query()),
-        frames_(frames),
-        trees_(frames),
-        is_drawn_(frames.row_count()),
-        names_(names) {
-    for (const PathId path : trees_.paths.rows.ids()) {
-      for (const RowId row : trees_.paths.rows[path]) is_drawn_[row] = 1;
-    }
-  }
+  ViewWriter(const Profile& profile, View& frames, const Paths& paths, const Table<RowId, std::uint8_t>& is_drawn,
+             PageNames& names)
+      : profile_(profile), query_(frames.query()), frames_(frames), paths_(paths), is_drawn_(is_drawn), names_(names) {}
 
-  Json write(std::size_t detail) && {
+  Json write(std::size_t detail, std::vector<Warning>& warnings) && {
     view_ = {{"metric", to_string(query_.metric)}, {"rows", Json::array()}, {"edges", Json::array()}};
-    data_of(profile_).is_diff() ? add_changes() : add_holders();
-    view_["down"] = tree(trees_.build(false, detail + 1));
-    view_["up"] = tree(trees_.build(true, detail + 1));
-    const auto [edges, left_out] = heaviest_edges(trees_.paths, detail);
+    warnings = data_of(profile_).is_diff() ? add_changes() : add_holders();
+    const FlameTrees trees(frames_, paths_);
+    view_["down"] = tree(trees.build(false, detail + 1));
+    view_["up"] = tree(trees.build(true, detail + 1));
+    const auto [edges, left_out] = heaviest_edges(paths_, detail);
     for (const Edge& edge : edges) {
       view_["edges"].push_back(
           {names_(frames_.name(edge.caller)), names_(frames_.name(edge.callee)), page_number(edge.amount.net())});
@@ -64,12 +57,13 @@ class ViewWriter {
   Json& add_row(const Row& row, const Estimate& self) {
     Json& added = view_["rows"].emplace_back(page_row(row, names_));
     added["self"] = page_estimate(self);
-    if (view_["rows"].size() <= Top::rows_with_callers && !row.callers.empty())
+    if (!row.callers.empty())
       added["paths"] = page_paths(row, self.value, query_.metric, data_of(profile_).is_diff(), names_);
     return added;
   }
 
-  void add_holders() {
+  /// This and the next return the warnings.
+  std::vector<Warning> add_holders() {
     // Every row gets its source line, as a small one may be the one that grows.
     const Top holders = top_of_view(profile_, frames_, query_.limit);
     view_.update({{"total", page_estimate(holders.total)}, {"rowsLeftOut", holders.omitted}});
@@ -77,9 +71,10 @@ class ViewWriter {
     for (const TopRow& row : holders) {
       if (is_drawn(row.name)) add_row(row, row.self)["cumulative"] = page_estimate(row.cumulative);
     }
+    return holders.warning_details;
   }
 
-  void add_changes() {
+  std::vector<Warning> add_changes() {
     const Changes own = changes_of_view(profile_, frames_, query_.limit);
     view_.update({{"total", page_estimate(own.change)},
                   {"before", page_number(own.before.value)},
@@ -96,11 +91,12 @@ class ViewWriter {
                    {"verdict", to_string(row.verdict)}});
     }
     add_cumulative_changes(places);
+    return own.warning_details;
   }
 
   /// This also gives rows to the functions that only call others.
   void add_cumulative_changes(const std::map<std::string_view, std::size_t>& places) {
-    const Table<RowId, RowSums> sums = sum_rows(trees_.paths, frames_.row_count());
+    const Table<RowId, RowSums> sums = sum_rows(paths_, frames_.row_count());
     Query cumulative = query_;
     cumulative.cumulative = true;
     cumulative.limit = 0;
@@ -136,8 +132,8 @@ class ViewWriter {
   const Profile& profile_;
   const Query& query_;
   View& frames_;
-  const FlameTrees trees_;
-  Table<RowId, std::uint8_t> is_drawn_;
+  const Paths& paths_;
+  const Table<RowId, std::uint8_t>& is_drawn_;
   PageNames& names_;
   Json view_;
 };
@@ -147,7 +143,16 @@ class ViewWriter {
 Json PageViews::write(Metric metric, std::size_t detail, PageNames& names) {
   query_.metric = metric;
   query_.limit = detail / 4 + 1;
-  return ViewWriter(profile_, frames_, names).write(detail);
+  if (!reweigh(frames_, paths_)) {
+    // Two sets at once would be the peak of our memory.
+    paths_ = {};
+    paths_ = collect_paths(frames_, true);
+    is_drawn_ = Table<RowId, std::uint8_t>(frames_.row_count());
+    for (const PathId path : paths_.rows.ids()) {
+      for (const RowId row : paths_.rows[path]) is_drawn_[row] = 1;
+    }
+  }
+  return ViewWriter(profile_, frames_, paths_, is_drawn_, names).write(detail, warnings);
 }
 
 Json page_remarks(const Profile& dump, Query query, PageNames& names) {

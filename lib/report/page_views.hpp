@@ -1,13 +1,14 @@
 #pragma once
 
-#include "analysis/view.hpp"
+#include "analysis/call_graph.hpp"
 #include "report/page_json.hpp"
 #include "report/row_text.hpp"
 
 namespace jeheap::detail {
 
-/// Writes the `View`s of lib/report/page/data.js for one profile and query. Naming a profile's rows is much of the
-/// work, so its metrics share that. Throws `Error` if the query names a thread or a label that the profile lacks.
+/// Writes the `View`s of lib/report/page/data.js for one profile and query. Naming a profile's rows and listing its
+/// paths is much of the work, so its metrics share that. Throws `Error` if the query names a thread or a label that the
+/// profile lacks.
 class PageViews {
  public:
   PageViews(const Profile& profile, Query query)
@@ -19,10 +20,15 @@ class PageViews {
   /// have, and the rest scales with it.
   Json write(Metric metric, std::size_t detail, PageNames& names);
 
+  /// Those of the view that was written last, with none left out.
+  std::vector<Warning> warnings;
+
  private:
   Profile profile_;
   Query query_;
   View frames_;
+  Paths paths_;
+  Table<RowId, std::uint8_t> is_drawn_;  ///< Whether a row is on any of those.
 };
 
 /// What only `top` can say of one dump, though the page can add up its samples: ages, RSS's parts and warnings.

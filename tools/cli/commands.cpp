@@ -56,24 +56,12 @@ Profile selected(const Profile& profile, Query query) {
 }
 
 // What a report would have said about its input.
-std::vector<Warning> remarks_on(const Profile& profile, const Arguments& arguments) {
+void print_remarks(const Profile& profile, const Arguments& arguments) {
   Query query = arguments.query;
   query.limit = 1;
   const bool look_for_gaps =
       query.metric != Metric::inuse_space || (!arguments.no_symbolize && profile.has(query.metric));
-  return look_for_gaps ? top(profile, query).warning_details : profile.warning_details();
-}
-
-void print_remarks(const Profile& profile, const Arguments& arguments) {
-  for (const Warning& warning : remarks_on(profile, arguments)) print_warnings({warning.message});
-}
-
-// Unless it is of a diff, the page has every program, and each moment apart from the mean.
-void print_page_remarks(const Profile& profile, const Arguments& arguments) {
-  for (const Warning& warning : remarks_on(profile, arguments)) {
-    const bool is_moot = detail::has_code(warning, "one_program_shown") || detail::has_code(warning, "exit_in_mean");
-    if (!is_moot || !arguments.reading.base.empty()) print_warnings({warning.message});
-  }
+  print_warnings(look_for_gaps ? top(profile, query).warnings : profile.warnings());
 }
 
 // What only the command line knows of a page's subject.
@@ -233,14 +221,19 @@ int run_report(const Arguments& given) {
   const Arguments arguments = fitted_to(profile, given);
   all_rows.metric = arguments.query.metric;
   PageOptions options{.query = all_rows, .title = given.title, .series = &series, .notes = page_notes(given)};
-  print_page_remarks(profile, arguments);
+  std::vector<std::string> warnings;
+  options.on_warning = [&](const Warning& warning) {
+    if (!given.no_symbolize || !detail::has_code(warning, "not_symbolized")) warnings.push_back(warning.message);
+  };
   const auto draw = [&] {
     Progress progress;
     progress.set("drawing the page");
     if (series.has_trend()) options.trend = series.trend();
     return to_html(profile, options);
   };
-  write_output(draw(), arguments);
+  const std::string page = draw();
+  print_warnings(warnings);
+  write_output(page, arguments);
   return 0;
 }
 
