@@ -167,11 +167,13 @@ void stress(const std::string& /*unused*/) {
   });
   repeat([] { dlclose(dlopen("libresolv.so.2", RTLD_NOW)); });
   const std::shared_ptr<void> stopper(nullptr, [&](void*) { stop = true; });
+  // jemalloc 5.2 forks without its extents' locks, so there any malloc in the child can hang, also without jeheap.
+  const bool child_can_allocate = !jeheap::status().jemalloc_version.starts_with("5.2");
   for (int forks = 0; forks < 100 || snapshots < 1000; ++forks) {
     const pid_t child = fork();
     if (child == 0) {
       alarm(20);
-      _exit(jeheap::snapshot().metadata().pid == getpid() ? 0 : 1);
+      _exit(!child_can_allocate || jeheap::snapshot().metadata().pid == getpid() ? 0 : 1);
     }
     int status = 0;
     require(waitpid(child, &status, 0) == child && status == 0, "a forked child could not take a snapshot");
