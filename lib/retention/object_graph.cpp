@@ -28,7 +28,10 @@ void ObjectGraph::scan_roots(std::uint64_t address, std::string_view bytes, Root
 
 void ObjectGraph::add_root(Root root, RootRank rank) {
   has_root_.resize(objects.slot_count());
-  if (root.object == no_object || has_root_[root.object]) return;
+  if (root.object == no_object) return;
+  // A second variable may have the name that the first lacks. A table full of one pointer must not fill our memory.
+  constexpr std::size_t most_twins = 100'000;
+  if (has_root_[root.object] && (rank != RootRank::global || ++twins_ > most_twins)) return;
   has_root_[root.object] = rank != RootRank::doubtful;
   roots_.at(static_cast<std::size_t>(rank)).push_back(root);
 }

@@ -36,7 +36,8 @@ class ObjectGraph {
   /// Takes in the pointers in all or part of an object. Objects must come in the order of their ids. Throws `Error`
   /// beyond four billion pointers.
   void scan_object(ObjectId object, std::string_view bytes);
-  /// Takes in the pointers in memory outside the heap. An object keeps only the first root that is found for it.
+  /// Takes in the pointers in memory outside the heap. An object keeps the first root that is found for it, and
+  /// of the others only variables.
   void scan_roots(std::uint64_t address, std::string_view bytes, RootRank rank, std::uint32_t source);
   void add_root(Root root, RootRank rank);
 
@@ -59,6 +60,7 @@ class ObjectGraph {
   std::deque<BufferEnd> buffer_ends_;
   std::array<std::vector<Root>, static_cast<std::size_t>(RootRank::allocator) + 1> roots_;
   std::vector<bool> has_root_;
+  std::size_t twins_ = 0;
 };
 
 }  // namespace jeheap::detail
