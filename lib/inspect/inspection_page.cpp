@@ -67,7 +67,7 @@ Json holders_of(const Inspection& inspection, std::size_t most) {
 
 std::string inspection_page(const Inspection& inspection) {
   const PageOptions options{.query = {.keep_std = true},
-                            .title = "What holds the memory of " + inspection.profile.name()};
+                            .title = inspection.profile.name() + ": what holds the memory"};
   std::size_t most = 2000;
   std::string holders = embedded(holders_of(inspection, most));
   while (holders.size() > largest_page_holders && most > 0) holders = embedded(holders_of(inspection, most /= 2));

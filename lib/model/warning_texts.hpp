@@ -183,7 +183,7 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "{needed}."},
     {"uneven_dumps_left_out",
      "dumps at a peak, a threshold or exit are left out of the trend, as they are not in step and have no times."},
-    {"exit_dump_left_out", "a dump at exit is left out, as the program had by then begun to free its heap."},
+    {"exit_dump_left_out", "a dump at exit is left out for any process that had by then begun to free its heap."},
     {"profiler_reset",
      "the profiler was reset between the two dumps, so the later one lacks the older objects. A fall may be false, and "
      "a rise too small. Compare two dumps from one side of the reset."},

@@ -234,6 +234,11 @@ TEST_CASE_METHOD(Page, "each program has its own figures, and the one that grew 
   check_top(browser, {workers[1].file(dir / "dumps", 7)});
   CHECK_THAT(browser.text("#timeline"), !Contains("site3"));
   CHECK_THAT(browser.text("#warnings"), !Contains("programs"));
+  for (const char* link : {"#process=22", "#program=large"}) {
+    browser.open("about:blank");
+    browser.open(url() + link);
+    check_top(browser, {workers[1].file(dir / "dumps", 7)});
+  }
   CHECK(browser.console() == "[]");
 }
 
@@ -340,5 +345,6 @@ TEST_CASE_METHOD(Page, "an inspection's holders are a tree that opens") {
                        !Contains("in cycles"));
   browser.click("#holders summary:has(.lost)");
   CHECK_THAT(browser.text("#holders [open] summary"), Contains("objects in cycles"));
+  CHECK(browser.text("#table-heading, #details h3") == "Holders and types|Held by|Holds");
   CHECK(browser.console() == "[]");
 }

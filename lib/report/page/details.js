@@ -59,8 +59,8 @@ function drawDetails(view) {
     figureLine(chosen.isChange ? 'Cumulative change' : 'Cumulative', row?.cumulative, row?.cumulativeVerdict),
     chosen.isChange && row ? element('p', 'muted', `Self went from ${amount(row.before ?? 0)} to ${amount(row.after ?? 0)}.`) : '',
     ...(row?.paths ?? []).map((path) => pathLine(report.names[path])),
-    ...callList('Callers', whole.edges.filter((edge) => edge[1] === name).map((edge) => [edge[0], edge[2]])),
-    ...callList('Callees', whole.edges.filter((edge) => edge[0] === name).map((edge) => [edge[1], edge[2]])),
+    ...callList(inspection ? 'Held by' : 'Callers', whole.edges.filter((edge) => edge[1] === name).map((edge) => [edge[0], edge[2]])),
+    ...callList(inspection ? 'Holds' : 'Callees', whole.edges.filter((edge) => edge[0] === name).map((edge) => [edge[1], edge[2]])),
     footnote(pruned.join(' ').trim()),
     ...(ages ? [element('h3', '', 'Ages, oldest first'), agesChart(ages), footnote(view.remarks.agesMeaning ?? '')] : []),
   ]);

@@ -128,7 +128,9 @@ function describeTree(nodes) {
 
 /** @returns {Content[]} */
 function flameLegend() {
-  const direction = state.view === 'up' ? 'Each function is above its callers. ' : 'Callers are above their callees. ';
+  const [up, down] = inspection ? ['Memory is above what holds it. ', 'Holders are above what they hold. '] :
+                                  ['Each function is above its callers. ', 'Callers are above their callees. '];
+  const direction = state.view === 'up' ? up : down;
   if (!chosen.isChange) return [direction];
   const colours = report.isDiff ? verdictNames.flatMap((name) => [badge(name), ' ']) : ['Orange rose and blue fell; the stronger the colour, the more of the frame. '];
   return [direction, 'Width is the mean of before and after. ', ...colours];

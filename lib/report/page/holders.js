@@ -22,6 +22,10 @@ function holderBranch(holder, id, most) {
 /** @returns {void} */
 function drawHolders() {
   if (!inspection) return;
+  // The rest of the page shows holders and types where a profile has functions, and none of it is sampled.
+  byId('table-heading').textContent = 'Holders and types';
+  byId('search').setAttribute('placeholder', 'Search names  ( / )');
+  byId('sampling-note').hidden = true;
   const {lines, tree, leftOut} = inspection;
   const most = largest(tree.map((holder) => holder.bytes));
   /** @type {(from: number, to?: number) => HTMLElement[]} */

@@ -99,7 +99,8 @@ function fold(id, summary, make) {
  * @returns {HTMLElement}
  */
 function nameButton(name, place, more = {}) {
-  const button = element('button', 'name', fittedName(name, 120));
+  // A name that must wrap does so between its scopes.
+  const button = element('button', 'name', ...fittedName(name, 120).split(/(?<=::)/).flatMap((scope) => [scope, element('wbr', '')]));
   button.title = report.names[name];
   button.id = `${place}-${name}`;
   button.onclick = () => {

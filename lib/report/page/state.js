@@ -15,6 +15,10 @@ const state = {...defaults};
 function readState() {
   const stored = new URLSearchParams(location.hash.slice(1));
   for (const key of Object.keys(defaults)) state[key] = stored.get(key) ?? defaults[key];
+  // Someone who writes a link knows a pid or a program's name, and not the program's place in the menu.
+  const program = report.processes.find((one) => one.id === stored.get('process'))?.program ??
+      report.programs.findIndex((one) => one.name === stored.get('program'));
+  if (program >= 0) state.program = String(program);
 }
 
 /**

@@ -24,7 +24,7 @@ function tableColumns(view) {
   const ages = new Map(view.remarks.ages);
   /** @type {(Column | false)[]} */
   const columns = [
-    {key: 'name', title: 'Function', classes: 'wide', cell: (row) => element('div', '', nameButton(row.name, 'row'), calleesLine(row))},
+    {key: 'name', title: inspection ? 'Name' : 'Function', classes: 'wide', cell: (row) => element('div', '', nameButton(row.name, 'row'), calleesLine(row))},
     figure('self', chosen.isChange ? 'Change' : 'Self', '', (row) => row.self[0], chosen.isChange),
     {key: '', title: '95% interval', classes: 'number muted optional', cell: (row) => row.self[0] === 0 ? '' : interval(row.self)},
     !chosen.isChange && {key: '', title: 'Share', classes: 'number optional', cell: (row) => percent(row.self[0], view.total[0])},

@@ -9,8 +9,9 @@
 function sparkline(moments, values) {
   const [width, height] = [90, 16];
   const span = lastOf(moments) - moments[0] || 1;
-  const most = largest(values) || 1;
-  const points = values.map((value, i) => `${width * (moments[i] - moments[0]) / span},${height * (1 - Math.max(0, value) / most)}`);
+  const least = -largest(values.map((value) => -value));
+  const range = largest(values) - least || 1;
+  const points = values.map((value, i) => `${width * (moments[i] - moments[0]) / span},${height * (1 - (value - least) / range)}`);
   return shape('svg', {width, height, 'class': 'spark', 'aria-hidden': 'true'}, shape('polyline', {points: points.join(' ')}));
 }
 
