@@ -69,7 +69,7 @@ std::vector<Edge> edges_as_met(const Paths& paths, bool each_time) {
 
 }  // namespace
 
-Paths collect_paths(View& view, bool compact) {
+ViewPaths collect_paths(View& view, bool compact) {
   const ProfileData& data = view.data();
   // A nameless frame matches nothing in another build, and would part all that it calls into a fall and a rise.
   Table<ModuleId, bool> rebuilt;
@@ -81,20 +81,51 @@ Paths collect_paths(View& view, bool compact) {
                                (site.frame == nullptr && rebuilt[data.locations[site.location].module])));
   }
 
-  Paths paths;
+  ViewPaths paths;
+  paths.site_rows.resize(is_skipped.size());
   std::vector<SiteId> frames;
   std::vector<RowId> rows;
+  std::vector<RowId> skipped;
   for_each_stack(view, view.query().metric, [&](StackId stack, const Amount& amount) {
     if (!view.frames(stack, frames)) return;
     rows.resize(frames.size() + 1);
+    skipped.clear();
     RowId* end = rows.data();
     for (const SiteId site : frames) {
-      if (end == rows.data() || is_skipped[site] == 0) *end++ = view.row(site);
+      RowId& row = paths.site_rows[site];
+      if (row == RowId{}) row = view.row(site);
+      if (end == rows.data() || is_skipped[site] == 0)
+        *end++ = row;
+      else
+        skipped.push_back(row);
     }
     if (frames.empty()) *end++ = view.intern(unknown_stack);
     paths.add({rows.data(), end}, amount, stack);
+    paths.skipped.add(skipped);
+    paths.charged.add(frames.empty() ? Rollup::no_frames : frames[0]);
+    if (index_of(rows[0]) >= paths.is_drawn.size()) paths.is_drawn.resize(view.row_count());
+    paths.is_drawn[rows[0]] = 1;
   });
+  paths.is_drawn.resize(view.row_count());
+  for (const SiteId site : is_skipped.ids()) {
+    if (is_skipped[site] == 0 && paths.site_rows[site] != RowId{}) paths.is_drawn[paths.site_rows[site]] = 1;
+  }
   return paths;
+}
+
+Rollup roll_up(const View& view, const ViewPaths& paths) {
+  Rollup rollup(view.data());
+  for (const SiteId site : paths.site_rows.ids()) {
+    if (paths.site_rows[site] != RowId{}) rollup.meet(view, site);
+  }
+  SelfAndCumulative<RowId> sums;
+  for (const PathId id : paths.rows.ids()) {
+    if (id == PathId{}) continue;
+    rollup.charge(view, paths.stacks[id], paths.charged[id], paths.rows[id][0], paths.amounts[id]);
+    sums.add(paths.rows[id], paths.amounts[id], paths.skipped[id]);
+  }
+  rollup.rows = std::move(sums.rows);
+  return rollup;
 }
 
 bool reweigh(const View& view, Paths& paths) {

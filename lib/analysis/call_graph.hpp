@@ -25,12 +25,23 @@ struct Paths {
   }
 };
 
-/// With `compact`, the standard library's frames are left out between the others too, unless the query keeps them.
-Paths collect_paths(View& view, bool compact);
+/// A view's paths, with what its table needs beside them.
+struct ViewPaths : Paths {
+  Table<PathId, SiteId> charged{1};  ///< As in `Rollup`.
+  Sequences<PathId, RowId> skipped;
+  Table<SiteId, RowId> site_rows;       ///< None for a site that is in no stack.
+  Table<RowId, std::uint8_t> is_drawn;  ///< Whether a row is on any path.
+};
+
+/// With `compact`, the standard library's frames are skipped between the others too, unless the query keeps them.
+ViewPaths collect_paths(View& view, bool compact);
 
 /// Gives paths that were collected for another metric the values of the view's. Returns false, and leaves them of no
 /// use, unless the same stacks have a value in both, as they do for a heap's bytes and its objects.
 bool reweigh(const View& view, Paths& paths);
+
+/// The same as `Rollup(view, metric)` for a view that groups by frames, without another look at each stack.
+Rollup roll_up(const View& view, const ViewPaths& paths);
 
 /// How much room an amount takes in a picture. In a diff both sides count, so that what vanished still shows.
 inline double weight_of(const Amount& amount) { return amount.now.value + amount.base.value; }

@@ -11,6 +11,8 @@
 namespace jeheap::detail {
 namespace {
 
+ModuleId module_of(const View& view, SiteId site) { return view.data().locations[view.sites()[site].location].module; }
+
 // The module's problem, with `extent` before its message.
 Warning warn_unnamed(const Module& module, const std::string& extent) {
   Warning warning = module.problem                           ? *module.problem
@@ -31,35 +33,39 @@ Table<StackId, Amount> amounts_by_stack(const View& view, Metric metric) {
   return amounts;
 }
 
-Rollup::Rollup(View& view, Metric metric)
-    : modules(view.data().modules.size()), charged(view.data().stacks.size(), dropped) {
+Rollup::Rollup(const ProfileData& data) : modules(data.modules.size()), charged(data.stacks.size(), dropped) {}
+
+void Rollup::meet(const View& view, SiteId site) {
+  if (view.sites()[site].frame == nullptr) modules[module_of(view, site)].has_unnamed = true;
+}
+
+void Rollup::charge(const View& view, StackId stack, SiteId site, RowId row, const Amount& amount) {
+  total += amount;
+  charged[stack] = site;
+  if (site == no_frames) return;
+  row_modules[index_of(row)] = module_of(view, site);
+  // The interpreter's own frames share one row, so their lack of names costs nothing.
+  if (view.sites()[site].frame == nullptr && (!view.sites()[site].interpreter || view.query().keep_std))
+    modules[module_of(view, site)].unnamed += amount;
+}
+
+Rollup::Rollup(View& view, Metric metric) : Rollup(view.data()) {
   const ProfileData& data = view.data();
-  const auto module_of = [&](SiteId site) { return data.locations[view.sites()[site].location].module; };
   std::vector<SiteId> frames;
   std::vector<RowId> path;
   Table<SiteId, RowId> rows_of_sites(view.sites().all().size());
   SelfAndCumulative<RowId> sums;
   for_each_stack(view, metric, [&](StackId stack, const Amount& amount) {
     if (!view.frames(stack, frames)) return;
-    total += amount;
     path.resize(frames.size());
     for (auto next = path.begin(); const SiteId site : frames) {
       RowId& row = rows_of_sites[site];
-      if (row == RowId{}) {
-        row = view.row(site);
-        if (view.sites()[site].frame == nullptr) modules[module_of(site)].has_unnamed = true;
-      }
+      if (row == RowId{}) row = view.row(site), meet(view, site);
       *next++ = row;
     }
     if (frames.empty()) path.push_back(view.intern(unknown_stack));
-    charged[stack] = frames.empty() ? no_frames : frames[0];
+    charge(view, stack, frames.empty() ? no_frames : frames[0], path[0], amount);
     if (!view.groups_by_label()) sums.add(path, amount);
-    if (frames.empty()) return;
-    row_modules[index_of(path[0])] = module_of(frames[0]);
-    // The interpreter's own frames share one row, so their lack of names costs nothing.
-    const Site& site = view.sites()[frames[0]];
-    if (site.frame == nullptr && (!site.interpreter || view.query().keep_std))
-      modules[module_of(frames[0])].unnamed += amount;
   });
   for (std::size_t i = 0; view.groups_by_label() && i < data.samples.size(); ++i) {
     const auto sample = static_cast<SampleId>(i);

@@ -45,6 +45,12 @@ Table<StackId, Amount> amounts_by_stack(const View& view, Metric metric);
 struct Rollup {
   Rollup(View& view, Metric metric);
 
+  /// An empty one, for a caller that has the rows of the stacks already. It must call `meet` for each site in them and
+  /// `charge` for each stack, and set `rows`.
+  explicit Rollup(const ProfileData& data);
+  void meet(const View& view, SiteId site);
+  void charge(const View& view, StackId stack, SiteId site, RowId row, const Amount& amount);
+
   /// The row that a sample is charged to, or none if the view drops it.
   RowId row_of(View& view, const Sample& sample) const {
     const SiteId site = charged[sample.stack];

@@ -23,17 +23,20 @@ class SelfAndCumulative {
  public:
   explicit SelfAndCumulative(std::size_t row_count = 0) : rows(row_count), last_stack_(row_count) {}
 
-  /// `path` has the stack's rows, with the one that is charged first. A row that recurs in it counts once.
-  void add(std::span<const Id> path, const Amount& given) {
+  /// `path` has the stack's rows, with the one that is charged first, and `others` any that it leaves out. A row that
+  /// recurs counts once.
+  void add(std::span<const Id> path, const Amount& given, std::span<const Id> others = {}) {
     // Copies can stay in registers, as no row could be one of them.
     const Amount amount = given;
     const std::size_t stack = ++stacks_;
-    for (const Id row : path) {
-      if (index_of(row) >= rows.size()) {
-        rows.resize(index_of(row) + 1);
-        last_stack_.resize(rows.size());
+    for (const std::span<const Id> some : {path, others}) {
+      for (const Id row : some) {
+        if (index_of(row) >= rows.size()) {
+          rows.resize(index_of(row) + 1);
+          last_stack_.resize(rows.size());
+        }
+        if (std::exchange(last_stack_[row], stack) != stack) rows[row].cumulative += amount;
       }
-      if (std::exchange(last_stack_[row], stack) != stack) rows[row].cumulative += amount;
     }
     if (!path.empty()) rows[path[0]].self += amount;
   }

@@ -29,12 +29,11 @@ void warn_of_few_samples(const ProfileData& data, Warnings& warnings) {
 
 Top find_top(const Profile& profile, const Query& query) {
   View view(data_of(profile), query);
-  return top_of_view(profile, view, Top::rows_with_callers);
+  return top_of_view(profile, view, Rollup(view, query.metric), Top::rows_with_callers);
 }
 
-Top top_of_view(const Profile& profile, View& view, std::size_t rows_with_lines) {
+Top top_of_view(const Profile& profile, View& view, const Rollup& rollup, std::size_t rows_with_lines) {
   const Query& query = view.query();
-  const Rollup rollup(view, query.metric);
   const Estimator estimator(view.data(), query.metric);
 
   std::vector<RowId> ids;

@@ -29,7 +29,7 @@ std::string draw_call_graph(const Profile& profile, const Query& query) {
   const ProfileData& data = data_of(profile);
   const Query by_frame = grouped_by_frame(query);
   View view(data, by_frame);
-  const Paths paths = collect_paths(view, true);
+  const ViewPaths paths = collect_paths(view, true);
   // The figures are those of `top`. The paths leave out some frames, which get no node.
   const std::size_t row_count = view.row_count();
   Rollup rollup(view, query.metric);
@@ -68,7 +68,7 @@ std::string draw_callgrind(const Profile& profile, const Query& query) {
   Query by_line = query;
   by_line.by = GroupBy::line;
   View view(data, by_line);
-  const Paths paths = collect_paths(view, false);
+  const ViewPaths paths = collect_paths(view, false);
   Table<RowId, SourcePlace> places;
   for (const SiteId site : view.sites().all().ids()) view.row(site);
   places.resize(view.row_count());

@@ -27,9 +27,8 @@ Json remarks_of(const Top& top, PageNames& names) {
 
 class ViewWriter {
  public:
-  ViewWriter(const Profile& profile, View& frames, const Paths& paths, const Table<RowId, std::uint8_t>& is_drawn,
-             PageNames& names)
-      : profile_(profile), query_(frames.query()), frames_(frames), paths_(paths), is_drawn_(is_drawn), names_(names) {}
+  ViewWriter(const Profile& profile, View& frames, const ViewPaths& paths, PageNames& names)
+      : profile_(profile), query_(frames.query()), frames_(frames), paths_(paths), names_(names) {}
 
   Json write(std::size_t detail, std::vector<Warning>& warnings) && {
     view_ = {{"metric", to_string(query_.metric)}, {"rows", Json::array()}, {"edges", Json::array()}};
@@ -50,7 +49,7 @@ class ViewWriter {
   /// The standard library's frames between the user's are in no graph, and so get no row.
   bool is_drawn(const std::string& name) {
     const RowId row = frames_.intern(name);
-    return index_of(row) < is_drawn_.size() && is_drawn_[row] != 0;
+    return index_of(row) < paths_.is_drawn.size() && paths_.is_drawn[row] != 0;
   }
 
   template <typename Row>
@@ -65,7 +64,7 @@ class ViewWriter {
   /// This and the next return the warnings.
   std::vector<Warning> add_holders() {
     // Every row gets its source line, as a small one may be the one that grows.
-    const Top holders = top_of_view(profile_, frames_, query_.limit);
+    const Top holders = top_of_view(profile_, frames_, roll_up(frames_, paths_), query_.limit);
     view_.update({{"total", page_estimate(holders.total)}, {"rowsLeftOut", holders.omitted}});
     view_["remarks"] = remarks_of(holders, names_);
     for (const TopRow& row : holders) {
@@ -132,8 +131,7 @@ class ViewWriter {
   const Profile& profile_;
   const Query& query_;
   View& frames_;
-  const Paths& paths_;
-  const Table<RowId, std::uint8_t>& is_drawn_;
+  const ViewPaths& paths_;
   PageNames& names_;
   Json view_;
 };
@@ -147,12 +145,8 @@ Json PageViews::write(Metric metric, std::size_t detail, PageNames& names) {
     // Two sets at once would be the peak of our memory.
     paths_ = {};
     paths_ = collect_paths(frames_, true);
-    is_drawn_ = Table<RowId, std::uint8_t>(frames_.row_count());
-    for (const PathId path : paths_.rows.ids()) {
-      for (const RowId row : paths_.rows[path]) is_drawn_[row] = 1;
-    }
   }
-  return ViewWriter(profile_, frames_, paths_, is_drawn_, names).write(detail, warnings);
+  return ViewWriter(profile_, frames_, paths_, names).write(detail, warnings);
 }
 
 Json page_remarks(const Profile& dump, Query query, PageNames& names) {

@@ -27,8 +27,7 @@ class PageViews {
   Profile profile_;
   Query query_;
   View frames_;
-  Paths paths_;
-  Table<RowId, std::uint8_t> is_drawn_;  ///< Whether a row is on any of those.
+  ViewPaths paths_;
 };
 
 /// What only `top` can say of one dump, though the page can add up its samples: ages, RSS's parts and warnings.
