@@ -101,6 +101,7 @@ class HeapReader {
   // Moves to the next line of the records. A second header would otherwise add its stacks to the first's.
   bool next_record() {
     if (!lines_.next() && !start_next_piece()) return false;
+    if (lines_.line()[0] == '@' || lines_.line()[0] == 't') return true;
     if (is_maps_heading(lines_.line()) || lines_.line().starts_with(notes_heading)) return false;
     if (lines_.line()[0] == 'h' || lines_.line()[0] == '-') refuse_second_dump();
     return true;
@@ -219,9 +220,9 @@ class HeapReader {
     start_records(interval);
     while (next_record()) {
       rest = lines_.line();
-      if (consume(rest, "@")) {
+      if (rest[0] == '@') {
         open_stack();
-        accept(recorder_.add_addresses(rest));
+        accept(recorder_.add_addresses(rest.substr(1)));
       } else if (is_thread_line(rest)) {
         read_thread_line(rest.substr(1));
       } else if (state_ == State::addresses && rest.starts_with("0x")) {
@@ -248,9 +249,10 @@ class HeapReader {
 
   void read_thread_line(std::string_view rest) {
     const std::string_view who = take_until(rest, ':');
-    const auto number = to_number(who);
+    const bool is_total = who.size() == 1 && who[0] == '*';
+    const auto number = is_total ? std::nullopt : to_number(who);
     Counts counts;
-    if (!accept(number || who == "*" ? scan_counts(rest, counts) : Scan::malformed)) return;
+    if (!accept(number || is_total ? scan_counts(rest, counts) : Scan::malformed)) return;
     const bool wants_total = state_ == State::start || state_ == State::addresses;
     if (wants_total == number.has_value()) {
       lines_.fail_here(ErrorCode::malformed,

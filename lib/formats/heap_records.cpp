@@ -22,21 +22,28 @@ constexpr auto hex_values = [] {
   return values;
 }();
 
-constexpr std::uint64_t each_byte = 0x0101'0101'0101'0101;
+using Sixteen [[gnu::vector_size(16)]] = std::uint8_t;
+using EightPairs [[gnu::vector_size(16)]] = std::uint16_t;
+using Eight [[gnu::vector_size(8)]] = std::uint8_t;
 
-/// The value of eight lower-case hexadecimal digits, or one above 32 bits if they are not that.
-[[gnu::always_inline]] inline std::uint64_t eight_hex_digits(const char* digits) {
-  std::uint64_t bytes = 0;
-  std::memcpy(&bytes, digits, sizeof bytes);
-  if constexpr (std::endian::native == std::endian::little) bytes = __builtin_bswap64(bytes);
-  // Each of these sums sets the top bit of the bytes that are at least that character.
-  const auto from = [&](unsigned character) { return bytes + (0x80 - character) * each_byte; };
-  const std::uint64_t letters = from('a') & ~from('f' + 1) & 0x80 * each_byte;
-  const std::uint64_t valid = ((from('0') & ~from('9' + 1)) | letters) & ~bytes & 0x80 * each_byte;
-  std::uint64_t value = (bytes & 0xf * each_byte) + (letters >> 7U) * 9;
-  value = (value | value >> 4U) & 0x00ff'00ff'00ff'00ff;
-  value = (value | value >> 8U) & 0x0000'ffff'0000'ffff;
-  return valid == 0x80 * each_byte ? (value | value >> 16U) & 0xffff'ffff : ~std::uint64_t{0};
+/// Reads sixteen bytes at once. If they start with "0x", twelve lower-case digits and a blank, as nearly every address
+/// on Linux does, it returns that address, and otherwise 0.
+[[gnu::always_inline]] inline std::uint64_t usual_address(const char* text) {
+  constexpr std::uint8_t all = 0xff;
+  constexpr Sixteen is_digit_place = {0, 0, all, all, all, all, all, all, all, all, all, all, all, all, 0, 0};
+  constexpr Sixteen is_any_place = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, all};
+  constexpr Sixteen others = {'0', 'x', 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ' ', 0};
+  Sixteen bytes;
+  std::memcpy(&bytes, text, sizeof bytes);
+  const auto is_letter = std::bit_cast<Sixteen>(bytes - 'a' < 6);
+  const Sixteen is_hex = is_letter | std::bit_cast<Sixteen>(bytes - '0' < 10);
+  const Sixteen is_right =
+      (is_hex & is_digit_place) | (std::bit_cast<Sixteen>(bytes == others) & ~is_digit_place) | is_any_place;
+  const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(is_right);
+  if (std::endian::native != std::endian::little || (halves[0] & halves[1]) != ~std::uint64_t{0}) return 0;
+  const auto pairs = std::bit_cast<EightPairs>(((bytes & 0xf) + (is_letter & 9)) & is_digit_place);
+  const auto packed = std::bit_cast<std::uint64_t>(__builtin_convertvector(pairs << 4 | pairs >> 8, Eight));
+  return __builtin_bswap64(packed) >> 8U;
 }
 
 [[gnu::always_inline]] inline Scan scan_number(const char*& at, const char* end, std::uint64_t& number, char then) {
@@ -61,7 +68,7 @@ Measure share_of(const Measure& whole, const Measure& part, const Measure& parts
 
 }  // namespace
 
-Scan scan_counts(std::string_view& text, Counts& counts) {
+[[gnu::flatten]] Scan scan_counts(std::string_view& text, Counts& counts) {
   const char* at = text.data();
   const char* const end = at + text.size();
   Scan result = scan_number(at, end, counts.live.objects, ':');
@@ -85,7 +92,7 @@ std::size_t StackRecorder::take_shared_frames(std::string_view text) {
   return ends_.empty() ? 0 : ends_.back();
 }
 
-Scan StackRecorder::add_addresses(std::string_view text) {
+[[gnu::flatten]] Scan StackRecorder::add_addresses(std::string_view text) {
   const bool first_line = ends_.empty();
   const std::size_t shared = first_line ? take_shared_frames(text) : 0;
   last_line_ = first_line ? text : std::string_view();
@@ -93,16 +100,11 @@ Scan StackRecorder::add_addresses(std::string_view text) {
   const char* at = text.data() + shared;
   const char* const end = text.data() + text.size();
   while (at != end) {
-    // Nearly every address on Linux has twelve digits.
-    if (constexpr std::ptrdiff_t usual = 15; end - at > usual && at[usual] == ' ' && std::memcmp(at, " 0x", 3) == 0) {
-      const std::uint64_t high = eight_hex_digits(at + 3);
-      const std::uint64_t low = eight_hex_digits(at + 7);
-      if ((high | low) >> 32U == 0) {
-        at += usual;
-        addresses_.push_back(high << 16U | low);
-        ends_.push_back(static_cast<std::size_t>(at - text.data()));
-        continue;
-      }
+    if (const std::uint64_t address = end - at > 16 && *at == ' ' ? usual_address(at + 1) : 0; address != 0) {
+      at += std::string_view(" 0x7f0123456789").size();
+      addresses_.push_back(address);
+      ends_.push_back(static_cast<std::size_t>(at - text.data()));
+      continue;
     }
     if (is_blank(*at)) {
       ++at;
@@ -159,11 +161,14 @@ void StackRecorder::finish(const Counts& total) {
   const std::uint32_t label_set = label_set_of(addresses_);
   addresses_.resize(without_end_marks(addresses_).size());
   if (ends_.empty()) locations_.clear();
-  for (const std::uint64_t address : addresses_) {
+  // A lookup that must probe on costs several that need not, so the map stays sparse while that takes little memory.
+  location_ids_.max_load_factor(location_ids_.size() < 10'000 ? 0.2F : 0.5F);
+  locations_.resize(locations_.size() + addresses_.size());
+  for (auto next = locations_.end() - std::ssize(addresses_); const std::uint64_t address : addresses_) {
     auto found = location_ids_.find(address);
     if (found == location_ids_.end())
       found = location_ids_.emplace(address, data.locations.add({address, {}, {}})).first;
-    locations_.push_back(found->second);
+    *next++ = found->second;
   }
   // jemalloc prints each stack once, so there is nothing to gain from looking for an equal one.
   const StackId stack = data.stacks.add(locations_);

@@ -14,7 +14,7 @@ class Lines {
   Lines(std::string_view text, std::string_view name) : rest_(text), name_(name) {}
 
   /// Moves to the next line that is not blank. At the end it returns false, and `line()` is empty.
-  bool next() {
+  [[gnu::flatten]] bool next() {
     line_ = {};
     while (line_.empty() && !rest_.empty()) {
       line_ = trim(take_until(rest_, '\n'));

@@ -145,6 +145,18 @@ TEST_CASE("damage in the middle is refused") {
   CHECK(error_of([&] { jeheap::parse(text, "x"); }).code() == ErrorCode::malformed);
 }
 
+TEST_CASE("a character beside the hexadecimal digits is refused at each place of an address") {
+  for (const char wrong : {'/', ':', '@', 'G', '`', 'g'}) {
+    for (std::size_t place = 0; place < std::string_view("0x55d0c0001250 ").size(); ++place) {
+      std::string address = "0x55d0c0001250 ";
+      address[place] = wrong;
+      CAPTURE(address);
+      const std::string text = replaced(clean_text(), "0x55d0c0001250 ", address);
+      CHECK(error_of([&] { jeheap::parse(text, "x"); }).code() == ErrorCode::malformed);
+    }
+  }
+}
+
 TEST_CASE("no cut gives a quiet, smaller total") {
   for (const fs::path& path : files_in(data_file("real"))) {
     const std::string text = read_file(path);
