@@ -14,7 +14,7 @@ class ByteReader {
   [[gnu::always_inline]] std::string_view take(std::uint64_t size) {
     if (size > rest_.size()) [[unlikely]]
       failed_ = true, size = rest_.size();
-    const std::string_view taken(rest_.data(), static_cast<std::size_t>(size));
+    const std::string_view taken(rest_.begin(), rest_.begin() + size);
     rest_.remove_prefix(taken.size());
     return taken;
   }
