@@ -85,19 +85,17 @@ ViewPaths collect_paths(View& view, bool compact) {
   paths.site_rows.resize(is_skipped.size());
   std::vector<SiteId> frames;
   std::vector<RowId> rows;
-  std::vector<RowId> skipped;
+  std::vector<SiteId> skipped;
   for_each_stack(view, view.query().metric, [&](StackId stack, const Amount& amount) {
     if (!view.frames(stack, frames)) return;
     rows.resize(frames.size() + 1);
     skipped.clear();
     RowId* end = rows.data();
     for (const SiteId site : frames) {
-      RowId& row = paths.site_rows[site];
-      if (row == RowId{}) row = view.row(site);
       if (end == rows.data() || is_skipped[site] == 0)
-        *end++ = row;
+        *end++ = paths.site_rows[site] = view.row(site);
       else
-        skipped.push_back(row);
+        skipped.push_back(site);
     }
     if (frames.empty()) *end++ = view.intern(unknown_stack);
     paths.add({rows.data(), end}, amount, stack);
@@ -106,6 +104,10 @@ ViewPaths collect_paths(View& view, bool compact) {
     if (index_of(rows[0]) >= paths.is_drawn.size()) paths.is_drawn.resize(view.row_count());
     paths.is_drawn[rows[0]] = 1;
   });
+  // Graphviz's nodes are numbered by their rows, so those that are not drawn get theirs last.
+  for (const PathId path : paths.skipped.ids()) {
+    for (const SiteId site : paths.skipped[path]) paths.site_rows[site] = view.row(site);
+  }
   paths.is_drawn.resize(view.row_count());
   for (const SiteId site : is_skipped.ids()) {
     if (is_skipped[site] == 0 && paths.site_rows[site] != RowId{}) paths.is_drawn[paths.site_rows[site]] = 1;
@@ -119,10 +121,13 @@ Rollup roll_up(const View& view, const ViewPaths& paths) {
     if (paths.site_rows[site] != RowId{}) rollup.meet(view, site);
   }
   SelfAndCumulative<RowId> sums;
+  std::vector<RowId> skipped;
   for (const PathId id : paths.rows.ids()) {
     if (id == PathId{}) continue;
+    skipped.clear();
+    for (const SiteId site : paths.skipped[id]) skipped.push_back(paths.site_rows[site]);
     rollup.charge(view, paths.stacks[id], paths.charged[id], paths.rows[id][0], paths.amounts[id]);
-    sums.add(paths.rows[id], paths.amounts[id], paths.skipped[id]);
+    sums.add(paths.rows[id], paths.amounts[id], skipped);
   }
   rollup.rows = std::move(sums.rows);
   return rollup;

@@ -28,7 +28,7 @@ struct Paths {
 /// A view's paths, with what its table needs beside them.
 struct ViewPaths : Paths {
   Table<PathId, SiteId> charged{1};  ///< As in `Rollup`.
-  Sequences<PathId, RowId> skipped;
+  Sequences<PathId, SiteId> skipped;
   Table<SiteId, RowId> site_rows;       ///< None for a site that is in no stack.
   Table<RowId, std::uint8_t> is_drawn;  ///< Whether a row is on any path.
 };
