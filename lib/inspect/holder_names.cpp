@@ -116,13 +116,14 @@ class HolderSorter {
     for (const std::uint32_t root : indices) {
       const std::uint64_t address = address_of(root);
       const ElfFile::Variable* variable = variable_of(root);
+      // A twin may be only a cursor or a copy, so the warning about missing symbols stands.
+      if (variable == nullptr) unnamed_bytes += bytes_of(root);
       if (variable == nullptr && source != nullptr && deserves_detail(bytes_of(root)))
         variable = named_twin(ownership_.roots()[root], *source, module);
       std::string_view member;
       if (variable == nullptr) {
         unnamed = {unnamed.empty() || address > unnamed.end + widest_gap ? address : unnamed.start, address + 1};
         name = fmt::format("{}+{:#x}", file_name(module.path), unnamed.start);
-        unnamed_bytes += bytes_of(root);
       } else {
         if (variable != last) name = demangle(variable->symbol);
         for (const VariableMember& one : members[variable->extent.start]) {
