@@ -81,9 +81,11 @@ runtime = static_library('jeheap-runtime', runtime_sources, dependencies: [fmt, 
 # The part of lib/process that needs no libelf. The core library reads its own ages with it.
 heap_readers = static_library(
   'jeheap-heap-readers',
+  'process/code_references.cpp',
   'process/controls.cpp',
   'process/extents.cpp',
   'process/pause.cpp',
+  'process/processor.cpp',
   'process/profiler_tables.cpp',
   'process/running_target.cpp',
   'process/sample_ages.cpp',

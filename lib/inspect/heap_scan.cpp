@@ -33,6 +33,27 @@ void refuse_long_pause(const OpenedProcess& process, std::chrono::milliseconds l
        target.name, format_bytes(bytes), format_count(objects), pause.count(), option("InspectOptions::max_pause"));
 }
 
+// The kernel of aarch64 forgets the call of a thread that it stops. It leaves the thread at the instruction that makes
+// the call, to repeat it, or else just after it.
+bool is_in_system_call(const TargetThread& thread, const OpenedProcess& process) {
+  constexpr std::uint32_t svc = 0xd4000001;
+  const Processor& processor = *process.target->processor;
+  if (processor.machine != EM_AARCH64) return static_cast<std::int64_t>(thread.registers[processor.call_number]) >= 0;
+  const std::uint64_t before = thread.registers[processor.program_counter] - sizeof svc;
+  const TargetModule* const module = module_at(process.modules, before);
+  const std::string code = module != nullptr ? module->bytes_at(before, 2 * sizeof svc) : "";
+  return field_at<std::uint32_t>(code, 0) == svc || field_at<std::uint32_t>(code, sizeof svc) == svc;
+}
+
+bool is_at_rest(const TargetThread& thread, const OpenedProcess& process) {
+  if (!thread.has_registers() || !is_in_system_call(thread, process)) return false;
+  const Processor& processor = *process.target->processor;
+  const std::uint64_t call = thread.registers[processor.call_number];
+  // A mutex waits and wakes with operations 0 and 1, and a condition variable waits with another.
+  if (call == processor.futex_call) return (thread.registers[processor.second_argument] & 0x7fU) > 1;
+  return std::ranges::count(processor.allocator_calls, call) == 0;
+}
+
 class ObjectScan {
  public:
   ObjectScan(OpenedProcess& process, const InspectOptions& options, HeapScan& scan)
@@ -40,7 +61,7 @@ class ObjectScan {
 
   void run(const std::vector<TargetThread>& threads) {
     target_.read_mappings();
-    for (const TargetThread& thread : threads) scan_.threads.push_back({thread, {}});
+    for (const TargetThread& thread : threads) scan_.threads.push_back({thread, is_at_rest(thread, process_)});
     for (const TargetHeap& heap : process_.heaps) list_objects(heap, threads.size());
     take_out_cached(threads);
     scan_objects();
@@ -49,6 +70,8 @@ class ObjectScan {
     if (missing_bytes_ != 0) scan_.warnings.add("memory_missing", {{"bytes", missing_bytes_}});
     if (const auto count = std::ranges::count(threads, false, &TargetThread::has_registers))
       scan_.warnings.add("registers_missing", {{"count", count}});
+    if (!target_.pid && std::ranges::count(threads, 0U, &TargetThread::thread_pointer) != 0)
+      scan_.warnings.add("thread_storage_missing");
   }
 
  private:
@@ -95,7 +118,7 @@ class ObjectScan {
     is_cache_.resize(objects_.slot_count());
     std::vector<ThreadCache> at_rest;
     std::ranges::copy_if(allocator_.caches, std::back_inserter(at_rest),
-                         [](const ThreadCache& cache) { return cache.thread->is_at_rest(); });
+                         [&](const ThreadCache& cache) { return is_at_rest(*cache.thread, process_); });
     for (const std::uint64_t address : cached_objects(target_, at_rest)) {
       if (const ObjectId object = objects_.at(address); object != no_object) objects_.remove(object);
     }
@@ -176,7 +199,8 @@ std::unique_ptr<HeapScan> scan_heap(OpenedProcess& process, const InspectOptions
   for (const TargetHeap& heap : process.heaps) {
     if (heap.extent_map != 0 && !heap.class_sizes.empty()) continue;
     fail(ErrorCode::unsupported,
-         "{}: its {} has allocated nothing, or was built for pages of other than 4 KiB or addresses of other than 48 "
+         "{}: its {} has allocated nothing, or was built for pages of other than 4, 16 or 64 KiB or addresses of other "
+         "than 48 "
          "bits.{}",
          target.name, heap.description(), describe_resident_set(target));
   }

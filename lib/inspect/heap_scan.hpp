@@ -24,7 +24,9 @@ struct RootSource {
 struct HeapScan {
   struct Thread {
     TargetThread state;
-    std::string stack;  ///< From its stack pointer up, for unwinding.
+    /// It is in a system call that jemalloc never makes, and so is not halfway through a change to the heap.
+    bool is_at_rest;
+    std::string stack = {};  ///< From its stack pointer up, for unwinding.
   };
   struct Sample {
     ObjectId object;
@@ -38,7 +40,8 @@ struct HeapScan {
   /// The source of what jemalloc holds for itself.
   static constexpr std::uint32_t allocator_source = 0;
 
-  explicit HeapScan(const OpenedProcess& process) : types(*process.target, process.modules) {}
+  explicit HeapScan(const OpenedProcess& process)
+      : graph(process.target->processor->pointer_mask), types(*process.target, process.modules) {}
 
   ObjectGraph graph;
   std::vector<RootSource> sources = {{.name = "jemalloc's own tables and caches"}};

@@ -24,7 +24,7 @@ class HolderSorter {
         ownership_(ownership),
         namer_(namer),
         names_(names),
-        frames_(process.modules, scan.threads) {
+        frames_(process, scan.threads) {
     for (const Root& root : ownership.roots()) total_ += ownership.bytes_through(root.object);
   }
 
@@ -164,14 +164,12 @@ class HolderSorter {
     return part(HolderKind::stack, function.empty() ? "unknown functions" : function);
   }
 
-  // The program's own thread-local variables lie right below the thread pointer. Those of libraries are further down.
+  // Only the program's own variables are at a place that is known without asking the loader.
   std::string thread_local_name(const TargetThread& thread, std::uint64_t place) {
     const auto program = std::ranges::find_if(process_.modules, &TargetModule::is_program);
     NameSource* const source = program != process_.modules.end() ? source_of(*program) : nullptr;
     const ElfFile::Variable* const variable =
-        source != nullptr
-            ? source->variable_at(place + program->thread_local_bytes - thread.registers[TargetThread::fs_base], true)
-            : nullptr;
+        source != nullptr ? source->variable_at(place - program_storage_of(thread, *program), true) : nullptr;
     return variable != nullptr ? demangle(variable->symbol) : "unknown variables";
   }
 

@@ -20,7 +20,7 @@ ObjectTypes::TypeId ObjectTypes::type_of(std::string_view object) {
   constexpr std::size_t words_tried = 4;
   for (std::size_t at = 0; at < words_tried * word_size; at += word_size) {
     const std::uint64_t word = field_at(object, at);
-    if (word % word_size != 0 || word < target_page ||
+    if (word % word_size != 0 || word < smallest_page ||
         !may_have_module_[(word >> region_bits) % may_have_module_.size()])
       continue;
     auto known = known_.find(word);

@@ -67,7 +67,7 @@ class RootScan {
     for (const TargetHeap& heap : process_.heaps) {
       for (const std::uint64_t table : heap.stack_tables)
         give_to_allocator(target_.word_at(table + JemallocLayout::table_cells));
-      done_.add({heap.extent_map, heap.extent_map + extent_map_bytes});
+      done_.add({heap.extent_map, heap.extent_map + heap.pages.level_bytes()});
     }
   }
 
@@ -82,45 +82,54 @@ class RootScan {
 
   /// Its own stack, if it is certain that all of that mapping is. It may be on a fiber's, among others that are in use.
   [[nodiscard]] const TargetMapping* own_stack_of(const TargetThread& thread) const {
-    const TargetMapping* const mapping = target_.mapping_at(thread.registers[TargetThread::rsp]);
+    const TargetMapping* const mapping = target_.mapping_at(thread.stack_pointer);
     if (mapping == nullptr || mapping->path == "[stack]") return mapping;
     const TargetMapping* const below = target_.mapping_at(mapping->range.start - 1);
     const bool has_guard = below != nullptr && !below->readable;
-    return has_guard && mapping->range.holds(thread.registers[TargetThread::fs_base]) ? mapping : nullptr;
+    return has_guard && mapping->range.holds(thread.thread_pointer) ? mapping : nullptr;
+  }
+
+  /// Its thread-local variables, and on the other side of the thread pointer glibc's record of it, which has the values
+  /// of pthread_setspecific.
+  [[nodiscard]] Range own_storage_of(const TargetThread& thread) const {
+    constexpr std::uint64_t record = 2304;
+    const Range local = local_storage_of(target_, thread, local_bytes_);
+    return processor_.machine == EM_AARCH64 ? Range{local.start - std::min(local.start, record), local.end}
+                                            : Range{local.start, local.end + record};
   }
 
   void scan_thread(std::size_t index) {
-    // A function that calls no other may keep values this far below the stack pointer.
-    constexpr std::uint64_t red_zone = 128;
-    // glibc's record of a thread lies above its thread pointer, with the values of pthread_setspecific.
-    constexpr std::uint64_t thread_record = 2304;
     constexpr std::uint64_t most_unwound = 256U << 10U;
     HeapScan::Thread& thread = scan_.threads[index];
     if (!thread.state.has_registers()) return;
-    const std::uint64_t stack_pointer = thread.state.registers[TargetThread::rsp];
-    const Range local = local_storage_of(target_, thread.state, local_bytes_);
+    const std::uint64_t stack_pointer = thread.state.stack_pointer;
+    const std::uint64_t thread_pointer = thread.state.thread_pointer;
+    const Range local = own_storage_of(thread.state);
     const TargetMapping* const own = own_stack_of(thread.state);
     const TargetMapping* const around = target_.mapping_at(stack_pointer);
-    const bool shares_mapping = around != nullptr && around->range.holds(local.end) && local.end > stack_pointer;
-    const Range used{stack_pointer - red_zone, shares_mapping   ? std::max(local.start, stack_pointer)
-                                               : own != nullptr ? own->range.end
-                                                                : 0};
-    scan({local.start, local.end + thread_record}, RootRank::thread,
-         source({.kind = SourceKind::thread_local_storage, .thread = index}));
+    const bool shares_mapping =
+        around != nullptr && around->range.holds(thread_pointer) && thread_pointer > stack_pointer;
+    const Range used{stack_pointer - processor_.red_zone, shares_mapping   ? std::max(local.start, stack_pointer)
+                                                          : own != nullptr ? own->range.end
+                                                                           : 0};
+    scan(local, RootRank::thread, source({.kind = SourceKind::thread_local_storage, .thread = index}));
     // What lies below the stack pointer is mostly left by calls that have returned, so it comes last.
     const std::uint32_t stack = source({.kind = SourceKind::stack, .thread = index});
     scan(used.within({stack_pointer, used.end}), RootRank::thread, stack);
     scan(used.within({used.start, stack_pointer}), RootRank::thread, stack);
     if (own != nullptr) pending_done_.push_back({own->range.start, used.start});
     thread.stack = target_.bytes_at(
-        stack_pointer, std::min(Range{stack_pointer, shares_mapping ? local.end : used.end}.size(), most_unwound));
+        stack_pointer, std::min(Range{stack_pointer, shares_mapping ? thread_pointer : used.end}.size(), most_unwound));
 
     const std::uint32_t from = source({.kind = SourceKind::registers, .thread = index});
-    std::vector<std::uint64_t> words(thread.state.registers.begin(), thread.state.registers.end());
-    words.insert(words.end(), thread.state.vector_registers.begin(), thread.state.vector_registers.end());
+    std::vector<std::uint64_t> words = thread.state.registers;
+    const std::vector<std::uint64_t>& vectors = thread.state.vector_registers;
+    for (std::size_t i = 0; i < vectors.size(); ++i) {
+      if (!thread.is_at_rest || processor_.kept_vector_words.holds(i)) words.push_back(vectors[i]);
+    }
     for (const std::uint64_t word : words)
-      graph_.add_root({word, graph_.objects.at(word & pointer_mask), from}, RootRank::thread);
-    if (thread.state.is_at_rest()) return;
+      graph_.add_root({word, graph_.objects.pointed_to(word), from}, RootRank::thread);
+    if (thread.is_at_rest) return;
     // Inside malloc or free, a thread may have only the record of a large object, and not its address.
     constexpr std::size_t allocators_frames = 4096;
     for (std::size_t at = 0; at < std::min(thread.stack.size(), allocators_frames); at += word_size)
@@ -135,7 +144,7 @@ class RootScan {
   void scan_epoll_registrations(pid_t pid) {
     const std::uint32_t from = source({.name = "epoll, in the kernel"});
     for (const std::uint64_t value : ProcFolder(pid).epoll_values())
-      graph_.add_root({0, graph_.objects.at(value & pointer_mask), from}, RootRank::mapping);
+      graph_.add_root({0, graph_.objects.pointed_to(value), from}, RootRank::mapping);
   }
 
   // The metadata is all that points to a cache that the program made with tcache.create. But it also has the records of
@@ -150,8 +159,9 @@ class RootScan {
           const bool is_in_record =
               (start + offset) % 64 == JemallocLayout::extent_address && next != 0 && next < largest_extent;
           const std::uint64_t value = field_at(bytes, offset);
-          const bool is_of_page = value % target_page == 0 && process_.heaps[0].layout != &layout_5_2;
-          if (!is_in_record && !is_of_page && offset % word_size == 0 && value <= pointer_mask)
+          const bool is_of_page =
+              value % process_.heaps[0].pages.size() == 0 && process_.heaps[0].layout != &layout_5_2;
+          if (!is_in_record && !is_of_page && offset % word_size == 0 && value <= processor_.pointer_mask)
             graph_.add_root({0, object, HeapScan::allocator_source}, RootRank::allocator);
         });
       });
@@ -160,6 +170,7 @@ class RootScan {
 
   const OpenedProcess& process_;
   const Target& target_;
+  const Processor& processor_ = *target_.processor;
   AllocatorMemory& allocator_;
   HeapScan& scan_;
   ObjectGraph& graph_;

@@ -6,10 +6,6 @@
 namespace jeheap::detail {
 namespace {
 
-// For each of DWARF's numbers for x86-64's registers, its place in `TargetThread::registers`.
-constexpr std::array<std::size_t, 17> register_places = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16};
-constexpr unsigned dwarf_rsp = 7;
-constexpr std::array<unsigned, 6> dwarf_kept_registers = {3, 6, 12, 13, 14, 15};
 constexpr std::size_t most_unwound_frames = 512;
 
 // An older libdw cannot say, so no frame is found and the holder is a stack of unknown functions.
@@ -34,17 +30,24 @@ void StackFrames::attach() {
       .get_thread = [](Dwfl*, pid_t, void* self, void** thread) { return *thread = self, true; },
       .memory_read =
           [](Dwfl*, Dwarf_Addr address, Dwarf_Word* word, void* self) {
-            const HeapScan::Thread& thread = *static_cast<StackFrames*>(self)->current_;
-            const std::uint64_t offset = address - thread.state.registers[TargetThread::rsp];
-            *word = field_at(thread.stack, offset);
+            const auto& frames = *static_cast<const StackFrames*>(self);
+            const HeapScan::Thread& thread = *frames.current_;
+            const std::uint64_t offset = address - thread.state.stack_pointer;
+            // A return address may be signed in its upper bits, which libdw does not take off.
+            *word = field_at(thread.stack, offset) & frames.processor_.pointer_mask;
             return offset < thread.stack.size();
           },
       .set_initial_registers =
           [](Dwfl_Thread* thread, void* self) {
-            std::array<Dwarf_Word, register_places.size()> values = {};
-            for (std::size_t i = 0; i < values.size(); ++i)
-              values[i] = static_cast<StackFrames*>(self)->current_->state.registers[register_places[i]];
-            return dwfl_thread_state_registers(thread, 0, values.size(), values.data());
+            const auto& frames = *static_cast<const StackFrames*>(self);
+            const Processor& processor = frames.processor_;
+            const std::vector<std::uint64_t>& registers = frames.current_->state.registers;
+            std::vector<Dwarf_Word> values;
+            values.reserve(processor.dwarf_places.size());
+            for (const std::size_t place : processor.dwarf_places)
+              values.push_back(registers[place] & processor.pointer_mask);
+            dwfl_thread_state_register_pc(thread, registers[processor.program_counter]);
+            return dwfl_thread_state_registers(thread, 0, static_cast<unsigned>(values.size()), values.data());
           },
       .detach = nullptr,
       .thread_detach = nullptr};
@@ -62,21 +65,26 @@ const std::vector<StackFrames::Frame>& StackFrames::frames_of(std::size_t thread
   if (!added) return known->second;
   if (session_ == nullptr) attach();
   current_ = &threads_[thread];
+  struct Walk {
+    const Processor& processor;
+    std::vector<Frame>& frames;
+  } walk = {processor_, known->second};
   const auto take_frame = [](Dwfl_Frame* state, void* result) -> int {
-    auto& frames = *static_cast<std::vector<Frame>*>(result);
+    const auto& [processor, frames] = *static_cast<const Walk*>(result);
     // A register that the tables do not mention is as it was in the frame before.
     Frame frame = frames.empty() ? Frame() : frames.back();
+    frame.kept_registers.resize(processor.dwarf_kept_registers.size());
     bool is_running = false;
     if (!dwfl_frame_pc(state, &frame.code, &is_running) ||
-        read_frame_register(state, dwarf_rsp, &frame.stack_pointer) != 0)
+        read_frame_register(state, processor.dwarf_stack_pointer, &frame.stack_pointer) != 0)
       return DWARF_CB_ABORT;
-    for (std::size_t i = 0; i < dwarf_kept_registers.size(); ++i)
-      read_frame_register(state, dwarf_kept_registers[i], &frame.kept_registers[i]);
+    for (std::size_t i = 0; i < frame.kept_registers.size(); ++i)
+      read_frame_register(state, processor.dwarf_kept_registers[i], &frame.kept_registers[i]);
     if (!is_running) --frame.code;
     frames.push_back(frame);
     return frames.size() < most_unwound_frames ? DWARF_CB_OK : DWARF_CB_ABORT;
   };
-  dwfl_getthread_frames(session_, 1, take_frame, &known->second);
+  dwfl_getthread_frames(session_, 1, take_frame, &walk);
   return known->second;
 }
 
@@ -84,8 +92,7 @@ std::vector<std::uint64_t> StackFrames::functions_with(std::size_t thread, std::
   const std::vector<Frame>& frames = frames_of(thread);
   // A function saves its callers' registers in its own frame. Such a pointer is that of the outermost which has it.
   const auto has_in_register = [&](const Frame& frame) {
-    return std::ranges::any_of(frame.kept_registers,
-                               [&](std::uint64_t value) { return object.holds(value & pointer_mask); });
+    return std::ranges::any_of(frame.kept_registers, [&](std::uint64_t value) { return object.holds(value); });
   };
   auto after = std::find_if(frames.rbegin(), frames.rend(), has_in_register).base();
   if (after == frames.begin()) {

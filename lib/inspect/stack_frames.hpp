@@ -9,8 +9,8 @@ namespace jeheap::detail {
 /// Unwinds the stacks that a scan has copied, to tell whose frame a pointer is in. The references must outlive it.
 class StackFrames : Pinned {
  public:
-  StackFrames(const TargetModules& modules, const std::vector<HeapScan::Thread>& threads)
-      : modules_(modules), threads_(threads) {}
+  StackFrames(const OpenedProcess& process, const std::vector<HeapScan::Thread>& threads)
+      : processor_(*process.target->processor), modules_(process.modules), threads_(threads) {}
   ~StackFrames();
 
   /// An address in the code of the function that points to the object, and then in each of its callers; nothing if that
@@ -27,12 +27,13 @@ class StackFrames : Pinned {
   struct Frame {
     std::uint64_t code = 0;
     std::uint64_t stack_pointer = 0;
-    std::array<std::uint64_t, 6> kept_registers = {};  ///< Those that a call leaves as they were.
+    std::vector<std::uint64_t> kept_registers;  ///< Those that a call leaves as they were.
   };
 
   void attach();
   const std::vector<Frame>& frames_of(std::size_t thread);
 
+  const Processor& processor_;
   const TargetModules& modules_;
   const std::vector<HeapScan::Thread>& threads_;
   const HeapScan::Thread* current_ = nullptr;

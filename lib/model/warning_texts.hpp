@@ -85,6 +85,9 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
     {"registers_missing",
      "{count:thread} could not be stopped, being stuck in the kernel. What only their registers point to is called "
      "lost."},
+    {"thread_storage_missing",
+     "the core does not say where its threads keep their own variables, so what they hold, and have freed into their "
+     "caches, is charged to mappings. Take it with gdb 13 or later."},
     {"holders_unnamed",
      "{bytes:bytes} is held by variables of {module} that have no names. Install its debug package, or pass its debug "
      "file with {=SymbolizerOptions::binaries}."},

@@ -19,12 +19,9 @@ constexpr std::size_t handler_at = 32;
 constexpr std::size_t most_siblings = 256;
 constexpr std::size_t longest_name = 64;
 
-std::uint64_t relative_to(std::uint64_t end, std::string_view code, std::size_t offset_at) {
-  return end + static_cast<std::uint64_t>(std::int64_t{field_at<std::int32_t>(code, offset_at)});
+bool is_of_variable(const CodeReference& one, const TargetModule& module) {
+  return one.use != CodeReference::Use::calls && module.has_variable_at(one.address);
 }
-
-// A ModRM byte of this form is followed by an offset from the end of the instruction.
-bool is_relative_operand(char byte) { return (static_cast<unsigned char>(byte) & 0xc7U) == 0x05; }
 
 }  // namespace
 
@@ -69,52 +66,30 @@ std::string Controls::node_of(std::string_view name) const {
 
 std::uint64_t Controls::handler_of(std::string_view name) const { return field_at(node_of(name), handler_at); }
 
-// This tries each byte as an opcode. One that is part of another instruction leads nowhere in the module.
-std::vector<Controls::Reference> Controls::references_in(std::uint64_t function) const {
+std::vector<CodeReference> Controls::references_of(std::uint64_t function) const {
   constexpr std::uint64_t longest_function = 4096;
   constexpr std::uint64_t usual_handler = 128;
   const Range known = module_->function_at(function);
-  const std::string code =
-      module_->bytes_at(function, known.empty() ? usual_handler : std::min(known.end - function, longest_function));
-  std::vector<Reference> found;
-  for (std::size_t at = 0; at + 5 < code.size(); ++at) {
-    const std::string_view rest = std::string_view(code).substr(at);
-    const std::uint64_t here = function + at;
-    const bool movzbl = rest.starts_with("\x0f\xb6") && is_relative_operand(rest[2]);
-    const bool cmpb = rest.starts_with("\x80\x3d");
-    const bool movb = rest[0] == '\x8a' && is_relative_operand(rest[1]);
-    const bool mov_or_lea = (rest[0] == '\x8b' || rest[0] == '\x8d') && is_relative_operand(rest[1]);
-    // In a program that cannot be moved, the linker turns a look-up in the table of addresses into this.
-    const bool mov_constant = rest[0] == '\xc7' && (static_cast<unsigned char>(rest[1]) & 0xf8U) == 0xc0;
-    if (movzbl) found.push_back({relative_to(here + 7, rest, 3), true});
-    if (cmpb) found.push_back({relative_to(here + 7, rest, 2), true});
-    if (movb) found.push_back({relative_to(here + 6, rest, 2), true});
-    if (mov_or_lea) found.push_back({relative_to(here + 6, rest, 2)});
-    if (mov_constant) found.push_back({relative_to(0, rest, 2)});
-    if (rest[0] == '\xe8') found.push_back({relative_to(here + 5, rest, 1), false, true});
-  }
-  for (Reference& one : found) {
-    if (module_->relocated.holds(one.address)) one.address = field_at(module_->bytes_at(one.address, word_size), 0);
-  }
-  return found;
+  return references_in(*module_, {function, known.empty() ? function + usual_handler
+                                                          : std::min(known.end, function + longest_function)});
 }
 
 std::uint64_t Controls::variable(std::string_view name) const {
-  for (const Reference& one : references_in(handler_of(name))) {
-    if (!one.is_call && module_->has_variable_at(one.address)) return one.address;
+  for (const CodeReference& one : references_of(handler_of(name))) {
+    if (is_of_variable(one, *module_)) return one.address;
   }
   return 0;
 }
 
 std::uint64_t Controls::switch_variable(std::string_view name) const {
-  std::vector<Reference> all = references_in(handler_of(name));
-  for (const Reference& call : std::vector(all)) {
-    if (call.is_call && module_->function_at(call.address).start == call.address)
-      std::ranges::copy(references_in(call.address), std::back_inserter(all));
+  std::vector<CodeReference> all = references_of(handler_of(name));
+  for (const CodeReference& call : std::vector(all)) {
+    if (call.use == CodeReference::Use::calls && module_->function_at(call.address).start == call.address)
+      std::ranges::copy(references_of(call.address), std::back_inserter(all));
   }
   std::set<std::uint64_t> loaded;
-  for (const Reference& one : all) {
-    if (one.loads_byte && module_->has_variable_at(one.address)) loaded.insert(one.address);
+  for (const CodeReference& one : all) {
+    if (one.use == CodeReference::Use::loads_byte && module_->has_variable_at(one.address)) loaded.insert(one.address);
   }
   loaded.erase(variable("opt.prof"));
   return loaded.size() == 1 ? *loaded.begin() : 0;
@@ -127,12 +102,11 @@ std::uint64_t Controls::unbias_variable(std::uint64_t nearby) const {
   const TargetModule::Segment* const segment = module_->segment_at(nearby);
   if (segment == nullptr) return 0;
   const Range around = Range{nearby - std::min(nearby, reach), nearby + reach}.within(segment->range);
-  const std::string code = module_->bytes_at(around.start, around.size());
-  for (std::size_t at = code.find('\x8d'); at < code.size(); at = code.find('\x8d', at + 1)) {
-    if (std::ranges::count(formats, relative_to(around.start + at + 6, code, at + 2)) == 0) continue;
+  for (const CodeReference& printing : references_in(*module_, around)) {
+    if (std::ranges::count(formats, printing.address) == 0) continue;
     std::set<std::uint64_t> used;
-    for (const Reference& one : references_in(module_->function_at(around.start + at).start)) {
-      if (!one.is_call && module_->has_variable_at(one.address)) used.insert(one.address);
+    for (const CodeReference& one : references_of(module_->function_at(printing.instruction).start)) {
+      if (is_of_variable(one, *module_)) used.insert(one.address);
     }
     used.erase(variable("prof.lg_sample"));
     if (used.size() == 1) return *used.begin();
@@ -141,7 +115,7 @@ std::uint64_t Controls::unbias_variable(std::uint64_t nearby) const {
 }
 
 std::string Controls::version() const {
-  for (const Reference& one : references_in(handler_of("version"))) {
+  for (const CodeReference& one : references_of(handler_of("version"))) {
     const std::string text = module_->text_at(one.address, longest_name);
     if (text.size() > 3 && is_digit(text[0]) && text[1] == '.') return printable(text.substr(0, text.find('-')));
   }

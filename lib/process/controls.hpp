@@ -1,11 +1,11 @@
 #pragma once
 
-#include "process/target_module.hpp"
+#include "process/code_references.hpp"
 
 namespace jeheap::detail {
 
 /// The tree of names behind `mallctl`, which even a stripped jemalloc has. We may not call the handler of a name, so
-/// its x86-64 code is read instead, for the variable that it would report. The module must outlive this.
+/// its code is read instead, for the variable that it would report. The module must outlive this.
 class Controls {
  public:
   /// Nothing if the module holds no jemalloc.
@@ -22,17 +22,11 @@ class Controls {
   [[nodiscard]] std::string version() const;
 
  private:
-  struct Reference {
-    std::uint64_t address;
-    bool loads_byte = false;
-    bool is_call = false;
-  };
-
   Controls(const TargetModule& module, std::uint64_t root) : module_(&module), root_(root) {}
 
   [[nodiscard]] std::string node_of(std::string_view name) const;
   [[nodiscard]] std::uint64_t handler_of(std::string_view name) const;
-  [[nodiscard]] std::vector<Reference> references_in(std::uint64_t function) const;
+  [[nodiscard]] std::vector<CodeReference> references_of(std::uint64_t function) const;
 
   const TargetModule* module_;
   std::uint64_t root_;  ///< The first node of the top level.

@@ -11,7 +11,7 @@
 namespace jeheap::detail {
 namespace {
 
-// The places of fields in x86-64's elf_prstatus and elf_prpsinfo.
+// The places of fields in elf_prstatus and elf_prpsinfo, on both processors.
 constexpr std::size_t thread_id_at = 32;
 constexpr std::size_t registers_at = 112;
 constexpr std::size_t process_id_at = 24;
@@ -27,9 +27,13 @@ CoreTarget::CoreTarget(Pages image, std::string given_name, const ProcessOptions
   const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_memory(image_.data(), image_.size()), elf_end);
   GElf_Ehdr header = {};
   std::size_t count = 0;
-  if (gelf_getehdr(elf.get(), &header) != nullptr &&
-      (header.e_machine != EM_X86_64 || gelf_getclass(elf.get()) != ELFCLASS64))
-    fail(ErrorCode::unsupported, "{}: only cores of x86-64 processes can be read. Use `jeheap run` on others.", name);
+  if (gelf_getehdr(elf.get(), &header) != nullptr) {
+    processor = Processor::of(header.e_machine);
+    if (processor == nullptr || header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB) {
+      fail(ErrorCode::unsupported,
+           "{}: only cores of x86-64 and aarch64 processes can be read. Use `jeheap run` on others.", name);
+    }
+  }
   elf_getphdrnum(elf.get(), &count);
   GElf_Phdr segment;
   for (int i = 0; std::cmp_less(i, count) && gelf_getphdr(elf.get(), i, &segment) != nullptr; ++i) {
@@ -60,8 +64,11 @@ CoreTarget::CoreTarget(Pages image, std::string given_name, const ProcessOptions
   }
   add_files(files_note_);
   for (std::size_t at = 0; at < start_note_.size(); at += 2 * word_size) {
-    if (field_at(start_note_, at) == AT_RANDOM) name_mapping(field_at(start_note_, at + word_size), "[stack]");
-    if (field_at(start_note_, at) == AT_SYSINFO_EHDR) name_mapping(field_at(start_note_, at + word_size), "[vdso]");
+    constexpr std::uint64_t largest_page = 65536;
+    const std::uint64_t value = field_at(start_note_, at + word_size);
+    if (field_at(start_note_, at) == AT_RANDOM) name_mapping(value, "[stack]");
+    if (field_at(start_note_, at) == AT_SYSINFO_EHDR) name_mapping(value, "[vdso]");
+    if (field_at(start_note_, at) == AT_PAGESZ) page_size = std::clamp(value, smallest_page, largest_page);
   }
   if (missing_bytes_ != 0)
     damage = fmt::format("the core is cut, and lacks {}", format_bytes(static_cast<double>(missing_bytes_)));
@@ -69,13 +76,10 @@ CoreTarget::CoreTarget(Pages image, std::string given_name, const ProcessOptions
 
 void CoreTarget::read_note(std::uint32_t type, std::string_view content) {
   if (type == NT_PRSTATUS) {
-    threads_.push_back({field_at<std::uint32_t>(content, thread_id_at),
-                        field_at<decltype(TargetThread::registers)>(content, registers_at)});
+    threads_.push_back({field_at<std::uint32_t>(content, thread_id_at)});
+    content = content.substr(std::min(registers_at, content.size()));
   }
-  if ((type == NT_FPREGSET || type == NT_X86_XSTATE) && !threads_.empty() && !threads_.back().is_at_rest()) {
-    for (std::size_t at = 0; at < content.size(); at += word_size)
-      threads_.back().vector_registers.push_back(field_at(content, at));
-  }
+  if (!threads_.empty()) threads_.back().take_registers(*processor, type, content);
   if (type == NT_PRPSINFO) process_note_ = content;
   if (type == NT_AUXV) start_note_ = content;
   if (type == NT_FILE) files_note_ = content;

@@ -12,7 +12,7 @@ namespace jeheap::detail {
 /// A core file, as the kernel or gcore writes it. It is mapped, and so may be of any size.
 class CoreTarget : public Target {
  public:
-  /// `time` is the file's. Throws `Error` if it is no core of an x86-64 process, or has lost its notes.
+  /// `time` is the file's. Throws `Error` if it is no core of an x86-64 or aarch64 process, or has lost its notes.
   CoreTarget(Pages image, std::string given_name, const ProcessOptions& options, std::optional<Time> time = {});
 
   void transfer(std::span<Transfer> transfers) const override;

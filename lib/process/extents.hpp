@@ -5,9 +5,6 @@
 // jemalloc's extent map, which leads from each page to the record of its extent. It is the only list of all objects.
 namespace jeheap::detail {
 
-/// The size of its root, which has a slot for each GiB, and of each leaf, which has one for each page.
-constexpr std::uint64_t extent_map_bytes = word_size << 18U;
-
 struct Extent {
   enum class Use : std::uint8_t {
     slab,
@@ -23,7 +20,7 @@ struct Extent {
   std::uint64_t object_size = 0;
   std::uint32_t slots = 0;
   std::uint32_t free_slots = 0;
-  std::array<std::uint64_t, 8> free_bits = {};  ///< One for each slot of a slab.
+  std::string_view free_bits = {};  ///< One for each slot of a slab, in the bytes of the record.
   /// Its counts disagree, as they do for a moment while a thread changes it.
   bool is_in_flux = false;
   /// For a large one, the profiler's record of where it was sampled, or 0. It is stale if the object is in a thread's
@@ -52,7 +49,7 @@ struct ExtentTotals {
 /// Shows `use` each extent, in the order of their addresses.
 ExtentTotals walk_extents(const Target& target, const HeapRoots& heap, const std::function<void(const Extent&)>& use);
 
-/// Which GiB the leaf at this address is for; nothing if it is no leaf.
-std::optional<std::uint64_t> index_of_leaf(const Target& target, std::uint64_t leaf);
+/// Which slot of the root leads to the leaf at this address; nothing if it is no leaf for such pages.
+std::optional<std::uint64_t> index_of_leaf(const Target& target, std::uint64_t leaf, JemallocPages pages);
 
 }  // namespace jeheap::detail

@@ -233,11 +233,11 @@ class HeapReading {
   // Of a large core only some pages are looked at. An odd step does not keep time with objects of any usual size.
   [[nodiscard]] std::uint64_t bytes_written_to() const {
     constexpr std::uint64_t most_pages = 20'000;
-    const std::uint64_t step = target_page * (target_.most_bytes / target_page / most_pages | 1U);
+    const std::uint64_t step = smallest_page * (target_.most_bytes / smallest_page / most_pages | 1U);
     std::uint64_t sum = 0;
     for (const Range& part : target_.used_parts({0, ~std::uint64_t{0}})) {
       for (std::uint64_t at = (part.start + step - 1) / step * step; at < part.end; at += step)
-        sum += target_.bytes_at(at, target_page).find_first_not_of('\0') != std::string::npos ? step : 0;
+        sum += target_.bytes_at(at, smallest_page).find_first_not_of('\0') != std::string::npos ? step : 0;
     }
     return sum;
   }

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
-// Where jemalloc keeps things on x86-64. tests/live/layouts_test.cpp checks each figure against jemalloc's own headers.
+// Where jemalloc keeps things on x86-64 and aarch64. tests/live/process_test.cpp checks each figure against jemalloc's
+// own headers.
 //
 // The profiler has a record for each distinct *stack* (prof_gctx_t), one for each *thread* (prof_tdata_t), and one with
 // the counts for each pair of them, a *site* (prof_tctx_t). The heap is made of *extents* (edata_t): one large object,
@@ -52,11 +55,34 @@ struct JemallocLayout {
   static constexpr std::size_t extent_bytes = 16;
   static constexpr std::size_t extent_bitmap = 64;
   static constexpr std::size_t extent_birth = 64;
-  static constexpr std::size_t extent_size = 128;
   static constexpr unsigned slab_shift = 12;
   static constexpr unsigned class_bits = 8;
-  static constexpr unsigned free_bits = 10;
 };
+
+/// What follows from the size of a jemalloc's pages. That is chosen when it is built, and may exceed the kernel's.
+struct JemallocPages {
+  static constexpr unsigned address_bits = 48;
+
+  unsigned shift = 12;
+
+  [[nodiscard]] constexpr std::uint64_t size() const { return std::uint64_t{1} << shift; }
+  [[nodiscard]] constexpr std::uint64_t smallest_large() const { return 4 * size(); }
+  /// A slab of the smallest objects takes one page, and has the most slots.
+  [[nodiscard]] constexpr std::uint64_t most_slots() const { return size() / 8; }
+  /// The width of an extent's count of free slots.
+  [[nodiscard]] constexpr unsigned free_bits() const { return shift - 2; }
+  /// An extent's record, up to the end of its bits for the slots.
+  [[nodiscard]] constexpr std::size_t extent_size() const { return JemallocLayout::extent_bitmap + most_slots() / 8; }
+
+  /// The extent map has two levels, each for half of the bits of a page's number.
+  [[nodiscard]] constexpr unsigned level_bits() const { return (address_bits - shift) / 2; }
+  /// The size of its root, and of each leaf.
+  [[nodiscard]] constexpr std::uint64_t level_bytes() const { return std::uint64_t{8} << level_bits(); }
+  /// A leaf is for this power of two of bytes.
+  [[nodiscard]] constexpr unsigned leaf_shift() const { return shift + level_bits(); }
+};
+
+inline constexpr std::array<JemallocPages, 3> known_page_sizes = {{{12}, {16}, {14}}};
 
 // clang-format off
 inline constexpr JemallocLayout layout_5_2 = {

@@ -116,7 +116,7 @@ ProcessTrailer::ProcessTrailer(OpenedProcess& process) : history_(find_history(p
   for (const TargetModule& module : find_modules(target)) {
     for (const TargetModule::Segment& segment : module.segments) {
       if (segment.executable && !module.build_id.empty())
-        description.notes.build_ids[segment.range.start / target_page * target_page] = module.build_id;
+        description.notes.build_ids[segment.range.start / target.page_size * target.page_size] = module.build_id;
     }
   }
   std::error_code unknown;

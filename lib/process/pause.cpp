@@ -22,6 +22,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
+#ifdef __aarch64__
+constexpr std::array<std::uint32_t, 4> register_sets = {NT_PRSTATUS, NT_ARM_TLS, NT_FPREGSET, NT_ARM_SVE};
+#else
+constexpr std::array<std::uint32_t, 2> register_sets = {NT_PRSTATUS, NT_X86_XSTATE};
+#endif
+
 char state_of(pid_t thread) {
   const std::string state = ProcFolder::status_of(thread, "State");
   return state.empty() ? 'X' : state[0];
@@ -77,13 +83,13 @@ class Tracees : Pinned {
     for (const auto& [id, stop] : threads_) {
       if (stop.has_gone) continue;
       TargetThread& thread = all.emplace_back(TargetThread{static_cast<std::uint64_t>(id)});
-      iovec general = {thread.registers.data(), sizeof thread.registers};
-      ptrace(PTRACE_GETREGSET, id, NT_PRSTATUS, &general);
-      if (thread.is_at_rest()) continue;
-      // This has room for AVX-512's registers.
-      thread.vector_registers.resize(2688 / word_size);
-      iovec vectors = {thread.vector_registers.data(), thread.vector_registers.size() * word_size};
-      ptrace(PTRACE_GETREGSET, id, NT_X86_XSTATE, &vectors);
+      for (const std::uint32_t type : register_sets) {
+        // This has room for AVX-512's registers.
+        std::array<char, 2688> room;
+        iovec content = {room.data(), room.size()};
+        if (ptrace(PTRACE_GETREGSET, id, std::uintptr_t{type}, &content) == 0)
+          thread.take_registers(*Processor::own(), type, {room.data(), content.iov_len});
+      }
     }
     if (all.empty()) fail_to_reach(pid_, name_, ESRCH);
     return all;

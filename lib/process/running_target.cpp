@@ -41,6 +41,10 @@ class RunningTarget : public Target {
  public:
   RunningTarget(pid_t process, std::string given_name) : folder_(process) {
     name = std::move(given_name);
+    processor = Processor::own();
+    if (processor == nullptr)
+      fail(ErrorCode::unsupported, "{}: a heap can be read only on x86-64 and aarch64. Use `jeheap run`.", name);
+    page_size = static_cast<std::uint64_t>(getpagesize());
     pid = process_ = process;
     reader_ = static_cast<pid_t>(to_number(folder_.path("maps").parent_path().filename().native()).value_or(0));
     page_map_ = Descriptor(open(folder_.path("pagemap").c_str(), O_RDONLY | O_CLOEXEC));
@@ -78,15 +82,15 @@ class RunningTarget : public Target {
     constexpr std::uint64_t pages_at_once = 32768;
     std::vector<Range> parts;
     std::vector<std::uint64_t> entries;
-    const std::uint64_t end = (range.end + target_page - 1) / target_page;
-    for (std::uint64_t page = range.start / target_page; page < end;) {
+    const std::uint64_t end = (range.end + page_size - 1) / page_size;
+    for (std::uint64_t page = range.start / page_size; page < end;) {
       entries.resize(std::min(pages_at_once, end - page));
       const std::size_t bytes = entries.size() * word_size;
       if (pread(page_map_.get(), entries.data(), bytes, static_cast<off_t>(page * word_size)) !=
           static_cast<ssize_t>(bytes))
         return {range};
       for (const std::uint64_t entry : entries) {
-        const Range one = Range{page * target_page, (page + 1) * target_page}.within(range);
+        const Range one = Range{page * page_size, (page + 1) * page_size}.within(range);
         ++page;
         if ((entry & present_or_swapped) == 0) continue;
         if (parts.empty() || parts.back().end != one.start) parts.push_back(one);
@@ -168,28 +172,20 @@ class OwnTarget : public RunningTarget {
       syscall(SYS_get_robust_list, thread, &head, &size);
       return head;
     };
-    const std::uint64_t distance = list_of(0) - pthread_self();
+    const std::uint64_t distance = list_of(0) - reinterpret_cast<std::uint64_t>(__builtin_thread_pointer());
     std::vector<TargetThread> threads;
     for (const pid_t id : ProcFolder::threads_of(getpid())) {
       if (const std::uint64_t head = list_of(id); head != 0)
-        threads.emplace_back(TargetThread{static_cast<std::uint64_t>(id)}).registers[TargetThread::fs_base] =
-            head - distance;
+        threads.push_back({.id = static_cast<std::uint64_t>(id), .thread_pointer = head - distance});
     }
     work(threads);
     return {};
   }
 };
 
-void require_x86_64([[maybe_unused]] std::string_view name) {
-#ifndef __x86_64__
-  fail(ErrorCode::unsupported, "{}: a heap can be read from outside only on x86-64. Use `jeheap run`.", name);
-#endif
-}
-
 }  // namespace
 
 std::unique_ptr<Target> open_running(pid_t pid, std::string name) {
-  require_x86_64(name);
   // A thread's id, as `top -H` shows it, stands for its process.
   const auto process = static_cast<pid_t>(to_number(ProcFolder::status_of(pid, "Tgid")).value_or(0));
   if (process == 0) fail_to_reach(pid, name, ESRCH);
@@ -198,9 +194,6 @@ std::unique_ptr<Target> open_running(pid_t pid, std::string name) {
   return std::make_unique<RunningTarget>(process, std::move(name));
 }
 
-std::unique_ptr<Target> open_self() {
-  require_x86_64("this process");
-  return std::make_unique<OwnTarget>();
-}
+std::unique_ptr<Target> open_self() { return std::make_unique<OwnTarget>(); }
 
 }  // namespace jeheap::detail

@@ -10,7 +10,7 @@ namespace jeheap::detail {
 std::unique_ptr<Target> open_running(pid_t pid, std::string name);
 
 /// This process. It cannot hold itself still, so what is read from it may be torn, and of its threads' registers only
-/// `fs_base` is known.
+/// the thread pointer is known.
 std::unique_ptr<Target> open_self();
 
 }  // namespace jeheap::detail

@@ -1,15 +1,21 @@
 #include "process/target.hpp"
 
+#include <elf.h>
+
 namespace jeheap::detail {
 
-bool TargetThread::is_at_rest() const {
-  // These are x86-64's numbers, whatever the machine that reads a core.
-  constexpr std::uint64_t mmap = 9, mprotect = 10, munmap = 11, brk = 12, sched_yield = 24, madvise = 28, futex = 202;
-  const std::uint64_t call = registers[system_call];
-  // A mutex waits and wakes with operations 0 and 1, and a condition variable waits with another.
-  if (call == futex) return (registers[rsi] & 0x7fU) > 1;
-  return has_registers() && static_cast<std::int64_t>(call) >= 0 &&
-         std::ranges::count(std::array{mmap, mprotect, munmap, brk, sched_yield, madvise}, call) == 0;
+void TargetThread::take_registers(const Processor& processor, std::uint32_t type, std::string_view content) {
+  constexpr std::size_t fs_base = 21;
+  if (type == NT_PRSTATUS) {
+    registers.resize(processor.register_count);
+    for (std::size_t i = 0; i < registers.size(); ++i) registers[i] = field_at(content, i * word_size);
+    stack_pointer = registers[processor.stack_pointer];
+    if (processor.machine == EM_X86_64) thread_pointer = registers[fs_base];
+  }
+  if (type == NT_ARM_TLS) thread_pointer = field_at(content, 0);
+  if (type == NT_FPREGSET || type == NT_X86_XSTATE || type == NT_ARM_SVE) {
+    for (std::size_t at = 0; at < content.size(); at += word_size) vector_registers.push_back(field_at(content, at));
+  }
 }
 
 std::string Target::bytes_at(std::uint64_t address, std::size_t size) const {
@@ -45,7 +51,7 @@ void Target::scan(Range range, std::size_t overlap,
       const std::uint64_t end = at + one.bytes.size();
       if (end != at) use(at, {one.bytes.data(), one.bytes.size()});
       if (end == part.end) break;
-      at = one.bytes.size() == piece ? end - overlap : (end / target_page + 1) * target_page;
+      at = one.bytes.size() == piece ? end - overlap : (end / page_size + 1) * page_size;
     }
   }
   scan_room_ = std::move(room);

@@ -13,6 +13,7 @@
 #include "base/range.hpp"
 #include "base/scoped.hpp"
 #include "formats/dump_notes.hpp"
+#include "process/processor.hpp"
 
 // Another process, or its core file, as memory and threads. All that it holds is untrusted: a pointer may lead
 // anywhere, and a count may be anything.
@@ -20,7 +21,8 @@ namespace jeheap::detail {
 
 using Seconds = std::chrono::duration<double>;
 
-constexpr std::uint64_t target_page = 4096;
+/// Neither a kernel nor a jemalloc has smaller pages.
+constexpr std::uint64_t smallest_page = 4096;
 constexpr std::uint64_t word_size = 8;
 
 struct TargetMapping {
@@ -45,30 +47,16 @@ struct TargetMapping {
 
 /// A thread that is not running.
 struct TargetThread {
-  /// The places in `registers`, which are those of the kernel's `user_regs_struct` on x86-64.
-  enum Register : std::uint8_t {
-    r15 = 0,
-    r14 = 1,
-    r13 = 2,
-    r12 = 3,
-    rbp = 4,
-    rbx = 5,
-    rsi = 13,
-    system_call = 15,
-    rip = 16,
-    rsp = 19,
-    fs_base = 21,
-    count = 27
-  };
-
   std::uint64_t id = 0;
-  std::array<std::uint64_t, count> registers = {};
+  std::uint64_t stack_pointer = 0;
+  std::uint64_t thread_pointer = 0;
+  std::vector<std::uint64_t> registers = {};  ///< As the kernel's `user_regs_struct` has them.
   std::vector<std::uint64_t> vector_registers = {};
 
+  /// Takes in one of the sets of registers that ptrace and cores have, such as `NT_PRSTATUS`. Other types are ignored.
+  void take_registers(const Processor& processor, std::uint32_t type, std::string_view content);
   /// False for one that could not be stopped, as it is stuck in the kernel.
-  [[nodiscard]] bool has_registers() const { return registers[rsp] != 0; }
-  /// Whether it is in a system call that jemalloc never makes, and so is not halfway through a change to the heap.
-  [[nodiscard]] bool is_at_rest() const;
+  [[nodiscard]] bool has_registers() const { return stack_pointer != 0; }
 };
 using ThreadWork = std::function<void(const std::vector<TargetThread>&)>;
 
@@ -114,10 +102,12 @@ class Target : Pinned {
   /// they adjoin.
   void scan(Range range, std::size_t overlap, const std::function<void(std::uint64_t, std::string_view)>& use) const;
 
-  std::string name;                     ///< As the user gave it, for messages.
-  std::optional<pid_t> pid;             ///< Of a process that is running.
-  std::vector<TargetMapping> mappings;  ///< In order.
-  std::uint64_t most_bytes = 0;         ///< No structure in it can be larger.
+  std::string name;          ///< As the user gave it, for messages.
+  std::optional<pid_t> pid;  ///< Of a process that is running.
+  const Processor* processor = nullptr;
+  std::uint64_t page_size = smallest_page;  ///< Its kernel's.
+  std::vector<TargetMapping> mappings;      ///< In order.
+  std::uint64_t most_bytes = 0;             ///< No structure in it can be larger.
 
   std::string damage;  ///< What is known to be missing from it, or nothing.
 

@@ -52,9 +52,9 @@ TargetHeap::TargetHeap(const Target& target, const TargetModule& home, const Con
     layout = &layout_5_2;
   else
     return;
-  if (flag("opt.disable_large_size_classes") == true)
-    large_padding = flag("opt.cache_oblivious") == false ? 0 : target_page;
   search_variables();
+  if (flag("opt.disable_large_size_classes") == true)
+    large_padding = flag("opt.cache_oblivious") == false ? 0 : pages.size();
 }
 
 void TargetHeap::search_variables() {
@@ -94,9 +94,14 @@ void TargetHeap::search_variables() {
 }
 
 void TargetHeap::try_as_extent_map(std::uint64_t slot, std::uint64_t leaf) {
-  const std::optional<std::uint64_t> index = index_of_leaf(*target_, leaf);
-  const std::uint64_t root = slot - word_size * index.value_or(0);
-  if (index && module->has_variable_at(root) && module->has_variable_at(root + extent_map_bytes - 1)) extent_map = root;
+  for (const JemallocPages& tried : known_page_sizes) {
+    const std::optional<std::uint64_t> index = index_of_leaf(*target_, leaf, tried);
+    const std::uint64_t root = slot - word_size * index.value_or(0);
+    if (!index || !module->has_variable_at(root) || !module->has_variable_at(root + tried.level_bytes() - 1)) continue;
+    extent_map = root;
+    pages = tried;
+    return;
+  }
 }
 
 // A thread's record has a table with the same hash function as that of the stacks. Where it has it also tells apart

@@ -12,6 +12,7 @@ struct HeapRoots {
   std::vector<std::uint64_t> stack_tables = {};
   std::uint64_t thread_tree = 0;  ///< 0 if no thread has a record yet.
   std::uint64_t extent_map = 0;   ///< 0 if it has allocated nothing, or was built for other pages or addresses.
+  JemallocPages pages = {};
   std::vector<std::uint64_t> class_sizes = {};
   /// If set, a large object has the size of its extent less this, and not that of its class.
   std::optional<std::uint64_t> large_padding = {};

@@ -12,11 +12,11 @@ namespace {
 
 // With no first page in the core, the file that the core names is all that there is to go by.
 std::string first_page_of(const Target& target, const TargetMapping& mapping) {
-  std::string head = target.bytes_at(mapping.range.start, target_page);
+  std::string head = target.bytes_at(mapping.range.start, smallest_page);
   if (!head.empty() || target.pid) return head;
   for (const std::filesystem::path& place : target.places_of(mapping)) {
     if (head.empty() && file_name(mapping.path).starts_with(place.filename().native()))
-      head = read_start(place, target_page).value_or("");
+      head = read_start(place, smallest_page).value_or("");
   }
   return head;
 }
@@ -29,7 +29,7 @@ std::vector<Elf64_Phdr> headers_in(std::string_view head) {
 }
 
 std::string build_id_in(std::string_view image) {
-  for (const Elf64_Phdr& one : headers_in(image.substr(0, target_page))) {
+  for (const Elf64_Phdr& one : headers_in(image.substr(0, smallest_page))) {
     if (one.p_type != PT_NOTE || one.p_offset > image.size()) continue;
     if (const std::string_view id = find_build_id(image.substr(one.p_offset, one.p_filesz), one.p_align); !id.empty())
       return to_hex(id);
@@ -49,6 +49,7 @@ bool starts_alike(std::string_view one, std::string_view other) {
 TargetModule::TargetModule(const Target& target, const TargetMapping& first, std::string head)
     : path(first.path.substr(0, first.path.rfind(" (deleted)"))),
       build_id(build_id_in(head)),
+      machine(field_at<Elf64_Ehdr>(head, 0).e_machine),
       target_(target),
       first_(first),
       head_(std::move(head)) {
@@ -64,11 +65,14 @@ TargetModule::TargetModule(const Target& target, const TargetMapping& first, std
     if (one.p_type == PT_GNU_RELRO) relocated = range;
     if (one.p_type == PT_GNU_EH_FRAME) unwinding_index_ = range;
     if (one.p_type == PT_DYNAMIC) dynamic_section = range.start;
-    if (one.p_type == PT_TLS && one.p_align != 0)
+    if (one.p_type == PT_TLS && one.p_align != 0) {
       thread_local_bytes = (one.p_memsz + one.p_align - 1) / one.p_align * one.p_align;
+      thread_local_alignment = one.p_align;
+    }
     // Linkers put a note of another kind far into some files.
-    if (one.p_type == PT_NOTE && build_id.empty() && one.p_offset >= target_page)
-      build_id = to_hex(find_build_id(target.bytes_at(range.start, std::min(range.size(), target_page)), one.p_align));
+    if (one.p_type == PT_NOTE && build_id.empty() && one.p_offset >= smallest_page)
+      build_id =
+          to_hex(find_build_id(target.bytes_at(range.start, std::min(range.size(), smallest_page)), one.p_align));
   }
   is_program = !contains(file_name(path), ".so");
 }
@@ -194,7 +198,7 @@ TargetModules find_modules(Target& target) {
   for (TargetMapping& mapping : target.mappings) {
     if (target.pid || !mapping.is_file() || mapping.writable) continue;
     // A segment starts and ends inside a page, so this looks at both ends of the first.
-    for (const std::uint64_t address : {mapping.range.start, mapping.range.start + target_page - 1}) {
+    for (const std::uint64_t address : {mapping.range.start, mapping.range.start + target.page_size - 1}) {
       const TargetModule* const module = module_at(modules, address);
       mapping.executable = mapping.executable || (module != nullptr && module->has_code_at(address));
     }
@@ -213,7 +217,7 @@ std::vector<std::string> load_order(const Target& target, const TargetModules& m
   constexpr std::size_t longest_path = 4096;
   std::vector<std::string> names;
   const auto program = std::ranges::find_if(modules, &TargetModule::is_program);
-  const std::string entries = program == modules.end() ? "" : target.bytes_at(program->dynamic_section, target_page);
+  const std::string entries = program == modules.end() ? "" : target.bytes_at(program->dynamic_section, smallest_page);
   std::size_t at = 0;
   while (field_at(entries, at) != DT_NULL && field_at(entries, at) != DT_DEBUG) at += sizeof(Elf64_Dyn);
   for (std::uint64_t entry = target.word_at(field_at(entries, at + word_size) + offsetof(r_debug, r_map));

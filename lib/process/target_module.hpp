@@ -42,12 +42,14 @@ class TargetModule : Pinned {
 
   std::string path;
   std::string build_id;
+  unsigned machine = 0;
   bool is_program = false;
   std::uint64_t bias = 0;  ///< What was added to its link-time addresses.
   std::vector<Segment> segments;
   Range relocated;  ///< What the loader wrote, and then made constant.
   std::uint64_t dynamic_section = 0;
   std::uint64_t thread_local_bytes = 0;  ///< Rounded up to their alignment.
+  std::uint64_t thread_local_alignment = 1;
 
  private:
   [[nodiscard]] std::string_view in_file(const Segment& segment) const;

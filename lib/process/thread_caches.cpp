@@ -82,11 +82,18 @@ std::uint64_t thread_local_bytes(const TargetModules& modules) {
 }
 
 Range local_storage_of(const Target& target, const TargetThread& thread, std::uint64_t local_bytes) {
-  const std::uint64_t top = thread.registers[TargetThread::fs_base] / word_size * word_size;
-  const Range most{top - std::min(top, local_bytes), top};
-  // A thread that is newer than our list of mappings has its stack below, so all of that can be read.
-  const TargetMapping* const mapping = target.mapping_at(top);
+  const std::uint64_t pointer = thread.thread_pointer / word_size * word_size;
+  const Range most = target.processor->machine == EM_AARCH64 ? Range{pointer, pointer + local_bytes}
+                                                             : Range{pointer - std::min(pointer, local_bytes), pointer};
+  // A thread may be newer than our list of mappings.
+  const TargetMapping* const mapping = target.mapping_at(pointer);
   return mapping != nullptr ? most.within(mapping->range) : most;
+}
+
+std::uint64_t program_storage_of(const TargetThread& thread, const TargetModule& program) {
+  constexpr std::uint64_t control_block = 16;
+  return program.machine == EM_AARCH64 ? thread.thread_pointer + std::max(control_block, program.thread_local_alignment)
+                                       : thread.thread_pointer - program.thread_local_bytes;
 }
 
 std::vector<ThreadCache> find_thread_caches(const Target& target, std::span<const TargetThread> threads,

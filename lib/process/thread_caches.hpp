@@ -11,10 +11,14 @@ struct ThreadCache {
   std::vector<Range> entries;  ///< The parts of that which point to cached objects.
 };
 
-/// The static thread-local storage of all modules lies below a thread's `fs_base`, and takes at most this much.
+/// The static thread-local storage of all modules takes at most this much.
 std::uint64_t thread_local_bytes(const TargetModules& modules);
 
+/// That storage lies below the thread pointer on x86-64, and above it on aarch64.
 Range local_storage_of(const Target& target, const TargetThread& thread, std::uint64_t local_bytes);
+
+/// Where the program's own part of it starts, which is the part next to the thread pointer.
+std::uint64_t program_storage_of(const TargetThread& thread, const TargetModule& program);
 
 /// Finds the caches in that storage by their form. The threads must be still, and outlive the result.
 std::vector<ThreadCache> find_thread_caches(const Target& target, std::span<const TargetThread> threads,

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <ranges>
+#include <span>
 
 #include "retention/object_index.hpp"
 
@@ -33,6 +34,8 @@ struct BufferEnd {
 /// Which object points to which. It keeps no contents. Add all runs to `objects` first.
 class ObjectGraph {
  public:
+  explicit ObjectGraph(std::uint64_t pointer_mask) : objects(pointer_mask) {}
+
   /// Takes in the pointers in all or part of an object. Objects must come in the order of their ids. Throws `Error`
   /// beyond four billion pointers.
   void scan_object(ObjectId object, std::string_view bytes);

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,9 +28,13 @@ class ObjectIndex {
     [[nodiscard]] Range range() const { return {start, start + object_size * slots}; }
   };
 
-  /// `free_bits` has one for each slot. No two runs may share a page. Throws `Error` beyond four billion slots.
+  /// Only the bits of `pointer_mask` count in a word that may be a pointer.
+  explicit ObjectIndex(std::uint64_t pointer_mask) : pointer_mask_(pointer_mask) {}
+
+  /// `free_bits` has one for each slot, or is empty if none is free. No two runs may share a page. Throws `Error`
+  /// beyond four billion slots.
   const Run& add_run(std::uint64_t start, std::uint64_t object_size, std::uint32_t slots,
-                     std::span<const std::uint64_t> free_bits);
+                     std::string_view free_bits = {});
   void remove(ObjectId object) { live_[object] = false; }
 
   /// The live object that holds the address, or `no_object`.
@@ -44,6 +47,9 @@ class ObjectIndex {
                                                                 static_cast<std::uint32_t>(run->object_size));
     return live_[object] ? object : no_object;
   }
+
+  /// The same for a word that may have a tag.
+  [[nodiscard]] ObjectId pointed_to(std::uint64_t word) const { return at(word & pointer_mask_); }
 
   /// Calls `use(offset, object)` for each pointer to a live object among the bytes, which start on a word.
   template <typename Use>
@@ -83,20 +89,21 @@ class ObjectIndex {
     return giant == giants_.end() ? nullptr : &*giant;
   }
 
+  std::uint64_t pointer_mask_;
   std::vector<Run> runs_;
   std::vector<Run> giants_;  ///< Runs too large to list page by page, by address.
   std::vector<std::unique_ptr<Leaf>> leaves_ =
-      std::vector<std::unique_ptr<Leaf>>((pointer_mask >> (page_bits + leaf_bits)) + 1);
+      std::vector<std::unique_ptr<Leaf>>((pointer_mask_ >> (page_bits + leaf_bits)) + 1);
   std::vector<std::uint32_t> run_of_;
   std::vector<bool> live_;
-  Range all_ = {pointer_mask, 0};
+  Range all_ = {pointer_mask_, 0};
   std::string top_bytes_;  ///< The values of the sixth byte of the objects' addresses.
 };
 
 template <typename Use>
 void ObjectIndex::find_pointers(std::string_view bytes, Use use) const {
   for (std::size_t offset = 0; offset + 8 <= bytes.size(); offset += 8) {
-    if (const ObjectId object = at(word_in(bytes, offset) & pointer_mask); object != no_object) use(offset, object);
+    if (const ObjectId object = pointed_to(word_in(bytes, offset)); object != no_object) use(offset, object);
   }
   find_packed_pointers(
       bytes, top_bytes_, [this](std::uint64_t address) { return range_at(address); },

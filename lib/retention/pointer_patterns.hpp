@@ -11,9 +11,6 @@
 // holds an address, or an empty range.
 namespace jeheap::detail {
 
-/// Programs keep tags and counts above a pointer's 47 bits, and it must still count.
-constexpr std::uint64_t pointer_mask = (std::uint64_t{1} << 47U) - 1;
-
 inline std::uint64_t word_in(std::string_view bytes, std::size_t offset) {
   std::uint64_t value = 0;
   std::memcpy(&value, bytes.data() + offset, sizeof value);
@@ -54,8 +51,9 @@ bool is_end_of_buffer(std::string_view bytes, std::size_t offset, RangeAt range_
   if (end % 4096 != 0 && std::ranges::count_if(around, is_near) < 2) return false;
   const Range before = range_at(end - 1);
   if (before.end != end) return false;
-  // A vector that follows another's two ends is itself followed by a position and an end in its own buffer.
-  if (word(1) >= end && word(2) > end && word(1) <= word(2) && word(2) <= range_at(end).end) return false;
+  // A vector that follows another's two ends is itself followed by a position and an end in its own buffer. If
+  // the next word is this one again, this may be the other's end, and that word holds the object in any case.
+  if (word(1) > end && word(2) > end && word(1) <= word(2) && word(2) <= range_at(end).end) return false;
   const auto is_position = [&](std::uint64_t value) { return value >= before.start && value <= end; };
   // A table of objects that were allocated in turn has the starts of several, and is thus told from these.
   return std::ranges::count(around, before.start) >= 1 && std::ranges::count_if(around, is_position) >= 2;

@@ -68,11 +68,17 @@ TEST_CASE("of two variables that hold the same, the one that has a symbol is nam
   const auto [stripped, kept] = GENERATE(table<std::string, std::string>(
       {{"_ZN4shop5chainE", "shop::same_chain"}, {"_ZN4shop10same_chainE", "shop::chain"}}));
   const TempDir dir;
-  Words command = holders("twice");
+  Words command = holders("twice", 50'000);
   const std::string program = dir / "program";
   must_run({"objcopy", "--strip-symbol", stripped, std::exchange(command[0], program), program});
   ReadyProcess target(command);
-  CHECK(json_of({"inspect", target.input()})["holders"][0]["name"] == kept);
+  const json report = json_of({"inspect", target.input()});
+  CHECK(report["holders"][0]["name"] == kept);
+  // The owner is the one at the lower address, which the compiler chooses. Its twin's name may be only a cursor's.
+  const std::string symbols = must_run({"nm", "-n", built_file("tests/known_holders")});
+  const bool owner_is_stripped =
+      symbols.find(stripped) == std::min(symbols.find("_ZN4shop5chainE"), symbols.find("_ZN4shop10same_chainE"));
+  CHECK(contains(report["warnings"].dump(), "have no names") == owner_is_stripped);
 }
 
 TEST_CASE("a core gives the same, and says what it cannot know") {

@@ -10,6 +10,7 @@ using namespace jeheap::detail;
 
 namespace {
 
+constexpr std::uint64_t pointer_mask = (std::uint64_t{1} << 47U) - 1;
 constexpr std::uint64_t heap_start = 0x7f00'0000'0000;
 constexpr std::uint64_t object_size = 64;
 
@@ -35,8 +36,8 @@ std::set<ObjectId> reached_from(const Edges& edges, std::vector<ObjectId> pendin
 TEST_CASE("an object is lost exactly if no root reaches it, and an earlier rank owns all that it reaches") {
   std::mt19937_64 random(GENERATE(range(1, 40)));
   constexpr ObjectId count = 256;
-  ObjectGraph graph;
-  graph.objects.add_run(heap_start, object_size, count, std::array<std::uint64_t, 4>{});
+  ObjectGraph graph(pointer_mask);
+  graph.objects.add_run(heap_start, object_size, count);
   Edges edges(count);
   std::set<ObjectId> pointed_to;
   for (ObjectId object = 0; object < count; ++object) {
@@ -77,10 +78,10 @@ TEST_CASE("an object is lost exactly if no root reaches it, and an earlier rank 
 }
 
 TEST_CASE("an address is in the live object that holds it, however large, and in no other") {
-  ObjectIndex objects;
-  objects.add_run(heap_start, 48, 256, std::array<std::uint64_t, 4>{0b10});
+  ObjectIndex objects(pointer_mask);
+  objects.add_run(heap_start, 48, 256, "\x02");
   const std::uint64_t giant = heap_start + (1U << 20U) + 64;
-  objects.add_run(giant, std::uint64_t{3} << 30U, 1, std::array<std::uint64_t, 1>{});
+  objects.add_run(giant, std::uint64_t{3} << 30U, 1);
   CHECK(objects.at(heap_start + 47) == 0);
   CHECK(objects.at(heap_start + 48) == no_object);
   CHECK(objects.at(heap_start + 48 * 256 - 1) == 255);
@@ -99,8 +100,8 @@ TEST_CASE("the end of a full buffer holds the next object only if nothing else d
                                      Words{start, start + 9, start, start, end, 0}, Words{end, end, start, start});
   const bool is_in_object = GENERATE(false, true);
   const bool has_true_owner = GENERATE(false, true);
-  ObjectGraph graph;
-  graph.objects.add_run(heap_start, object_size, 4, std::array<std::uint64_t, 1>{});
+  ObjectGraph graph(pointer_mask);
+  graph.objects.add_run(heap_start, object_size, 4);
   graph.scan_object(0, is_in_object ? words(buffer) : "");
   graph.scan_object(2, words({address_of(3)}));
   graph.scan_roots(0x1000, words(is_in_object ? Words{address_of(0)} : buffer), RootRank::global, 0);
@@ -114,17 +115,36 @@ TEST_CASE("the end of a full buffer holds the next object only if nothing else d
 }
 
 TEST_CASE("a table of neighbouring objects is not taken for ends of buffers") {
-  ObjectGraph graph;
-  graph.objects.add_run(heap_start, object_size, 6, std::array<std::uint64_t, 1>{});
+  ObjectGraph graph(pointer_mask);
+  graph.objects.add_run(heap_start, object_size, 6);
   graph.scan_object(0, words({address_of(1), address_of(2), address_of(3), address_of(4), address_of(5)}));
   CHECK(graph.edges_of(0).size() == 5);
   CHECK(graph.buffer_ends().empty());
 }
 
+TEST_CASE("of two vectors side by side whose buffers adjoin too, each holds its own, however full they are") {
+  const std::uint64_t first_used = GENERATE(as<std::uint64_t>(), 0, 8, object_size);
+  const std::uint64_t second_used = GENERATE(as<std::uint64_t>(), 0, 8, object_size);
+  CAPTURE(first_used, second_used);
+  ObjectGraph graph(pointer_mask);
+  graph.objects.add_run(heap_start, object_size, 2);
+  graph.scan_roots(0,
+                   words({address_of(0), address_of(0) + first_used, address_of(1), address_of(1),
+                          address_of(1) + second_used, address_of(2)}),
+                   RootRank::global, 0);
+  const Ownership ownership(graph);
+  const auto vector_of = [&](ObjectId object) {
+    return ownership.roots().at(ownership.owner_of(object) - Ownership::first_root).place / 24;
+  };
+  CHECK(vector_of(0) == 0);
+  CHECK(vector_of(1) == 1);
+  CHECK(ownership.doubtful_bytes().empty());
+}
+
 TEST_CASE("the start of a vector that follows a full one is in no doubt") {
   // The first vector ends where an object that is neither's begins, and the second's buffer comes after that object.
-  ObjectIndex objects;
-  objects.add_run(heap_start, object_size, 4, std::array<std::uint64_t, 1>{});
+  ObjectIndex objects(pointer_mask);
+  objects.add_run(heap_start, object_size, 4);
   const std::string vectors =
       words({address_of(0), address_of(1), address_of(1), address_of(2), address_of(3), address_of(3)});
   CHECK(objects.is_end_of_buffer(vectors, 16));

@@ -83,11 +83,13 @@ void Marking::scan(Address start, std::string_view bytes, const RootArea* area, 
     claim(slot, holding != 0 ? holding : add_holding(found));
   };
   work_ += bytes.size() / 256;
+  // Programs keep tags and counts above the 47 bits of a pointer, and it must still count.
+  constexpr Address address_mask = (Address{1} << 47U) - 1;
   // The kernel gives the heap its new memory downwards, so that is where a stale pointer may yet find an object.
   constexpr Address room_to_grow = Address{8} << 30U;
   const Range heap = {heap_.start - (goal_.shuns ? std::min(heap_.start, room_to_grow) : 0), heap_.end};
   for (std::size_t offset = 0; offset + sizeof(Address) <= bytes.size(); offset += sizeof(Address)) {
-    if (const Address address = word_in(bytes, offset) & pointer_mask; address - heap.start < heap.end - heap.start)
+    if (const Address address = word_in(bytes, offset) & address_mask; address - heap.start < heap.end - heap.start)
         [[unlikely]]
       follow(offset, address);
   }

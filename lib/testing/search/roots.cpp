@@ -148,10 +148,11 @@ bool OpenStreams::is_link(Address place, Address target) const {
 
 WiderRoots::WiderRoots() : epoll_values(ProcFolder().epoll_values()) {
   const std::unique_ptr<Target> self = open_self();
+  if (self->processor->machine != EM_X86_64)
+    fail(ErrorCode::unsupported, "this process's own threads can be searched only on x86-64.");
   const HeapRoots& heap = own_jemalloc(*self);
   self->hold_still({}, [&](const std::vector<TargetThread>& all) {
-    for (const TargetThread& one : all)
-      threads.push_back({static_cast<pid_t>(one.id), one.registers[TargetThread::fs_base]});
+    for (const TargetThread& one : all) threads.push_back({static_cast<pid_t>(one.id), one.thread_pointer});
   });
   // The map is read first, or it could have memory that jemalloc took after it was asked.
   self->read_mappings();
