@@ -12,59 +12,32 @@ namespace {
 
 double size_of(const Edge& edge) { return std::abs(edge.amount.net()); }
 
-/// Adds up calls along paths. jemalloc sorts its stacks, so each mostly starts as the last did. A call therefore stays
-/// open while the paths share it, and gets their sum when it is closed.
-class EdgeSums {
- public:
-  explicit EdgeSums(bool each_time) : each_time_(each_time) {}
-
-  /// The path must last until the next call.
-  void add(std::span<const RowId> path, const Amount& amount) {
-    const auto shared_rows = static_cast<std::size_t>(std::ranges::mismatch(path, last_).in1 - path.begin());
-    close_from(std::max<std::size_t>(shared_rows, 1) - 1);
-    for (std::size_t i = open_.size() + 1; i < path.size(); ++i) {
-      const auto [place, added] =
-          places_.try_emplace(pair_key(path[i], path[i - 1]), static_cast<std::uint32_t>(edges_.size()));
-      if (added) edges_.push_back({path[i], path[i - 1]}), times_open_.push_back(0);
-      ++times_open_[place->second];
-      open_.push_back({place->second});
-    }
-    if (!open_.empty()) open_.back().amount += amount;
-    last_ = path;
-  }
-
-  /// In the order met.
-  std::vector<Edge> finish() && {
-    close_from(0);
-    return std::move(edges_);
-  }
-
- private:
-  struct OpenCall {
-    std::uint32_t edge;
-    Amount amount = {};  ///< Of the paths that end with it, and of the calls after it that have been closed.
+/// Adds each path's amount to the keys of its items after the first. `key_of` is shown all items, in the order in which
+/// they are stored. An item stays open while the paths share it, and gets their sum when it is closed. A key that
+/// recurs in a path counts only where it comes first, unless `each_time` is set.
+template <typename Item, typename KeyOf, typename AddTo>
+void sum_along(const PrefixSequences<PathId, Item>& paths, const SharedTable<PathId, Amount>& amounts,
+               std::size_t key_count, bool each_time, KeyOf key_of, AddTo add_to) {
+  struct OpenItem {
+    std::size_t key;
+    Amount amount = {};  ///< Of the paths that end with it, and of the items after it that have been closed.
   };
-
-  void close_from(std::size_t depth) {
-    for (; open_.size() > depth; open_.pop_back()) {
-      const OpenCall& call = open_.back();
-      if (--times_open_[call.edge] == 0 || each_time_) edges_[call.edge].amount += call.amount;
-      if (open_.size() > 1) open_[open_.size() - 2].amount += call.amount;
+  std::vector<OpenItem> open;
+  std::vector<std::uint32_t> times_open(key_count);
+  const auto close_from = [&](std::size_t depth) {
+    Amount sum;
+    for (; open.size() > depth; open.pop_back()) {
+      sum += open.back().amount;
+      if ((--times_open[open.back().key] == 0 || each_time) && open.size() > 1) add_to(open.back().key, sum);
     }
+    if (!open.empty()) open.back().amount += sum;
+  };
+  for (const PathId path : paths.ids()) {
+    close_from(paths.shared(path));
+    for (const Item item : paths.own(path)) ++times_open[open.emplace_back(OpenItem{key_of(item)}).key];
+    if (!open.empty()) open.back().amount += amounts[path];
   }
-
-  bool each_time_;
-  std::vector<Edge> edges_;
-  std::vector<std::uint32_t> times_open_;  ///< For each edge, which may recur in a path.
-  NumberMap<std::uint32_t> places_;
-  std::vector<OpenCall> open_;
-  std::span<const RowId> last_;
-};
-
-std::vector<Edge> edges_as_met(const Paths& paths, bool each_time) {
-  EdgeSums sums(each_time);
-  for (const PathId id : paths.rows.ids()) sums.add(paths.rows[id], paths.amounts[id]);
-  return std::move(sums).finish();
+  close_from(0);
 }
 
 }  // namespace
@@ -85,28 +58,24 @@ ViewPaths collect_paths(View& view, bool compact) {
   paths.site_rows.resize(is_skipped.size());
   std::vector<SiteId> frames;
   std::vector<RowId> rows;
-  std::vector<SiteId> skipped;
+  std::vector<std::size_t> rows_before = {0};  // For each frame of the last stack, and for its end.
   for_each_stack(view, view.query().metric, [&](StackId stack, const Amount& amount) {
     if (!view.frames(stack, frames)) return;
-    rows.resize(frames.size() + 1);
-    skipped.clear();
-    RowId* end = rows.data();
-    for (const SiteId site : frames) {
-      if (end == rows.data() || is_skipped[site] == 0)
-        *end++ = paths.site_rows[site] = view.row(site);
-      else
-        skipped.push_back(site);
+    const std::size_t shared = paths.frames.shared(paths.frames.add(frames));
+    rows_before.resize(shared + 1);
+    rows.resize(rows_before.back());
+    for (const SiteId site : std::span(frames).subspan(shared)) {
+      if (rows.empty() || is_skipped[site] == 0) rows.push_back(paths.site_rows[site] = view.row(site));
+      rows_before.push_back(rows.size());
     }
-    if (frames.empty()) *end++ = view.intern(unknown_stack);
-    paths.add({rows.data(), end}, amount, stack);
-    paths.skipped.add(skipped);
-    paths.charged.add(frames.empty() ? Rollup::no_frames : frames[0]);
+    if (frames.empty()) rows.push_back(view.intern(unknown_stack));
+    paths.add(rows, amount, stack);
     if (index_of(rows[0]) >= paths.is_drawn.size()) paths.is_drawn.resize(view.row_count());
     paths.is_drawn[rows[0]] = 1;
   });
   // Graphviz's nodes are numbered by their rows, so those that are not drawn get theirs last.
-  for (const PathId path : paths.skipped.ids()) {
-    for (const SiteId site : paths.skipped[path]) paths.site_rows[site] = view.row(site);
+  for (const PathId path : paths.frames.ids()) {
+    for (const SiteId site : paths.frames.own(path)) paths.site_rows[site] = view.row(site);
   }
   paths.is_drawn.resize(view.row_count());
   for (const SiteId site : is_skipped.ids()) {
@@ -120,16 +89,22 @@ Rollup roll_up(const View& view, const ViewPaths& paths) {
   for (const SiteId site : paths.site_rows.ids()) {
     if (paths.site_rows[site] != RowId{}) rollup.meet(view, site);
   }
-  SelfAndCumulative<RowId> sums;
-  std::vector<RowId> skipped;
+  rollup.rows.resize(view.row_count());
+  RowId row = {};
+  SiteId charged = Rollup::no_frames;
   for (const PathId id : paths.rows.ids()) {
     if (id == PathId{}) continue;
-    skipped.clear();
-    for (const SiteId site : paths.skipped[id]) skipped.push_back(paths.site_rows[site]);
-    rollup.charge(view, paths.stacks[id], paths.charged[id], paths.rows[id][0], paths.amounts[id]);
-    sums.add(paths.rows[id], paths.amounts[id], skipped);
+    if (paths.frames.shared(id) == 0)
+      charged = paths.frames.own(id).empty() ? Rollup::no_frames : paths.frames.own(id)[0];
+    if (paths.rows.shared(id) == 0) row = paths.rows.own(id)[0];
+    rollup.charge(view, paths.stacks[id], charged, row, paths.amounts[id]);
+    rollup.rows[row].self += paths.amounts[id];
   }
-  rollup.rows = std::move(sums.rows);
+  for (RowSums& sums : rollup.rows) sums.cumulative = sums.self;
+  sum_along(
+      paths.frames, paths.amounts, view.row_count(), false,
+      [&](SiteId site) { return index_of(paths.site_rows[site]); },
+      [&](std::size_t key, const Amount& sum) { rollup.rows[static_cast<RowId>(key)].cumulative += sum; });
   return rollup;
 }
 
@@ -146,23 +121,54 @@ bool reweigh(const View& view, Paths& paths) {
   return !has_others && next == paths.stacks.size();
 }
 
-std::vector<Edge> collect_edges(const Paths& paths, bool each_time) {
-  std::vector<Edge> edges = edges_as_met(paths, each_time);
-  std::ranges::stable_sort(edges, std::greater(), size_of);
+// The innermost row of a path calls nothing, and has call 0.
+Calls::Calls(const Paths& paths) : paths_(paths), callers_and_callees_(1) {
+  NumberMap<std::uint32_t> known;
+  std::vector<RowId> open = {RowId{}};
+  for (const PathId path : paths.rows.ids()) {
+    open.resize(paths.rows.shared(path) + 1);
+    for (const RowId caller : paths.rows.own(path)) {
+      std::uint32_t call = 0;
+      if (open.size() > 1) {
+        const auto [place, added] =
+            known.try_emplace(pair_key(caller, open.back()), static_cast<std::uint32_t>(callers_and_callees_.size()));
+        if (added) callers_and_callees_.emplace_back(caller, open.back());
+        call = place->second;
+      }
+      call_of_row_.push_back(call);
+      open.push_back(caller);
+    }
+  }
+}
+
+std::vector<Edge> Calls::edges(bool each_time) const {
+  std::vector<Edge> edges;
+  edges.reserve(callers_and_callees_.size());
+  for (const auto& [caller, callee] : std::span(callers_and_callees_).subspan(1)) edges.push_back({caller, callee});
+  const std::uint32_t* next = call_of_row_.begin();
+  sum_along(
+      paths_.rows, paths_.amounts, callers_and_callees_.size(), each_time, [&](RowId) { return *next++; },
+      [&](std::size_t call, const Amount& sum) { edges[call - 1].amount += sum; });
   return edges;
 }
 
-std::pair<std::vector<Edge>, std::size_t> heaviest_edges(const Paths& paths, std::size_t count) {
-  const std::vector<Edge> all = edges_as_met(paths, false);
+std::pair<std::vector<Edge>, std::size_t> Calls::heaviest(std::size_t count) const {
+  const std::vector<Edge> all = edges();
   std::vector<Edge> heaviest(std::min(count, all.size()));
   std::ranges::partial_sort_copy(all, heaviest, std::greater(), size_of, size_of);
   const std::size_t others = all.size() - heaviest.size();
   return {std::move(heaviest), others};
 }
 
+std::vector<Edge> collect_edges(const Paths& paths, bool each_time) {
+  std::vector<Edge> edges = Calls(paths).edges(each_time);
+  std::ranges::stable_sort(edges, std::greater(), size_of);
+  return edges;
+}
+
 Table<RowId, RowSums> sum_rows(const Paths& paths, std::size_t row_count) {
   SelfAndCumulative<RowId> sums(row_count);
-  for (const PathId id : paths.rows.ids()) sums.add(paths.rows[id], paths.amounts[id]);
+  paths.rows.for_each([&](PathId id, std::span<const RowId> rows) { sums.add(rows, paths.amounts[id]); });
   return std::move(sums.rows);
 }
 

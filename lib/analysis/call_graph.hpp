@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analysis/rollup.hpp"
+#include "base/prefix_sequences.hpp"
 
 // The shapes that graphs are drawn from.
 namespace jeheap::detail {
@@ -12,7 +13,7 @@ enum class PathId : std::uint32_t {};
 
 /// Stacks as rows, innermost first, with their values. None is empty.
 struct Paths {
-  Sequences<PathId, RowId> rows;
+  PrefixSequences<PathId, RowId> rows;
   SharedTable<PathId, Amount> amounts;
   Table<PathId, StackId> stacks{1};
 
@@ -27,10 +28,9 @@ struct Paths {
 
 /// A view's paths, with what its table needs beside them.
 struct ViewPaths : Paths {
-  Table<PathId, SiteId> charged{1};  ///< As in `Rollup`.
-  Sequences<PathId, SiteId> skipped;
-  Table<SiteId, RowId> site_rows;       ///< None for a site that is in no stack.
-  Table<RowId, std::uint8_t> is_drawn;  ///< Whether a row is on any path.
+  PrefixSequences<PathId, SiteId> frames;  ///< With those that the rows skip.
+  Table<SiteId, RowId> site_rows;          ///< None for a site that is in no stack.
+  Table<RowId, std::uint8_t> is_drawn;     ///< Whether a row is on any path.
 };
 
 /// With `compact`, the standard library's frames are skipped between the others too, unless the query keeps them.
@@ -52,11 +52,25 @@ struct Edge {
   Amount amount = {};
 };
 
-/// Heaviest first. A call that recurs in a stack counts once, unless `each_time` is set.
-std::vector<Edge> collect_edges(const Paths& paths, bool each_time = false);
+/// The calls along some paths, which must outlive this. Finding them is most of the work, and serves any amounts that
+/// the paths are given later.
+class Calls {
+ public:
+  explicit Calls(const Paths& paths);
 
-/// The first `count` of those, and how many others there are.
-std::pair<std::vector<Edge>, std::size_t> heaviest_edges(const Paths& paths, std::size_t count);
+  /// In the order met. A call that recurs in a stack counts once, unless `each_time` is set.
+  [[nodiscard]] std::vector<Edge> edges(bool each_time = false) const;
+  /// The heaviest `count` of those, in order, and how many others there are.
+  [[nodiscard]] std::pair<std::vector<Edge>, std::size_t> heaviest(std::size_t count) const;
+
+ private:
+  const Paths& paths_;
+  std::vector<std::pair<RowId, RowId>> callers_and_callees_;
+  SharedRows<std::uint32_t> call_of_row_;  ///< For each row that a path stores, the call that it makes.
+};
+
+/// All of their edges, heaviest first.
+std::vector<Edge> collect_edges(const Paths& paths, bool each_time = false);
 
 /// Each row's self and cumulative values.
 Table<RowId, RowSums> sum_rows(const Paths& paths, std::size_t row_count);

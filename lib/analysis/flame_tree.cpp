@@ -88,23 +88,21 @@ class TreeGrower {
   std::span<Member> members_of(const Tip& tip) { return std::span(members_).subspan(tip.begin, tip.end - tip.begin); }
 
   void load_windows(std::span<Member> members, std::size_t from) const {
-    // Finding a batch of paths before reading any lets their misses overlap.
-    constexpr std::size_t batch = 32;
-    std::array<std::span<const RowId>, batch> paths;
-    for (std::size_t count = 0; (count = std::min(batch, members.size())) != 0; members = members.subspan(count)) {
-      for (std::size_t i = 0; i < count; ++i) {
-        paths[i] = paths_.rows[members[i].path];
-        if (from < paths[i].size()) __builtin_prefetch(&at(paths[i], from));
-      }
-      for (std::size_t i = 0; i < count; ++i) {
-        for (std::size_t depth = from; RowId & row : members[i].rows)
-          row = depth < paths[i].size() ? at(paths[i], depth++) : RowId{};
-      }
+    for (const Member* last = nullptr; Member & member : members) {
+      const bool is_next = last != nullptr && index_of(last->path) + 1 == index_of(member.path);
+      if (bottom_up_ && is_next && paths_.rows.shared(member.path) >= from + window)
+        member.rows = last->rows;
+      else
+        load_window(member, from);
+      last = &member;
     }
   }
 
-  [[nodiscard]] const RowId& at(std::span<const RowId> path, std::size_t depth) const {
-    return path[bottom_up_ ? depth : path.size() - 1 - depth];
+  void load_window(Member& member, std::size_t from) const {
+    const std::size_t length = paths_.rows.length(member.path);
+    const std::span rows = std::span(member.rows = {}).first(std::min(window, length - from));
+    paths_.rows.copy(member.path, bottom_up_ ? from : length - from - rows.size(), rows);
+    if (!bottom_up_) std::ranges::reverse(rows);
   }
 
   /// Groups the tip's members by their next row, and makes a tip of each group.
@@ -113,10 +111,14 @@ class TreeGrower {
     const std::size_t slot = tip.depth % window;
     if (slot == 0) load_windows(members, tip.depth);
     std::vector<RowId> rows;
-    for (const Member& member : members) {
-      Tally& tally = tallies_[member.rows[slot]];
-      if (tally.count++ == 0) rows.push_back(member.rows[slot]);
-      tally.weight += member.weight;
+    // Neighbours mostly go on to the same row, and a sum in a register is quicker than one in the table.
+    for (auto member = members.begin(); member != members.end();) {
+      const RowId row = member->rows[slot];
+      Tally tally = tallies_[row];
+      if (tally.count == 0) rows.push_back(row);
+      for (; member != members.end() && member->rows[slot] == row; ++member)
+        ++tally.count, tally.weight += member->weight;
+      tallies_[row] = tally;
     }
     std::ranges::sort(rows);
     for (std::size_t place = tip.begin; const RowId row : rows) {
@@ -151,9 +153,8 @@ class TreeGrower {
 
 std::vector<Verdict> verdicts_of(const std::vector<Branch>& branches, const Paths& paths, const ChangeJudge& judge) {
   NumberMap<std::uint64_t> row_fingerprints;
-  for (const PathId id : paths.rows.ids()) {
-    if (id != PathId{}) row_fingerprints[index_of(paths.rows[id][0])] += fingerprint_of(id);
-  }
+  paths.rows.for_each(
+      [&](PathId id, std::span<const RowId> rows) { row_fingerprints[index_of(rows[0])] += fingerprint_of(id); });
   NumberMap<Verdict> settled = {{branches[0].fingerprint, judge.total.verdict}};
   for (const auto& [row, comparison] : judge.rows) settled[row_fingerprints[index_of(row)]] = comparison.verdict;
 

@@ -17,26 +17,23 @@ struct RowSums {
   }
 };
 
-/// Adds up stacks by row. Every table, graph and listing gets its figures here, whatever its rows stand for.
+/// Adds up stacks by row, whatever the rows stand for. Rows with the same stacks get the very same sums.
 template <typename Id>
 class SelfAndCumulative {
  public:
   explicit SelfAndCumulative(std::size_t row_count = 0) : rows(row_count), last_stack_(row_count) {}
 
-  /// `path` has the stack's rows, with the one that is charged first, and `others` any that it leaves out. A row that
-  /// recurs counts once.
-  void add(std::span<const Id> path, const Amount& given, std::span<const Id> others = {}) {
+  /// `path` has the stack's rows, with the one that is charged first. A row that recurs counts once.
+  void add(std::span<const Id> path, const Amount& given) {
     // Copies can stay in registers, as no row could be one of them.
     const Amount amount = given;
     const std::size_t stack = ++stacks_;
-    for (const std::span<const Id> some : {path, others}) {
-      for (const Id row : some) {
-        if (index_of(row) >= rows.size()) {
-          rows.resize(index_of(row) + 1);
-          last_stack_.resize(rows.size());
-        }
-        if (std::exchange(last_stack_[row], stack) != stack) rows[row].cumulative += amount;
+    for (const Id row : path) {
+      if (index_of(row) >= rows.size()) {
+        rows.resize(index_of(row) + 1);
+        last_stack_.resize(rows.size());
       }
+      if (std::exchange(last_stack_[row], stack) != stack) rows[row].cumulative += amount;
     }
     if (!path.empty()) rows[path[0]].self += amount;
   }

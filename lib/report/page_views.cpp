@@ -27,8 +27,8 @@ Json remarks_of(const Top& top, PageNames& names) {
 
 class ViewWriter {
  public:
-  ViewWriter(const Profile& profile, View& frames, const ViewPaths& paths, PageNames& names)
-      : profile_(profile), query_(frames.query()), frames_(frames), paths_(paths), names_(names) {}
+  ViewWriter(const Profile& profile, View& frames, const ViewPaths& paths, const Calls& calls, PageNames& names)
+      : profile_(profile), query_(frames.query()), frames_(frames), paths_(paths), calls_(calls), names_(names) {}
 
   Json write(std::size_t detail, std::vector<Warning>& warnings) && {
     view_ = {{"metric", to_string(query_.metric)}, {"rows", Json::array()}, {"edges", Json::array()}};
@@ -36,7 +36,7 @@ class ViewWriter {
     const FlameTrees trees(frames_, paths_);
     view_["down"] = tree(trees.build(false, detail + 1));
     view_["up"] = tree(trees.build(true, detail + 1));
-    const auto [edges, left_out] = heaviest_edges(paths_, detail);
+    const auto [edges, left_out] = calls_.heaviest(detail);
     for (const Edge& edge : edges) {
       view_["edges"].push_back(
           {names_(frames_.name(edge.caller)), names_(frames_.name(edge.callee)), page_number(edge.amount.net())});
@@ -132,6 +132,7 @@ class ViewWriter {
   const Query& query_;
   View& frames_;
   const ViewPaths& paths_;
+  const Calls& calls_;
   PageNames& names_;
   Json view_;
 };
@@ -141,12 +142,14 @@ class ViewWriter {
 Json PageViews::write(Metric metric, std::size_t detail, PageNames& names) {
   query_.metric = metric;
   query_.limit = detail / 4 + 1;
-  if (!reweigh(frames_, paths_)) {
+  if (!calls_ || !reweigh(frames_, paths_)) {
     // Two sets at once would be the peak of our memory.
+    calls_.reset();
     paths_ = {};
     paths_ = collect_paths(frames_, true);
+    calls_.emplace(paths_);
   }
-  return ViewWriter(profile_, frames_, paths_, names).write(detail, warnings);
+  return ViewWriter(profile_, frames_, paths_, *calls_, names).write(detail, warnings);
 }
 
 Json page_remarks(const Profile& dump, Query query, PageNames& names) {

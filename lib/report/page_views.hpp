@@ -28,6 +28,7 @@ class PageViews {
   Query query_;
   View frames_;
   ViewPaths paths_;
+  std::optional<Calls> calls_;
 };
 
 /// What only `top` can say of one dump, though the page can add up its samples: ages, RSS's parts and warnings.
