@@ -35,7 +35,6 @@ fuzz_library = static_library('fuzz_targets', fuzz_targets, dependencies: [parts
 catch2_flags = ['--warn', 'NoAssertions',  '--filenames-as-tags']
 shared_program = test_options + {
   'override_options': ['optimization=0', 'unity_size=8'],
-  
   'build_by_default': false,
 }
 
@@ -59,7 +58,7 @@ foreach directory, names : {
   endforeach
 endforeach
 
-if meson.is_cross_build()
+if meson.is_cross_build() and not have_tool
   subdir_done()
 endif
 httplib = dependency('cpp-httplib', required: want_tests)
@@ -110,7 +109,8 @@ foreach level : ['0', '2']
   test_programs += executable('leaks_lost_O' + level, dependencies: [gmock, jeheap_testing_dep], kwargs: options)
 endforeach
 test_programs += executable('leaks_lost_static', link_with: testing_library, dependencies: [gmock, jeheap_symbolize_dep, fmt, threads], link_args: '-l:libjemalloc_pic.a', kwargs: options)
-foreach name, framework : {'doctest': dependency('doctest'), 'boost': dependency('boost', modules: 'unit_test_framework')}
+cpp.has_header('doctest/doctest.h', required: true)
+foreach name, framework : {'doctest': declare_dependency(), 'boost': dependency('boost', modules: 'unit_test_framework')}
   test_programs += executable('leaks_' + name, 'programs/leaks_' + name + '.cpp', dependencies: [framework, jeheap_testing_dep], override_options: ['cpp_std=c++17', 'optimization=0'], kwargs: program_options)
 endforeach
 test_programs += executable('tracked_stacks', 'programs/tracked_stacks.cpp', include_directories: private_headers, dependencies: jeheap_testing_dep, kwargs: program_options)
@@ -171,6 +171,9 @@ foreach group, paths : {
     kwargs: shared_program,
   )
   sanitized_programs += group == 'readers' ? [program] : []
+  if group == 'live'
+    alias_target('live-tests', program, test_programs)
+  endif
   foreach path : paths
     test(
       fs.name(path),
