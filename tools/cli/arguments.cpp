@@ -45,20 +45,17 @@ void add_run(CLI::App& app, Arguments& to, std::optional<std::size_t>& limit) {
   CommandFlags run(app, to, "run", "Profile any program", run_program);
   using detail::Runtime;
   detail::LaunchOptions& how = to.launch;
-  run.value("--out", "DIR", "Where the dumps go; jeheap-NAME-PID by default",
-            [&to](const std::string& path) { to.run_directory = path; });
-  run.value("--every", "TIME", "How often to dump; 10s by default, and 0 is never",
-            [&how](const std::string& text) { how.every_ms = parse_milliseconds(text); });
+  run.store("--out", "DIR", "Where the dumps go; jeheap-NAME-PID by default", to.run_directory);
+  run.store("--every", "TIME", "How often to dump; 10s by default, and 0 is never", how.every_ms, parse_milliseconds);
   run.value("--sample", "SIZE", "The mean bytes between samples, to the nearest power of two; 512K by default",
             [&how](const std::string& text) { how.sample = std::clamp(parse_size(text), 1.0, 0x1p40); });
-  run.value("--signal", "NAME", "Dump on this signal; USR2 by default, and USR1 for Java",
-            [&how](const std::string& text) { how.signal = parse_signal(text); });
+  run.store("--signal", "NAME", "Dump on this signal; USR2 by default, and USR1 for Java", how.signal, parse_signal);
   run.dump_limits();
-  run.value("--jemalloc", "FILE", "The jemalloc to preload", [&how](const std::string& path) { how.jemalloc = path; });
+  run.store("--jemalloc", "FILE", "The jemalloc to preload", how.jemalloc);
   run.choice("--runtime", "Whose frames to name; by default, judged by the command", how.runtime,
              {{"python", Runtime::python}, {"node", Runtime::node}, {"java", Runtime::java}, {"none", Runtime::none}});
   run.toggle("--log", "Also record the allocation log, for lifetimes and trace", how.log);
-  run.value("--report", "FILE", "Also write the report page", [&to](const std::string& path) { to.output = path; });
+  run.store("--report", "FILE", "Also write the report page", to.output);
   run.grouping().limit(limit, "How many rows in the summary; 10 by default").selection().symbol_places();
   run.app().add_option("COMMAND", to.inputs, "The program and its arguments")->required();
 }
@@ -81,17 +78,15 @@ void add_process_commands(CLI::App& app, Arguments& to, std::optional<std::size_
   watch.value("--every", "TIME", "How often to look; 10s by default", [&to](const std::string& text) {
     to.launch.every_ms = std::max<std::uint64_t>(parse_milliseconds(text), 1);
   });
-  watch.value("--count", "N", "End after this many looks",
-              [&to](const std::string& text) { to.count = parse_count(text); });
-  watch.value("--out", "DIR", "Keep the dumps there", [&to](const std::string& path) { to.run_directory = path; });
+  watch.store("--count", "N", "End after this many looks", to.count, parse_count);
+  watch.store("--out", "DIR", "Keep the dumps there", to.run_directory);
   watch.dump_limits().grouping().limit(limit, "Off a terminal, how many rows; 10 by default").selection();
   watch.one_input("INPUT", "pid:N, a URL, or a directory that is filling with dumps").reading();
 
   CommandFlags inspect(app, to, "inspect", "What is lost, what is held, and by which variable", run_inspect);
   inspect.one_input("PROCESS", "pid:N, or a core file").max_pause().binaries().symbol_places().frame_choice();
   inspect.limit(limit, "How many holders; 10 by default, and 0 is all").toggle("--json", "Print JSON", to.json);
-  inspect.value("--base", "EARLIER", "Show which holder grew since this core or saved result",
-                [&to](const std::string& path) { to.reading.base = path; });
+  inspect.store("--base", "EARLIER", "Show which holder grew since this core or saved result", to.reading.base);
   inspect.output("Also save the result: as JSON in FILE.json, as a page in FILE.html, and otherwise as pprof");
 
   CommandFlags dump(app, to, "dump", "Write a dump of a running process or a core file", run_dump);
@@ -133,9 +128,7 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
   merge.value("--keep-label", "KEY", "Put this label of whole dumps, such as process, on their samples; repeatable",
               [&to](const std::string& key) { to.reading.merge.keep_labels.push_back(key); });
   merge.selection().latest().inputs().output("The file to write")->required();
-  merge
-      .value("--divide-by,--divide_by", "N", "Save the sum divided by N",
-             [&to](const std::string& text) { to.divide_by = parse_divisor(text); })
+  merge.store("--divide-by,--divide_by", "N", "Save the sum divided by N", to.divide_by, parse_divisor)
       ->excludes(merge.toggle("--sum", "Save the sum", to.sum));
 
   CommandFlags convert(app, to, "export", "Write a profile in another format", run_export);
@@ -153,7 +146,7 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
 
   CommandFlags report(app, to, "report", "Write one self-contained page, with a flame graph", run_report);
   report.selection().latest().inputs().base().output("The HTML file to write")->required();
-  report.value("--title", "TEXT", "The page's title", [&to](const std::string& text) { to.title = text; });
+  report.store("--title", "TEXT", "The page's title", to.title);
 
   CommandFlags annotate(app, to, "annotate", "Source lines or call instructions, with their memory", run_annotate);
   annotate
@@ -176,8 +169,8 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
       .toggle("--json", "Print JSON", to.json);
 
   const auto maps_from = [&to](CommandFlags& flags) {
-    flags.value("--maps-from", "DUMP", "A dump of the log's process, to name it by; by default one beside the log",
-                [&to](const std::string& path) { to.maps_from = path; });
+    flags.store("--maps-from", "DUMP", "A dump of the log's process, to name it by; by default one beside the log",
+                to.maps_from);
   };
   CommandFlags trace(app, to, "trace", "Write a series of dumps, or an allocation log, as a timeline for Perfetto",
                      run_trace);
@@ -194,7 +187,7 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
 
   CommandFlags doctor(app, to, "doctor", "Why profiling or symbols do not work, and the remedy", run_doctor);
   doctor.symbol_places()
-      .value("--pid", "PID", "Check a running process", [&to](const std::string& text) { to.pid = parse_count(text); })
+      .store("--pid", "PID", "Check a running process", to.pid, parse_count)
       ->excludes(doctor.app()
                      .add_option("PROGRAM", to.inputs, "Check a program, in this environment; it is not run")
                      ->expected(1)
@@ -204,9 +197,7 @@ void add_commands(CLI::App& app, Arguments& to, std::optional<std::size_t>& limi
 
   CommandFlags lookup(app, to, "addr2line", "Name addresses from standard input, as `addr2line -a -f -i` does",
                       run_addr2line);
-  lookup.symbol_places()
-      .value("-e,--exe", "FILE", "The ELF file", [&to](const std::string& path) { to.executable = path; })
-      ->required();
+  lookup.symbol_places().store("-e,--exe", "FILE", "The ELF file", to.executable)->required();
   lookup.toggle("-C,--demangle", "Demangle names", to.demangle);
   lookup.app().add_flag("-a,-f,-i")->description("Accepted, and always on");
   lookup.app().add_option("ADDRESS", to.inputs, "Addresses, instead of standard input");

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <functional>
 
 #include "arguments.hpp"
 #include "base/text.hpp"
@@ -32,7 +33,14 @@ class CommandFlags {
         ->allow_extra_args(false)
         ->type_name(kind)
         ->expected(1)
-        ->take_all();
+        ->take_all()
+        ->group(heading_);
+  }
+
+  /// A flag whose value goes to `target`, by way of `parse`. If it is repeated, the last counts.
+  template <typename Target, typename Parse = std::identity>
+  CLI::Option* store(const std::string& names, const char* kind, const char* help, Target& target, Parse parse = {}) {
+    return value(names, kind, help, [&target, parse](const std::string& text) { target = parse(text); });
   }
 
   template <typename Value>
@@ -43,7 +51,11 @@ class CommandFlags {
   }
 
   CLI::Option* toggle(const std::string& names, const char* help, bool& target) {
-    return command_.add_flag(names, target, help);
+    return command_.add_flag(names, target, help)->group(heading_);
+  }
+
+  void action(const std::string& name, const char* help, const std::function<void()>& act) {
+    command_.add_flag_callback(name, act, help)->group(heading_);
   }
 
   CLI::Option* paths(const std::string& name, const char* kind, const char* help,
@@ -51,10 +63,7 @@ class CommandFlags {
     return value(name, kind, help, [&target](const std::string& path) { target.emplace_back(path); });
   }
 
-  CLI::Option* output(const char* help) {
-    return value("-o,--output", "FILE", help,
-                 [&target = arguments_.output](const std::string& path) { target = path; });
-  }
+  CLI::Option* output(const char* help) { return store("-o,--output", "FILE", help, arguments_.output); }
 
   CommandFlags& inputs() {
     command_.add_option("INPUT", arguments_.inputs, "Dumps, pprof files, directories, archives, URLs, cores or pid:N")
@@ -71,62 +80,48 @@ class CommandFlags {
 
   CommandFlags& dump_limits() {
     detail::DumpLimits& limits = arguments_.launch.limits;
-    value("--keep-files", "N",
-          "Thin the dumps to N, and the peak; by default 100 of a process and 2000 in all, and 0 is all",
-          [&limits](const std::string& text) { limits.files = parse_count(text); });
-    value("--keep-bytes", "SIZE", "The same by size; 2G if neither is given",
-          [&limits](const std::string& text) { limits.bytes = parse_bytes(text); });
+    store("--keep-files", "N",
+          "Thin the dumps to N, and the peak; by default 100 of a process and 2000 in all, and 0 is all", limits.files,
+          parse_count);
+    store("--keep-bytes", "SIZE", "The same by size; 2G if neither is given", limits.bytes, parse_bytes);
     return *this;
   }
 
   CommandFlags& max_pause() {
-    value("--max-pause", "TIME", "The longest that a process may be stopped; 5s by default",
-          [&to = arguments_](const std::string& text) {
-            to.process.max_pause = std::chrono::milliseconds(parse_milliseconds(text));
-          })
-        ->group("Input");
+    under("Input").store("--max-pause", "TIME", "The longest that a process may be stopped; 5s by default",
+                         arguments_.process.max_pause,
+                         [](std::string_view text) { return std::chrono::milliseconds(parse_milliseconds(text)); });
     return *this;
   }
 
   CommandFlags& binaries() {
-    paths("--binary", "FILE", "A copy of the program or a library, or its debug file; repeatable",
-          arguments_.symbols.binaries)
-        ->group("Symbols");
+    under("Symbols").paths("--binary", "FILE", "A copy of the program or a library, or its debug file; repeatable",
+                           arguments_.symbols.binaries);
     return *this;
   }
 
   CommandFlags& sysroot() {
-    value("--sysroot", "DIR", "The root of the profiled process's file system",
-          [&to = arguments_](const std::string& path) { to.symbols.sysroot = path; })
-        ->group("Symbols");
+    under("Symbols").store("--sysroot", "DIR", "The root of the profiled process's file system",
+                           arguments_.symbols.sysroot);
     return *this;
   }
 
   CommandFlags& two_inputs() {
     command_.add_option("BEFORE", arguments_.reading.base, "The earlier input; a directory stands for its mean")
         ->required();
-    command_.add_option("AFTER", arguments_.inputs, "The later input")
-        ->required()
-        ->expected(1)
-        ->allow_extra_args(false);
-    return reading();
+    return one_input("AFTER", "The later input").reading();
   }
 
   CommandFlags& base_binaries() {
-    paths("--base-binary", "FILE", "As --binary, for the earlier input only", arguments_.reading.base_binaries)
-        ->group("Symbols");
+    under("Symbols").paths("--base-binary", "FILE", "As --binary, for the earlier input only",
+                           arguments_.reading.base_binaries);
     return *this;
   }
 
   CommandFlags& symbol_places() {
-    Arguments& to = arguments_;
-    for (CLI::Option* option :
-         {paths("--debug-dir", "DIR", "Also look here for debug files; repeatable", to.symbols.debug_dirs),
-
-          command_.add_flag_callback(
-              "--no-cache", [&to] { to.symbols.cache_dir.clear(); }, "Neither read nor write the symbol cache")}) {
-      option->group("Symbols");
-    }
+    SymbolizerOptions& to = arguments_.symbols;
+    under("Symbols").paths("--debug-dir", "DIR", "Also look here for debug files; repeatable", to.debug_dirs);
+    under("Symbols").action("--no-cache", "Neither read nor write the symbol cache", [&to] { to.cache_dir.clear(); });
     return sysroot();
   }
 
@@ -144,34 +139,26 @@ class CommandFlags {
          {Metric::inuse_space, Metric::inuse_objects, Metric::alloc_space, Metric::alloc_objects}) {
       metrics.emplace_back(to_string(metric), metric);
     }
-    for (CLI::Option* option :
-         {choice("--metric", "What to count; inuse_space by default", query.metric, metrics)
-              ->each([&given = arguments_.metric_given](const std::string&) { given = true; }),
-          pattern("--focus", "Keep only stacks with a matching function (a Perl pattern)", query.focus),
-          pattern("--ignore", "Drop stacks with a matching function", query.ignore),
-
-          value("--thread", "ID|NAME", "Keep one thread",
-                [&query](const std::string& thread) { query.thread = thread; })}) {
-      option->group("Selection");
-    }
+    CommandFlags flags = under("Selection");
+    flags.choice("--metric", "What to count; inuse_space by default", query.metric, metrics)
+        ->each([&given = arguments_.metric_given](const std::string&) { given = true; });
+    flags.pattern("--focus", "Keep only stacks with a matching function (a Perl pattern)", query.focus);
+    flags.pattern("--ignore", "Drop stacks with a matching function", query.ignore);
+    flags.store("--thread", "ID|NAME", "Keep one thread", query.thread);
     return frame_choice();
   }
 
   CommandFlags& frame_choice() {
     Query& query = arguments_.query;
-    for (CLI::Option* option :
-         {pattern("--hide", "Drop matching frames, and charge their callers", query.hide),
-          toggle("--keep-std", "Charge the standard library's and the interpreter's frames, not their callers",
-                 query.keep_std),
-          command_.add_flag_callback(
-              "--hide-wrappers", [&to = arguments_] { to.hide_wrappers = true; },
-              "Charge the callers of wrappers such as zmalloc; the default in text and the page"),
-          command_.add_flag_callback(
-              "--keep-wrappers", [&to = arguments_] { to.hide_wrappers = false; },
-              "Charge the wrappers themselves, as JSON and exports do"),
-          toggle("--full-names", "Keep template and call arguments in names", query.full_names)}) {
-      option->group("Selection");
-    }
+    CommandFlags flags = under("Selection");
+    flags.pattern("--hide", "Drop matching frames, and charge their callers", query.hide);
+    flags.toggle("--keep-std", "Charge the standard library's and the interpreter's frames, not their callers",
+                 query.keep_std);
+    flags.action("--hide-wrappers", "Charge the callers of wrappers such as zmalloc; the default in text and the page",
+                 [&to = arguments_] { to.hide_wrappers = true; });
+    flags.action("--keep-wrappers", "Charge the wrappers themselves, as JSON and exports do",
+                 [&to = arguments_] { to.hide_wrappers = false; });
+    flags.toggle("--full-names", "Keep template and call arguments in names", query.full_names);
     return *this;
   }
 
@@ -191,19 +178,18 @@ class CommandFlags {
   }
 
   CommandFlags& limit(std::optional<std::size_t>& target, const char* help) {
-    value("--limit", "N", help, [&target](const std::string& text) { target = parse_count(text); });
+    store("--limit", "N", help, target, parse_count);
     return *this;
   }
 
   CommandFlags& latest() {
-    toggle("--latest", "Add up each process's latest dump, instead of taking the mean", arguments_.reading.latest)
-        ->group("Selection");
+    under("Selection")
+        .toggle("--latest", "Add up each process's latest dump, instead of taking the mean", arguments_.reading.latest);
     return *this;
   }
 
   CommandFlags& base() {
-    value("--base", "INPUT", "Show the change since this input",
-          [&target = arguments_.reading.base](const std::string& input) { target = input; });
+    store("--base", "INPUT", "Show the change since this input", arguments_.reading.base);
     return base_binaries();
   }
 
@@ -215,53 +201,53 @@ class CommandFlags {
   }
 
   CommandFlags& gate(const char* help) {
-    value("--fail-above", "SIZE", help,
-          [&target = arguments_.fail_above](const std::string& text) { target = parse_size(text); });
+    store("--fail-above", "SIZE", help, arguments_.fail_above, parse_size);
     return *this;
   }
 
   CommandFlags& reading() {
     Arguments& to = arguments_;
-    for (CLI::Option* option :
-         {toggle("--allow-truncated", "Read what there is of a cut file", to.reading.load.allow_truncated),
-          toggle("--skip-unreadable", "Leave out inputs that cannot be read, and say so", to.reading.skip_unreadable),
-          value("--program", "NAME", "Of a directory's dumps, take only this program's",
-                [&to](const std::string& name) { to.reading.program = name; }),
-          value("--max-input", "SIZE", "The most that one input may hold, unpacked; 2G by default",
-                [&to](const std::string& text) { to.reading.load.max_bytes = parse_bytes(text); }),
-          value("--max-line", "SIZE", "The longest line; 16M by default",
-                [&to](const std::string& text) { to.reading.load.max_line_bytes = parse_bytes(text); }),
-          value("--max-depth", "N", "The most frames in a stack; 16384 by default",
-                [&to](const std::string& text) { to.reading.load.max_depth = parse_count(text); }),
-          value("--max-nesting", "N", "How deep a log's JSON may nest; 64 by default",
-                [&to](const std::string& text) { to.reading.load.max_nesting = parse_count(text); }),
-          value("-j,--jobs", "N", "How many threads to use", [&to](const std::string& text) {
-            to.reading.threads = static_cast<unsigned>(std::clamp<std::size_t>(parse_count(text), 1, 256));
-          })}) {
-      option->group("Input");
-    }
-    for (CLI::Option* option :
-         {value(
-              "--process", "PID", "Keep one process's dumps; repeatable",
-              [&to](const std::string& pid) { to.query.labels.emplace("process", std::to_string(parse_count(pid))); }),
-          value("--label", "KEY=VALUE", "Keep samples with that label; repeatable",
-                [&to](const std::string& text) { to.query.labels.insert(parse_pair(text, "KEY=VALUE")); })}) {
-      option->group("Selection");
-    }
+    LoadOptions& load = to.reading.load;
+    CommandFlags input = under("Input");
+    input.toggle("--allow-truncated", "Read what there is of a cut file", load.allow_truncated);
+    input.toggle("--skip-unreadable", "Leave out inputs that cannot be read, and say so", to.reading.skip_unreadable);
+    input.store("--program", "NAME", "Of a directory's dumps, take only this program's", to.reading.program);
+    input.store("--max-input", "SIZE", "The most that one input may hold, unpacked; 2G by default", load.max_bytes,
+                parse_bytes);
+    input.store("--max-line", "SIZE", "The longest line; 16M by default", load.max_line_bytes, parse_bytes);
+    input.store("--max-depth", "N", "The most frames in a stack; 16384 by default", load.max_depth, parse_count);
+    input.store("--max-nesting", "N", "How deep a log's JSON may nest; 64 by default", load.max_nesting, parse_count);
+    input.value("-j,--jobs", "N", "How many threads to use", [&to](const std::string& text) {
+      to.reading.threads = static_cast<unsigned>(std::clamp<std::size_t>(parse_count(text), 1, 256));
+    });
+
+    under("Selection").value("--process", "PID", "Keep one process's dumps; repeatable", [&to](const std::string& pid) {
+      to.query.labels.emplace("process", std::to_string(parse_count(pid)));
+    });
+    under("Selection")
+        .value("--label", "KEY=VALUE", "Keep samples with that label; repeatable",
+               [&to](const std::string& text) { to.query.labels.insert(parse_pair(text, "KEY=VALUE")); });
     max_pause().binaries();
-    for (CLI::Option* option :
-         {paths("--perf-map", "FILE", "A map of generated code; by default the one with the dump's pid",
-                to.symbols.perf_maps),
-          toggle("--ignore-mismatch", "Take names even from a file that is another build", to.symbols.ignore_mismatch),
-          toggle("--no-symbolize", "Look up no names", to.no_symbolize)}) {
-      option->group("Symbols");
-    }
+
+    CommandFlags symbols = under("Symbols");
+    symbols.paths("--perf-map", "FILE", "A map of generated code; by default the one with the dump's pid",
+                  to.symbols.perf_maps);
+    symbols.toggle("--ignore-mismatch", "Take names even from a file that is another build",
+                   to.symbols.ignore_mismatch);
+    symbols.toggle("--no-symbolize", "Look up no names", to.no_symbolize);
     return symbol_places();
   }
 
   CLI::App& app() { return command_; }
 
  private:
+  /// The same command, for flags that its help lists under this heading.
+  [[nodiscard]] CommandFlags under(const char* heading) const {
+    CommandFlags flags = *this;
+    flags.heading_ = heading;
+    return flags;
+  }
+
   template <typename Value>
   static std::string list_of(const std::vector<std::pair<std::string, Value>>& choices) {
     std::string list;
@@ -278,6 +264,7 @@ class CommandFlags {
 
   CLI::App& command_;
   Arguments& arguments_;
+  std::string heading_ = command_.option_defaults()->get_group();
 };
 
 }  // namespace jeheap::tool
