@@ -1,9 +1,8 @@
 #include "annotate/decoder.hpp"
 
 #include <capstone/capstone.h>
-#include <dlfcn.h>
 
-#include "base/fail.hpp"
+#include "base/loaded_library.hpp"
 #include "base/text.hpp"
 
 namespace jeheap::detail {
@@ -11,24 +10,13 @@ namespace {
 
 // Its tables take longer to load than most reports take to make, so only a listing pays for them.
 struct Capstone {
-  void* library = load();
-  decltype(&cs_open) open = find<decltype(open)>("cs_open");
-  decltype(&cs_option) option = find<decltype(option)>("cs_option");
-  decltype(&cs_disasm) disassemble = find<decltype(disassemble)>("cs_disasm");
-  decltype(&cs_free) free = find<decltype(free)>("cs_free");
-  decltype(&cs_close) close = find<decltype(close)>("cs_close");
-
-  static void* load() {
-    const std::string name = fmt::format("libcapstone.so.{}", CS_API_MAJOR);
-    void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (handle == nullptr) fail(ErrorCode::unsupported, "listing instructions needs {}. Install Capstone.", name);
-    return handle;
-  }
-
-  template <typename Function>
-  Function find(const char* name) const {
-    return reinterpret_cast<Function>(dlsym(library, name));
-  }
+  std::string name = fmt::format("libcapstone.so.{}", CS_API_MAJOR);
+  LoadedLibrary library{{name.c_str()}, fmt::format("listing instructions needs {}. Install Capstone.", name)};
+  decltype(&cs_open) open = library.find("cs_open");
+  decltype(&cs_option) option = library.find("cs_option");
+  decltype(&cs_disasm) disassemble = library.find("cs_disasm");
+  decltype(&cs_free) free = library.find("cs_free");
+  decltype(&cs_close) close = library.find("cs_close");
 };
 
 // Capstone 4 lacks many of AVX-512's instructions. These prefixes give away their size all the same, which keeps the

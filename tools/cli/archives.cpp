@@ -8,38 +8,31 @@
 #include <memory>
 
 #include "base/files.hpp"
-#include "loaded_library.hpp"
+#include "base/loaded_library.hpp"
 
 namespace jeheap::tool {
 namespace {
 
 struct LibArchive {
-  LoadedLibrary library{{"libarchive.so.13"},
-                        "reading an archive needs libarchive. Install libarchive13, or unpack the archive first."};
-  decltype(&archive_read_new) create = library.find<decltype(create)>("archive_read_new");
-  decltype(&archive_read_free) destroy = library.find<decltype(destroy)>("archive_read_free");
-  decltype(&archive_read_support_filter_gzip) allow_gzip =
-      library.find<decltype(allow_gzip)>("archive_read_support_filter_gzip");
-  decltype(&archive_read_support_filter_zstd) allow_zstd =
-      library.find<decltype(allow_zstd)>("archive_read_support_filter_zstd");
-  decltype(&archive_read_support_filter_xz) allow_xz =
-      library.find<decltype(allow_xz)>("archive_read_support_filter_xz");
-  decltype(&archive_read_support_filter_bzip2) allow_bzip2 =
-      library.find<decltype(allow_bzip2)>("archive_read_support_filter_bzip2");
-  decltype(&archive_read_support_format_tar) allow_tar =
-      library.find<decltype(allow_tar)>("archive_read_support_format_tar");
-  decltype(&archive_read_support_format_zip) allow_zip =
-      library.find<decltype(allow_zip)>("archive_read_support_format_zip");
-  decltype(&archive_read_support_format_raw) allow_raw =
-      library.find<decltype(allow_raw)>("archive_read_support_format_raw");
-  decltype(&archive_read_open_fd) open = library.find<decltype(open)>("archive_read_open_fd");
-  decltype(&archive_read_open_memory) open_memory = library.find<decltype(open_memory)>("archive_read_open_memory");
-  decltype(&archive_read_next_header) next = library.find<decltype(next)>("archive_read_next_header");
-  decltype(&archive_read_data) read = library.find<decltype(read)>("archive_read_data");
-  decltype(&archive_format) format = library.find<decltype(format)>("archive_format");
-  decltype(&archive_error_string) error = library.find<decltype(error)>("archive_error_string");
-  decltype(&archive_entry_pathname) name = library.find<decltype(name)>("archive_entry_pathname");
-  decltype(&archive_entry_filetype) type = library.find<decltype(type)>("archive_entry_filetype");
+  detail::LoadedLibrary library{
+      {"libarchive.so.13"}, "reading an archive needs libarchive. Install libarchive13, or unpack the archive first."};
+  decltype(&archive_read_new) create = library.find("archive_read_new");
+  decltype(&archive_read_free) destroy = library.find("archive_read_free");
+  decltype(&archive_read_support_filter_gzip) allow_gzip = library.find("archive_read_support_filter_gzip");
+  decltype(&archive_read_support_filter_zstd) allow_zstd = library.find("archive_read_support_filter_zstd");
+  decltype(&archive_read_support_filter_xz) allow_xz = library.find("archive_read_support_filter_xz");
+  decltype(&archive_read_support_filter_bzip2) allow_bzip2 = library.find("archive_read_support_filter_bzip2");
+  decltype(&archive_read_support_format_tar) allow_tar = library.find("archive_read_support_format_tar");
+  decltype(&archive_read_support_format_zip) allow_zip = library.find("archive_read_support_format_zip");
+  decltype(&archive_read_support_format_raw) allow_raw = library.find("archive_read_support_format_raw");
+  decltype(&archive_read_open_fd) open = library.find("archive_read_open_fd");
+  decltype(&archive_read_open_memory) open_memory = library.find("archive_read_open_memory");
+  decltype(&archive_read_next_header) next = library.find("archive_read_next_header");
+  decltype(&archive_read_data) read = library.find("archive_read_data");
+  decltype(&archive_format) format = library.find("archive_format");
+  decltype(&archive_error_string) error = library.find("archive_error_string");
+  decltype(&archive_entry_pathname) name = library.find("archive_entry_pathname");
+  decltype(&archive_entry_filetype) type = library.find("archive_entry_filetype");
 };
 
 const LibArchive& lib() {

@@ -7,8 +7,8 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
+#include "base/loaded_library.hpp"
 #include "base/text.hpp"
-#include "loaded_library.hpp"
 
 namespace jeheap::tool {
 namespace {
@@ -20,14 +20,14 @@ constexpr long silent_seconds = 30;
 constexpr long total_seconds = 600;
 
 struct Curl {
-  LoadedLibrary library{{"libcurl.so.4", "libcurl-gnutls.so.4"},
-                        "fetching a URL needs libcurl. Install libcurl4, or download the profile first."};
-  decltype(&curl_easy_init) init = library.find<decltype(init)>("curl_easy_init");
-  decltype(&curl_easy_setopt) set = library.find<decltype(set)>("curl_easy_setopt");
-  decltype(&curl_easy_perform) perform = library.find<decltype(perform)>("curl_easy_perform");
-  decltype(&curl_easy_getinfo) info = library.find<decltype(info)>("curl_easy_getinfo");
-  decltype(&curl_easy_strerror) describe = library.find<decltype(describe)>("curl_easy_strerror");
-  decltype(&curl_easy_cleanup) cleanup = library.find<decltype(cleanup)>("curl_easy_cleanup");
+  detail::LoadedLibrary library{{"libcurl.so.4", "libcurl-gnutls.so.4"},
+                                "fetching a URL needs libcurl. Install libcurl4, or download the profile first."};
+  decltype(&curl_easy_init) init = library.find("curl_easy_init");
+  decltype(&curl_easy_setopt) set = library.find("curl_easy_setopt");
+  decltype(&curl_easy_perform) perform = library.find("curl_easy_perform");
+  decltype(&curl_easy_getinfo) info = library.find("curl_easy_getinfo");
+  decltype(&curl_easy_strerror) describe = library.find("curl_easy_strerror");
+  decltype(&curl_easy_cleanup) cleanup = library.find("curl_easy_cleanup");
 };
 
 struct Body {
