@@ -58,17 +58,7 @@ void print_error(std::string_view message) { print_tagged("error: ", "1;31", mes
 Progress::Progress() {
   // If this thread took a Ctrl-Z, it would suspend us while we have a process stopped.
   const detail::BlockedSignals leave_signals_to_the_others;
-  if (is_terminal(STDERR_FILENO)) thread_ = std::thread([this] { draw_until_done(); });
-}
-
-Progress::~Progress() {
-  if (!thread_.joinable()) return;
-  {
-    const std::lock_guard lock(mutex_);
-    done_ = true;
-  }
-  wake_.notify_one();
-  thread_.join();
+  if (is_terminal(STDERR_FILENO)) thread_ = std::jthread([this](const std::stop_token& stop) { draw_until(stop); });
 }
 
 void Progress::set(std::string status) {
@@ -76,18 +66,19 @@ void Progress::set(std::string status) {
   status_ = std::move(status);
 }
 
-void Progress::draw_until_done() {
+void Progress::draw_until(const std::stop_token& stop) {
   using namespace std::chrono_literals;
   const auto start = std::chrono::steady_clock::now();
   std::unique_lock lock(mutex_);
-  if (wake_.wait_for(lock, 1s, [this] { return done_; })) return;
-  while (!done_) {
+  const auto is_done = [&] { return stop.stop_requested(); };
+  if (wake_.wait_for(lock, stop, 1s, is_done)) return;
+  while (!is_done()) {
     const std::string line = fmt::format("jeheap: {}s: {}", (std::chrono::steady_clock::now() - start) / 1s, status_);
     // A terminal may block, and whoever sets the status may have a process stopped meanwhile.
     lock.unlock();
     print_plain_error("\r\x1b[K" + detail::printable(line.substr(0, width_of(STDERR_FILENO) - 1)));
     lock.lock();
-    wake_.wait_for(lock, 200ms, [this] { return done_; });
+    wake_.wait_for(lock, stop, 200ms, is_done);
   }
   print_plain_error("\r\x1b[K");
 }

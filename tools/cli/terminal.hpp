@@ -30,19 +30,17 @@ void print_plain_error(std::string_view text);
 class Progress : detail::Pinned {
  public:
   Progress();
-  ~Progress();
 
   /// From any thread.
   void set(std::string status);
 
  private:
-  void draw_until_done();
+  void draw_until(const std::stop_token& stop);
 
   std::mutex mutex_;
-  std::condition_variable wake_;
+  std::condition_variable_any wake_;
   std::string status_ = "reading";
-  bool done_ = false;
-  std::thread thread_;
+  std::jthread thread_;  ///< It is last, as its end waits for a thread that uses the rest.
 };
 
 }  // namespace jeheap::tool
