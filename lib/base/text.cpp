@@ -42,6 +42,14 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (std::size_t at = 0; (at = text.find(from)) != std::string_view::npos; text.remove_prefix(at + from.size()))
+    (result += text.substr(0, at)) += to;
+  result += text;
+  return result;
+}
+
 std::string to_hex(std::string_view bytes) {
   std::string result;
   for (const char byte : bytes) result += fmt::format("{:02x}", static_cast<unsigned char>(byte));

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +15,18 @@ constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_alnum(char c) { return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 constexpr bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
+}
+
+using Names = std::initializer_list<std::string_view>;
+
+inline bool is_one_of(std::string_view text, Names names) { return std::ranges::find(names, text) != names.end(); }
+
+inline bool starts_with_one_of(std::string_view text, Names names) {
+  return std::ranges::any_of(names, [&](std::string_view name) { return text.starts_with(name); });
+}
+
+inline bool ends_with_one_of(std::string_view text, Names names) {
+  return std::ranges::any_of(names, [&](std::string_view name) { return text.ends_with(name); });
 }
 
 constexpr std::string_view trim_left(std::string_view text) {
@@ -66,6 +80,19 @@ inline std::optional<std::uint64_t> to_number(std::string_view text, int base = 
   if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
   return number;
 }
+
+/// The first value with that key in a text of pairs. For `a=1&b=2`, the separators are `&` and `=`.
+constexpr std::optional<std::string_view> find_value(std::string_view text, std::string_view key, char between_pairs,
+                                                     char after_key) {
+  while (!text.empty()) {
+    std::string_view pair = take_until(text, between_pairs);
+    if (take_until(pair, after_key) == key) return pair;
+  }
+  return std::nullopt;
+}
+
+/// `text` with each `from`, which must not be empty, replaced by `to`.
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
 /// `text` with control characters and invalid UTF-8 written as `\xNN`, so that it cannot steer a terminal.
 std::string printable(std::string_view text);

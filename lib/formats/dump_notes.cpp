@@ -179,11 +179,10 @@ std::string format_notes(const DumpNotes& notes) {
 }
 
 bool is_note_key(std::string_view word) {
-  constexpr auto keys = std::to_array<std::string_view>(
-      {notes_heading, "time_ns",  "pid",        "sequence", "host",     "memory", "label",     "build_id",
-       "warning",     "averaged", "started",    "name",     "title",    "kernel", "stacks",    "mapping",
-       "child",       "sampling", "unprofiled", "dropped",  "age_span", "ages",   "label_set", "end"});
-  return std::ranges::count(keys, word) != 0;
+  return is_one_of(word,
+                   {notes_heading, "time_ns",  "pid",        "sequence", "host",     "memory", "label",     "build_id",
+                    "warning",     "averaged", "started",    "name",     "title",    "kernel", "stacks",    "mapping",
+                    "child",       "sampling", "unprofiled", "dropped",  "age_span", "ages",   "label_set", "end"});
 }
 
 bool read_notes(Lines& lines, DumpNotes& notes, std::size_t& stray_lines) {

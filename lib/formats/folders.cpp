@@ -23,8 +23,7 @@ std::string_view unpacked_name(std::string_view name) {
 }
 
 bool is_named_like_profile(std::string_view name) {
-  name = unpacked_name(name);
-  return name.ends_with(".heap") || name.ends_with(".pb") || name.ends_with(".pprof") || name.ends_with(".prof");
+  return ends_with_one_of(unpacked_name(name), {".heap", ".pb", ".pprof", ".prof"});
 }
 
 bool is_companion(const fs::path& path, std::string_view start) {
@@ -38,9 +37,8 @@ bool is_companion(const fs::path& path, std::string_view start) {
 }
 
 bool looks_packed(std::string_view start) {
-  constexpr auto magics = std::to_array<std::string_view>({"PK\3\4", "\x28\xb5\x2f\xfd", "\3757zXZ", "BZh9"});
   return (start.size() > tar_magic_at && start.substr(tar_magic_at).starts_with(tar_magic)) ||
-         std::ranges::any_of(magics, [&](std::string_view magic) { return start.starts_with(magic); });
+         starts_with_one_of(start, {"PK\3\4", "\x28\xb5\x2f\xfd", "\3757zXZ", "BZh9"});
 }
 
 bool needs_unpacker(const fs::path& path) {

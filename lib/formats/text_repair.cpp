@@ -49,11 +49,7 @@ std::size_t escape_size(std::string_view text) {
 }
 
 Repair replaced(std::string_view text, std::string_view from, std::string_view to) {
-  if (!contains(text, from)) return std::nullopt;
-  std::string result;
-  for (std::size_t at = 0; (at = text.find(from)) != npos; text.remove_prefix(at + from.size()))
-    (result += text.substr(0, at)) += to;
-  return result += text;
+  return contains(text, from) ? Repair(replace_all(text, from, to)) : std::nullopt;
 }
 
 Repair without_colors(std::string_view text) {

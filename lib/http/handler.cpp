@@ -36,14 +36,6 @@ POST /pprof/start, /pprof/stop    sampling on and off, if allowed
 
 HttpResponse text(int status, std::string body) { return {status, "text/plain; charset=utf-8", std::move(body)}; }
 
-std::optional<std::string_view> parameter(std::string_view query, std::string_view name) {
-  while (!query.empty()) {
-    std::string_view pair = take_until(query, '&');
-    if (take_until(pair, '=') == name) return pair;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 struct HttpHandler::State {
@@ -54,7 +46,7 @@ struct HttpHandler::State {
   explicit State(HttpOptions chosen) : options(std::move(chosen)) {}
 
   [[nodiscard]] std::chrono::seconds duration_in(std::string_view query) const {
-    const auto given = parameter(query, "seconds");
+    const auto given = find_value(query, "seconds", '&', '=');
     const std::uint64_t seconds = given ? to_number(*given).value_or(0) : 0;
     if (given && (seconds == 0 || seconds > static_cast<std::uint64_t>(options.max_seconds.count()))) {
       fail(ErrorCode::invalid_argument, "seconds must be a whole number from 1 to {}.", options.max_seconds.count());
@@ -105,7 +97,7 @@ struct HttpHandler::State {
           [&] { return HttpResponse{200, "text/plain; version=0.0.4; charset=utf-8", to_metrics(named_profile({}))}; });
     }
     if (path.ends_with("/pprof/heap")) {
-      if (parameter(query, "seconds"))
+      if (find_value(query, "seconds", '&', '='))
         return text(400, "a dump cannot hold a change. Ask /debug/pprof/heap for that.\n");
       return limited([&] { return text(200, dump_to_string(options.capture)); });
     }

@@ -55,13 +55,7 @@ Json page_warnings(std::span<const Warning> warnings) {
 }
 
 std::string embedded(const Json& json) {
-  const std::string plain = json.dump(-1, ' ', false, Json::error_handler_t::replace);
-  std::string text;
-  for (std::string_view rest = plain; !rest.empty();) {
-    text += take_until(rest, '<');
-    if (!rest.empty()) text += escaped_angle;
-  }
-  return text;
+  return replace_all(json.dump(-1, ' ', false, Json::error_handler_t::replace), "<", escaped_angle);
 }
 
 std::size_t PageNames::operator()(std::string_view text) {

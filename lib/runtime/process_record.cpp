@@ -51,9 +51,9 @@ std::uint64_t parse_own_file(const char* path, std::uint64_t (*parse)(std::strin
 }
 
 bool runs_scripts(std::string_view program) {
-  constexpr auto interpreters = std::to_array<std::string_view>(
+  return is_one_of(
+      program.substr(0, program.find_first_of("0123456789")),
       {"python", "pypy", "node", "nodejs", "java", "ruby", "perl", "php", "lua", "luajit", "sh", "bash", "dash"});
-  return std::ranges::count(interpreters, program.substr(0, program.find_first_of("0123456789"))) != 0;
 }
 
 // The script, module, class or jar among an interpreter's arguments, or nothing.
@@ -160,11 +160,7 @@ std::vector<pid_t> ProcFolder::threads_of(pid_t pid) {
 
 std::string ProcFolder::status_of(pid_t id, std::string_view field) {
   const std::string status = read_if_present(fmt::format("/proc/{}/status", id)).value_or("");
-  for (std::string_view rest = status; !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
-    if (take_until(line, ':') == field) return std::string(trim(line));
-  }
-  return {};
+  return std::string(trim(find_value(status, field, '\n', ':').value_or("")));
 }
 
 std::string ProcFolder::read(std::string_view name) const { return read_if_present(path(name)).value_or(""); }

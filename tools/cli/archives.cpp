@@ -9,6 +9,7 @@
 
 #include "base/files.hpp"
 #include "base/loaded_library.hpp"
+#include "base/text.hpp"
 
 namespace jeheap::tool {
 namespace {
@@ -43,8 +44,7 @@ const LibArchive& lib() {
 constexpr std::size_t block = 1U << 16U;
 
 bool is_named_like_archive(std::string_view name) {
-  constexpr auto endings = std::to_array<std::string_view>({".zst", ".zip", ".tar", ".tgz", ".tar.gz", ".xz", ".bz2"});
-  return std::ranges::any_of(endings, [&](std::string_view ending) { return name.ends_with(ending); });
+  return detail::ends_with_one_of(name, {".zst", ".zip", ".tar", ".tgz", ".tar.gz", ".xz", ".bz2"});
 }
 
 /// One input, with the archives inside it. The path and the visitor must outlive it.

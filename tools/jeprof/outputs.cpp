@@ -32,17 +32,7 @@ double sum_of_self(const Table<RowId, RowSums>& rows) {
 }
 
 std::string node_label(std::string_view name) {
-  std::string label;
-  const std::string escaped = escape_dot(name);
-  for (std::string_view rest = escaped; !rest.empty();) {
-    if (consume(rest, "::") || consume(rest, " ")) {
-      label += "\\n";
-    } else {
-      label += rest[0];
-      rest.remove_prefix(1);
-    }
-  }
-  return label;
+  return replace_all(replace_all(escape_dot(name), "::", " "), " ", "\\n");
 }
 
 std::string node_line(const Selection& selection, const Options& options, RowId row, const RowSums& sums,

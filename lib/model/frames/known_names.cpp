@@ -10,18 +10,6 @@
 namespace jeheap::detail {
 namespace {
 
-using Names = std::initializer_list<std::string_view>;
-
-bool is_one_of(std::string_view text, Names names) { return std::ranges::find(names, text) != names.end(); }
-
-bool starts_with_one_of(std::string_view text, Names names) {
-  return std::ranges::any_of(names, [&](std::string_view name) { return text.starts_with(name); });
-}
-
-bool ends_with_one_of(std::string_view text, Names names) {
-  return std::ranges::any_of(names, [&](std::string_view name) { return text.ends_with(name); });
-}
-
 const Names entry_points = {"malloc",  "calloc",  "realloc", "memalign", "posix_memalign", "aligned_alloc", "valloc",
                             "pvalloc", "mallocx", "rallocx", "xallocx",  "allocm",         "rallocm"};
 

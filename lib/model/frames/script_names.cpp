@@ -70,15 +70,14 @@ bool is_standard_script_function(std::string_view name) {
     return file.starts_with("<frozen ") || (contains(file, "/python3.") && contains(file, "/lib"));
   }
   if (!consume(name, "java::")) return contains(name, " node:");
-  return std::ranges::any_of(std::array{"java.", "javax.", "jdk.", "sun.", "com.sun."},
-                             [&](std::string_view package) { return name.starts_with(package); });
+  return starts_with_one_of(name, {"java.", "javax.", "jdk.", "sun.", "com.sun."});
 }
 
 bool is_interpreter_module(const Module& module) {
   std::string_view name = file_name(module.path);
   consume(name, "lib");
   name = name.substr(0, name.find_first_of(".0123456789"));
-  return name == "python" || name == "node" || name == "nodejs" || name == "java" || name == "jvm" || name == "jli";
+  return is_one_of(name, {"python", "node", "nodejs", "java", "jvm", "jli"});
 }
 
 }  // namespace jeheap::detail
