@@ -78,6 +78,14 @@ std::optional<std::string> read_start(const std::filesystem::path& path, std::si
 
 bool is_elf_file(const std::filesystem::path& path) { return read_start(path, elf_magic.size()) == elf_magic; }
 
+std::vector<std::filesystem::path> list_directory(const std::filesystem::path& directory) {
+  std::vector<std::filesystem::path> paths;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(directory, error), end; !error && entry != end; entry.increment(error))
+    paths.push_back(entry->path());
+  return paths;
+}
+
 std::optional<Time> modification_time(int descriptor) {
   struct stat status = {};
   if (::fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;

@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/buffer.hpp"
 #include "base/clock.hpp"
@@ -58,6 +59,9 @@ constexpr bool starts_like_core(std::string_view start) {
   return start.starts_with(elf_magic) && start.size() > type_at && start[type_at] == core_type;
 }
 bool is_elf_file(const std::filesystem::path& path);
+
+/// What is directly inside a directory, in no particular order. It stops at the first error.
+std::vector<std::filesystem::path> list_directory(const std::filesystem::path& directory);
 
 /// When a regular file was last written.
 std::optional<Time> modification_time(int descriptor);

@@ -34,15 +34,14 @@ RawLog read_log_file(const fs::path& path, const LogOptions& options) {
 }
 
 // The latest has the most libraries.
-fs::path dump_beside(const fs::path& log, std::optional<std::uint64_t> pid) {
+fs::path dump_beside(const fs::path& log, std::uint64_t pid) {
   fs::path latest;
   std::optional<std::uint64_t> sequence;
-  std::error_code error;
-  for (fs::directory_iterator entry(fs::absolute(log, error).parent_path(), error);
-       pid && !error && entry != fs::directory_iterator(); entry.increment(error)) {
+  std::error_code unknown;
+  for (const fs::path& file : list_directory(fs::absolute(log, unknown).parent_path())) {
     Metadata named;
-    read_file_name(entry->path().native(), named);
-    if (named.pid == pid && named.sequence > sequence) latest = entry->path(), sequence = named.sequence;
+    read_file_name(file.native(), named);
+    if (named.pid == pid && named.sequence > sequence) latest = file, sequence = named.sequence;
   }
   return latest;
 }
@@ -65,7 +64,8 @@ void take_maps(const fs::path& path, const LoadOptions& options, ProfileData& st
 
 AllocationLog load_allocation_log(const fs::path& path, const LogOptions& options) {
   RawLog raw = read_log_file(path, options);
-  const fs::path dump = options.maps_from.empty() ? dump_beside(path, raw.stacks.metadata.pid) : options.maps_from;
+  fs::path dump = options.maps_from;
+  if (const auto pid = raw.stacks.metadata.pid; pid && dump.empty()) dump = dump_beside(path, *pid);
   if (dump.empty()) {
     raw.stacks.modules[ModuleId{}].problem = make_warning("log_without_map");
   } else {

@@ -18,10 +18,9 @@ DumpFolder::DumpFolder(FolderOptions options) : options_(std::move(options)) {
   try_writing(directory / options_.prefix, 0);
   writer_ = {directory, options_.prefix, static_cast<std::uint64_t>(getpid())};
   // A container's process has the same pid after a restart, and its dumps should follow those of the last.
-  for (fs::directory_iterator entry(directory, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
+  for (const fs::path& file : list_directory(directory)) {
     Metadata earlier;
-    read_file_name(entry->path().native(), earlier);
+    read_file_name(file.native(), earlier);
     if (earlier.pid == getpid()) writer_.sequence = std::max(writer_.sequence, earlier.sequence.value_or(0) + 1);
   }
 }

@@ -151,10 +151,8 @@ ProcFolder::ProcFolder(pid_t pid) : process_(fmt::format("/proc/{}", pid)), thre
 
 std::vector<pid_t> ProcFolder::threads_of(pid_t pid) {
   std::vector<pid_t> ids;
-  std::error_code error;
-  for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", pid), error), end; !error && task != end;
-       task.increment(error))
-    ids.push_back(static_cast<pid_t>(to_number(task->path().filename().native()).value_or(0)));
+  for (const std::filesystem::path& task : list_directory(fmt::format("/proc/{}/task", pid)))
+    ids.push_back(static_cast<pid_t>(to_number(task.filename().native()).value_or(0)));
   return ids;
 }
 
@@ -172,10 +170,8 @@ std::uint64_t own_start_time() { return parse_own_file("/proc/self/stat", start_
 
 std::map<std::uint64_t, std::string> ProcFolder::children() const {
   std::map<std::uint64_t, std::string> names;
-  std::error_code error;
-  for (std::filesystem::directory_iterator task(process_ / "task", error), end; !error && task != end;
-       task.increment(error)) {
-    const std::string pids = read_if_present(task->path() / "children").value_or("");
+  for (const std::filesystem::path& task : list_directory(process_ / "task")) {
+    const std::string pids = read_if_present(task / "children").value_or("");
     for (std::string_view rest = pids; const std::optional<std::uint64_t> pid = to_number(take_word(rest));) {
       const std::string stat = read_if_present(fmt::format("/proc/{}/stat", *pid)).value_or("");
       const std::size_t name = stat.find('(') + 1;

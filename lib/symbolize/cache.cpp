@@ -97,11 +97,8 @@ void AnswerCache::store(std::string_view key, const Answers& answers) const {
 void AnswerCache::evict() const {
   std::vector<std::pair<fs::file_time_type, fs::path>> files;
   std::error_code error;
-  for (fs::directory_iterator entry(directory_, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    std::error_code gone;
-    if (entry->path().extension().native().starts_with(".names"))
-      files.emplace_back(entry->last_write_time(gone), entry->path());
+  for (const fs::path& file : list_directory(directory_)) {
+    if (file.extension().native().starts_with(".names")) files.emplace_back(fs::last_write_time(file, error), file);
   }
   std::ranges::sort(files, std::greater());
   std::uint64_t kept = 0;

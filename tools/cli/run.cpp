@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/fail.hpp"
+#include "base/files.hpp"
 #include "base/perf_map_files.hpp"
 #include "commands.hpp"
 #include "launch/collector.hpp"
@@ -25,10 +26,8 @@ namespace fs = std::filesystem;
 
 std::set<fs::path> files_in(const fs::path& directory, const std::set<fs::path>& except = {}) {
   std::set<fs::path> files;
-  std::error_code error;
-  for (fs::directory_iterator entry(directory, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    if (!except.contains(entry->path())) files.insert(entry->path());
+  for (const fs::path& path : list_directory(directory)) {
+    if (!except.contains(path)) files.insert(path);
   }
   return files;
 }
