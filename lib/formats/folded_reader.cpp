@@ -64,9 +64,8 @@ ProfileData read_folded_lines(std::string_view text, const Metadata& origin) {
     std::string_view line = lines.line();
     const std::optional<double> last = take_last_number(line);
     if (!last) {
-      lines.fail_here(
-          ErrorCode::malformed,
-          fmt::format("cannot read \"{}\". Each folded stack must end with a blank and a number.", lines.excerpt()));
+      lines.fail_here(ErrorCode::malformed, "cannot read \"{}\". Each folded stack must end with a blank and a number.",
+                      lines.excerpt());
     }
     const double earlier = is_diff ? take_last_number(line).value_or(0) : 0;
     for (stack.clear(); !line.empty();) {

@@ -68,16 +68,15 @@ class HeapReader {
                       "this is jemalloc's statistics report, not a heap dump. To get a dump, run the program with "
                       "MALLOC_CONF=prof:true,prof_final:true.");
     }
-    first.fail_here(
-        ErrorCode::not_a_profile,
-        fmt::format("not a heap dump or a pprof file: it starts with \"{}\". A dump starts with \"heap_v2/\" "
+    first.fail_here(ErrorCode::not_a_profile,
+                    "not a heap dump or a pprof file: it starts with \"{}\". A dump starts with \"heap_v2/\" "
                     "or \"heap profile:\".",
-                    first.excerpt()));
+                    first.excerpt());
   }
 
   void cut(const Lines& where, std::string_view how) {
     if (!allow_truncated_) {
-      where.fail_here(ErrorCode::truncated, fmt::format("the dump is truncated: {}. {}", how, truncation_remedy()));
+      where.fail_here(ErrorCode::truncated, "the dump is truncated: {}. {}", how, truncation_remedy());
     }
     if (!std::exchange(was_cut_, true)) {
       data_.warnings.add("truncated", {{"file", where.name()}, {"line", where.number()}, {"cause", how}});
@@ -88,11 +87,11 @@ class HeapReader {
   bool accept(Scan scan) {
     if (scan == Scan::ok) return true;
     if (scan == Scan::overflow) {
-      lines_.fail_here(ErrorCode::malformed,
-                       fmt::format("a number overflows 64 bits in \"{}\". {}", lines_.excerpt(), damage_remedy));
+      lines_.fail_here(ErrorCode::malformed, "a number overflows 64 bits in \"{}\". {}", lines_.excerpt(),
+                       damage_remedy);
     }
     if (!lines_.is_last()) {
-      lines_.fail_here(ErrorCode::malformed, fmt::format("cannot read \"{}\". {}", lines_.excerpt(), damage_remedy));
+      lines_.fail_here(ErrorCode::malformed, "cannot read \"{}\". {}", lines_.excerpt(), damage_remedy);
     }
     cut(lines_, "it ends inside a line");
     return false;
@@ -214,8 +213,7 @@ class HeapReader {
       lines_.fail_here(ErrorCode::truncated, "the dump is truncated: it has symbols but no heap. Take it again.");
     const double interval = consume(rest, "heap_v2/") ? to_interval(to_number(rest).value_or(0)) : 0;
     if (interval == 0) {
-      lines_.fail_here(ErrorCode::malformed,
-                       fmt::format("\"{}\" gives no sampling interval. {}", lines_.excerpt(), damage_remedy));
+      lines_.fail_here(ErrorCode::malformed, "\"{}\" gives no sampling interval. {}", lines_.excerpt(), damage_remedy);
     }
     start_records(interval);
     while (next_record()) {
@@ -234,14 +232,13 @@ class HeapReader {
     if (state_ == State::threads) finish_stack(total_);
     if (state_ == State::threads || state_ == State::header) return;
     if (!lines_.line().empty())
-      lines_.fail_here(ErrorCode::malformed, fmt::format("a \"t*:\" line is missing before this. {}", damage_remedy));
+      lines_.fail_here(ErrorCode::malformed, "a \"t*:\" line is missing before this. {}", damage_remedy);
     cut(lines_, state_ == State::start ? "it ends after its first line" : "its last stack has no counts");
   }
 
   void open_stack() {
     if (state_ == State::start || state_ == State::addresses) {
-      lines_.fail_here(ErrorCode::malformed,
-                       fmt::format("a \"t*:\" line is missing before this stack. {}", damage_remedy));
+      lines_.fail_here(ErrorCode::malformed, "a \"t*:\" line is missing before this stack. {}", damage_remedy);
     }
     if (state_ == State::threads) finish_stack(total_);
     state_ = State::addresses;
@@ -255,8 +252,7 @@ class HeapReader {
     if (!accept(number || is_total ? scan_counts(rest, counts) : Scan::malformed)) return;
     const bool wants_total = state_ == State::start || state_ == State::addresses;
     if (wants_total == number.has_value()) {
-      lines_.fail_here(ErrorCode::malformed,
-                       fmt::format("a line is missing before \"{}\". {}", lines_.excerpt(), damage_remedy));
+      lines_.fail_here(ErrorCode::malformed, "a line is missing before \"{}\". {}", lines_.excerpt(), damage_remedy);
     }
     if (!number) {
       (state_ == State::start ? header_ : total_) = counts;
@@ -287,10 +283,9 @@ class HeapReader {
     if (!whole && !has_maps_heading_) {
       cut(end_of_stacks, "it has no memory map, and its stacks do not add up to the total in its header");
     } else if (!whole && foreign_lines_ > 0) {
-      first_foreign_.fail_here(
-          ErrorCode::malformed,
-          fmt::format("cannot read \"{}\", and without it the stacks do not add up to the header. {}",
-                      first_foreign_.excerpt(), damage_remedy));
+      first_foreign_.fail_here(ErrorCode::malformed,
+                               "cannot read \"{}\", and without it the stacks do not add up to the header. {}",
+                               first_foreign_.excerpt(), damage_remedy);
     } else if (live_.falls_short_of(header_.live)) {
       data_.warnings.add("lines_lost", {{"file", lines_.name()}});
     }

@@ -24,27 +24,22 @@ bool JsonStream::read_more() {
   buffer_.erase(0, std::exchange(at_, 0));
   const std::size_t kept = buffer_.size();
   if (kept > limits_.max_line_bytes)
-    fail_here(ErrorCode::too_large, fmt::format("a value is longer than the limit. If it really is a log, raise {}.",
-                                                option("LoadOptions::max_line_bytes")));
+    fail_here(ErrorCode::too_large, "a value is longer than the limit. If it really is a log, raise {}.",
+              option("LoadOptions::max_line_bytes"));
   buffer_.resize(kept + piece);
   buffer_.resize(kept + source_(std::span(buffer_).subspan(kept)));
   if (dropped_ + buffer_.size() > limits_.max_bytes) fail_too_large(name_, limits_.max_bytes);
   return buffer_.size() > kept;
 }
 
-void JsonStream::fail_here(ErrorCode code, std::string_view message) const {
-  fail(code, "{}: byte {}: {}", name_, dropped_ + at_ + 1, message);
-}
-
 void JsonStream::fail_for_want_of(std::string_view what) {
   if (ahead().empty()) {
-    fail_here(
-        ErrorCode::truncated,
-        fmt::format("the log is truncated. Record it again, with room on the disk, or use {} to read what there is.",
-                    option("LoadOptions::allow_truncated")));
+    fail_here(ErrorCode::truncated,
+              "the log is truncated. Record it again, with room on the disk, or use {} to read what there is.",
+              option("LoadOptions::allow_truncated"));
   }
-  fail_here(ErrorCode::malformed, fmt::format("expected {}, but found \"{}\". The log is damaged; record it again.",
-                                              what, ahead().substr(0, 20)));
+  fail_here(ErrorCode::malformed, "expected {}, but found \"{}\". The log is damaged; record it again.", what,
+            ahead().substr(0, 20));
 }
 
 char JsonStream::peek() {
@@ -62,8 +57,8 @@ void JsonStream::expect(char wanted) {
 bool JsonStream::open(char bracket, char closing) {
   expect(bracket);
   if (++depth_ > limits_.max_nesting)
-    fail_here(ErrorCode::too_large, fmt::format("it nests deeper than the limit. If it really is a log, raise {}.",
-                                                option("LoadOptions::max_nesting")));
+    fail_here(ErrorCode::too_large, "it nests deeper than the limit. If it really is a log, raise {}.",
+              option("LoadOptions::max_nesting"));
   return peek() != closing || next(closing);
 }
 

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/fail.hpp"
+
 namespace jeheap::detail {
 
 /// Reads JSON a piece at a time, in constant memory. No library would do: jemalloc does not escape thread names.
@@ -45,7 +47,10 @@ class JsonStream {
   bool boolean();
   void skip();
 
-  [[noreturn]] void fail_here(ErrorCode code, std::string_view message) const;
+  template <typename... Args>
+  [[noreturn]] void fail_here(ErrorCode code, fmt::format_string<Args...> format, Args&&... args) const {
+    fail(code, "{}: byte {}: {}", name_, dropped_ + at_ + 1, fmt::format(format, std::forward<Args>(args)...));
+  }
 
  private:
   [[nodiscard]] std::string_view ahead() const { return std::string_view(buffer_).substr(at_); }

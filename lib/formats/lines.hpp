@@ -35,8 +35,9 @@ class Lines {
     return line_.size() <= 60 ? std::string(line_) : std::string(line_.substr(0, 57)) + "...";
   }
 
-  [[noreturn]] void fail_here(ErrorCode code, std::string_view message) const {
-    fail(code, "{}: line {}: {}", name_, number(), message);
+  template <typename... Args>
+  [[noreturn]] void fail_here(ErrorCode code, fmt::format_string<Args...> format, Args&&... args) const {
+    fail(code, "{}: line {}: {}", name_, number(), fmt::format(format, std::forward<Args>(args)...));
   }
 
  private:

@@ -93,7 +93,7 @@ class LogReader {
     in_.array([&] {
       const auto address = to_number(in_.string(), 16);
       if (!address) in_.fail_here(ErrorCode::malformed, "this is not an address. The log is damaged; record it again.");
-      if (frames_.size() == options_.load.max_depth) in_.fail_here(ErrorCode::too_large, too_deep(options_.load));
+      if (frames_.size() == options_.load.max_depth) in_.fail_here(ErrorCode::too_large, "{}", too_deep(options_.load));
       frames_.push_back(*address);
     });
     return builder_.stack_at(frames_);
@@ -101,8 +101,7 @@ class LogReader {
 
   std::size_t below(std::uint64_t number, std::size_t limit, std::string_view what) const {
     if (number < limit) return number;
-    in_.fail_here(ErrorCode::malformed,
-                  fmt::format("there is no {} {}. The log is damaged; record it again.", what, number));
+    in_.fail_here(ErrorCode::malformed, "there is no {} {}. The log is damaged; record it again.", what, number);
   }
 
   Record read_logged() {
