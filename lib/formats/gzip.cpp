@@ -54,14 +54,17 @@ Unpacked gunzip(std::string_view packed, std::string_view name, std::size_t max_
   }
 }
 
+GzipFile open_gzip(Descriptor file) {
+  GzipFile stream(file ? gzdopen(file.get(), "rb") : nullptr, gzclose);
+  if (stream) file.release();
+  return stream;
+}
+
 std::string read_unzipped_start(const std::filesystem::path& path, std::size_t bytes) {
-  Descriptor file = open_regular(path);
-  gzFile stream = file ? gzdopen(file.get(), "rb") : nullptr;
-  if (stream == nullptr) return {};
-  file.release();
+  const GzipFile stream = open_gzip(open_regular(path));
+  if (!stream) return {};
   std::string start(bytes, '\0');
-  start.resize(gzfread(start.data(), 1, bytes, stream));
-  gzclose(stream);
+  start.resize(gzfread(start.data(), 1, bytes, stream.get()));
   return start;
 }
 

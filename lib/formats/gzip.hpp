@@ -2,10 +2,14 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "base/buffer.hpp"
+#include "base/files.hpp"
+
+struct gzFile_s;
 
 namespace jeheap::detail {
 
@@ -18,6 +22,12 @@ struct Unpacked {
 
 /// Throws `Error`, naming `name`, if the stream is damaged or holds more than `max_bytes`.
 Unpacked gunzip(std::string_view packed, std::string_view name, std::size_t max_bytes, const OnGrowth& on_growth);
+
+using GzipFile = std::unique_ptr<gzFile_s, int (*)(gzFile_s*)>;
+
+/// For reading a file that may be gzipped: zlib passes on any other as it is. Null if there is no descriptor, or no
+/// memory.
+GzipFile open_gzip(Descriptor file);
 
 /// Up to that many bytes of a regular file, unpacked if it is gzipped; none if it cannot be read.
 std::string read_unzipped_start(const std::filesystem::path& path, std::size_t bytes);

@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "formats/dump_notes.hpp"
 #include "formats/formats.hpp"
+#include "formats/gzip.hpp"
 #include "formats/log_reader.hpp"
 #include "formats/memory_map.hpp"
 
@@ -15,13 +16,10 @@ namespace fs = std::filesystem;
 
 namespace {
 
-// zlib passes on what is not gzipped as it is.
 RawLog read_log_file(const fs::path& path, const LogOptions& options) {
-  Descriptor file = open_input(path);
-  const std::string name = input_name(path);
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> stream(gzdopen(file.get(), "r"), gzclose);
+  const GzipFile stream = open_gzip(open_input(path));
   if (!stream) throw std::bad_alloc();
-  file.release();
+  const std::string name = input_name(path);
   const auto source = [&](std::span<char> room) {
     const int size = gzread(stream.get(), room.data(), static_cast<unsigned>(room.size()));
     if (size >= 0) return static_cast<std::size_t>(size);

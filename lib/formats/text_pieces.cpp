@@ -12,14 +12,11 @@ namespace jeheap::detail {
 
 // The window stays in the processor's cache, and holds a line of jemalloc's deepest stack many times over.
 TextPieces::TextPieces(int descriptor, const LoadOptions& limits)
-    : file_(nullptr, gzclose),
+    : file_(open_gzip(Descriptor(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)))),
       limits_(limits),
       window_(256U << 10U, '\0'),
       cut_line_(std::string_view(window_).substr(0, 0)) {
-  Descriptor copy(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
-  file_.reset(gzdopen(copy.get(), "rb"));
   if (!file_) fail(ErrorCode::io, "the file cannot be read in pieces.");
-  copy.release();
 }
 
 std::string_view TextPieces::next() {

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <jeheap/io.hpp>
-#include <memory>
 #include <string>
 #include <string_view>
 
-struct gzFile_s;
+#include "formats/gzip.hpp"
 
 namespace jeheap::detail {
 
@@ -20,7 +19,7 @@ class TextPieces {
   std::string_view next();
 
  private:
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  GzipFile file_;
   const LoadOptions& limits_;
   std::string window_;
   std::string_view cut_line_;  ///< What followed the last piece in the window.
