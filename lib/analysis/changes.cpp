@@ -25,7 +25,7 @@ void check_grouping(const ProfileData& data, const Query& query, Warnings& warni
          data.program());
   }
   if (rebuilt && query.by == GroupBy::line) {
-    warnings.add(make_warning("lines_may_have_moved"), Warnings::no_limit);
+    warnings.add_always("lines_may_have_moved");
   }
 }
 

@@ -51,9 +51,8 @@ void warn_of_latest(const std::vector<Profile>& latest, std::size_t all_processe
   }
   std::size_t forks = 0;
   for (const auto& [family, count] : families) forks += count > 1 ? count : 0;
-  if (forks > 0) warnings.add(make_warning("forks_share", {{"count", forks}}), Warnings::no_limit);
-  if (latest.size() < all_processes)
-    warnings.add(make_warning("ended_processes", {{"count", all_processes - latest.size()}}), Warnings::no_limit);
+  if (forks > 0) warnings.add_always("forks_share", {{"count", forks}});
+  if (latest.size() < all_processes) warnings.add_always("ended_processes", {{"count", all_processes - latest.size()}});
 }
 
 }  // namespace jeheap::detail

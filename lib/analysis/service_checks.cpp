@@ -55,11 +55,10 @@ bool find_unseen_processes(const SeriesData& series, const Lifespans& spans, War
   const SeriesProcesses& processes = series.processes;
   const DumpFacts& known_to_run = series.missed_by_run;
   for (const auto& [pid, process] : known_to_run.unprofiled) {
-    warnings.add(make_warning("process_not_profiled", {{"name", process.name}, {"pid", pid}, {"cause", process.cause}}),
-                 Warnings::no_limit);
+    warnings.add_always("process_not_profiled", {{"name", process.name}, {"pid", pid}, {"cause", process.cause}});
   }
   if (known_to_run.dropped_processes != 0) {
-    warnings.add(make_warning("dumps_dropped", {{"count", known_to_run.dropped_processes}}), Warnings::no_limit);
+    warnings.add_always("dumps_dropped", {{"count", known_to_run.dropped_processes}});
     return true;
   }
   std::map<std::pair<std::uint64_t, std::string>, Lifespans::Span> latest;  // By pid and host.
@@ -79,9 +78,8 @@ bool find_unseen_processes(const SeriesData& series, const Lifespans& spans, War
                                 : !dumped->second.exited &&
                                       child.last - dumped->second.last > Lifespans::silent_gaps * dumped->second.pace;
       if (!silent || known_to_run.unprofiled.contains(pid) || ++unseen > most_named) continue;
-      warnings.add(make_warning(never ? WarningCode("process_without_dumps") : WarningCode("process_stopped_dumping"),
-                                {{"name", child.name}, {"pid", pid}, {"series", parent.label()}}),
-                   Warnings::no_limit);
+      warnings.add_always(never ? WarningCode("process_without_dumps") : WarningCode("process_stopped_dumping"),
+                          {{"name", child.name}, {"pid", pid}, {"series", parent.label()}});
     }
   }
   return unseen != 0 || !known_to_run.unprofiled.empty();
@@ -97,7 +95,7 @@ bool find_early_end(const SeriesProcesses& processes, const Lifespans& spans, do
     return !span.exited && !span.long_ended && on_timer && silence > Lifespans::silent_gaps * span.pace + 1;
   };
   if (std::ranges::none_of(processes, fell_silent)) return false;
-  warnings.add(make_warning("dumps_ended_early", {{"seconds", silence}}), Warnings::no_limit);
+  warnings.add_always("dumps_ended_early", {{"seconds", silence}});
   return true;
 }
 

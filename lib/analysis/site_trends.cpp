@@ -144,9 +144,8 @@ SiteTrends::SiteTrends(const SeriesData& series, const SeriesProcess& process, c
   if (resets.empty()) {
     for_each_column(steps.dumps, add_row);
   } else {
-    warnings.add(make_warning("reset_in_series",
-                              {{"series", process.label()}, {"file", steps.dumps[resets[0]]->metadata.source}}),
-                 Warnings::no_limit);
+    warnings.add_always("reset_in_series",
+                        {{"series", process.label()}, {"file", steps.dumps[resets[0]]->metadata.source}});
     Columns whole = {{RowId{}, totals}};
     Columns columns;
     for_each_column(steps.dumps, [&](RowId row, const std::vector<Measure>& values) { columns[row] = values; });

@@ -22,7 +22,7 @@ void warn_of_few_samples(const ProfileData& data, Warnings& warnings) {
   const HeapCounts heap(data);
   const double count = std::round(heap.samples);
   if (count > 0 && count < few && heap.profiled.value < few * heap.interval)
-    warnings.add(make_warning("few_samples", {{"count", count}, {"interval", heap.interval}}), Warnings::no_limit);
+    warnings.add_always("few_samples", {{"count", count}, {"interval", heap.interval}});
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ class TrendBuilder {
   /// For what the verdict rests on, which the inputs' own warnings must not crowd out. A fleet gets the first few.
   void note(WarningCode code, std::initializer_list<WarningField> fields) {
     constexpr std::size_t most_alike = 5;
-    if (++noted_[code.name] <= most_alike) warnings_.add(make_warning(code, fields), Warnings::no_limit);
+    if (++noted_[code.name] <= most_alike) warnings_.add_always(code, fields);
   }
 
   /// Every process would otherwise repeat that a module has no names.
@@ -177,8 +177,7 @@ class TrendBuilder {
 
   void judge_as_a_whole() {
     if (find_unseen_processes(series_, spans_, warnings_)) no_better_than(ServiceVerdict::unknown);
-    const auto is_unread = [](const Warning& warning) { return has_code(warning, "folder_not_read"); };
-    if (std::ranges::any_of(series_.warnings.details(), is_unread)) no_better_than(ServiceVerdict::unknown);
+    if (find_warning(series_.warnings.details(), "folder_not_read") != nullptr) no_better_than(ServiceVerdict::unknown);
     if (find_early_end(series_.processes, spans_, series_.watched_until, warnings_))
       no_better_than(ServiceVerdict::unknown);
     if (!trend_.covers_all_memory) return;

@@ -51,8 +51,7 @@ struct Place {
 
 // Folded stacks among dumps were most likely exported from them, and would count their memory again.
 Profile unless_exported(const Profile& profile, const Place& file) {
-  const auto is_folded = [](const Warning& warning) { return has_code(warning, "folded_stacks"); };
-  if (file.is_optional() && std::ranges::any_of(profile.warning_details(), is_folded))
+  if (file.is_optional() && find_warning(profile.warning_details(), "folded_stacks") != nullptr)
     fail(ErrorCode::not_a_profile, "{}: folded stacks are read only if they are named.", file.path.string());
   return profile;
 }

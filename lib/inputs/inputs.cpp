@@ -150,10 +150,9 @@ Profile one_of(const std::vector<Profile>& programs, const std::string& preferre
   std::vector<std::string> names(programs.size());
   const auto known_name = [](const Profile& one) { return program_name(data_of(one).known_name()); };
   std::ranges::transform(programs, names.begin(), known_name);
-  chosen.warnings.add(make_warning("one_program_shown", {{"count", programs.size()},
-                                                         {"programs", fmt::format("{}", fmt::join(names, ", "))},
-                                                         {"program", program_name(chosen.known_name())}}),
-                      Warnings::no_limit);
+  chosen.warnings.add_always("one_program_shown", {{"count", programs.size()},
+                                                   {"programs", fmt::format("{}", fmt::join(names, ", "))},
+                                                   {"program", program_name(chosen.known_name())}});
   return to_profile(std::move(chosen));
 }
 

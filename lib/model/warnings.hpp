@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <jeheap/warning.hpp>
 #include <set>
+#include <span>
 #include <vector>
 
 #include "model/warning_texts.hpp"
@@ -21,6 +22,12 @@ struct WarningCode {
 };
 
 inline bool has_code(const Warning& warning, WarningCode code) { return warning.code == code.name; }
+
+/// The first with that code, or null.
+inline const Warning* find_warning(std::span<const Warning> warnings, WarningCode code) {
+  const auto found = std::ranges::find(warnings, code.name, &Warning::code);
+  return found == warnings.end() ? nullptr : &*found;
+}
 
 /// A field that is a number, or 0. A warning that was read from a file may lack any field.
 inline double number_in(const Warning& warning, const std::string& field) {
@@ -56,6 +63,10 @@ class Warnings {
 
   void add(WarningCode code, std::initializer_list<WarningField> fields = {}) { add(make_warning(code, fields)); }
   void add(Warning warning, std::size_t limit = usual_limit);
+  /// The same with `no_limit`.
+  void add_always(WarningCode code, std::initializer_list<WarningField> fields = {}) {
+    add(make_warning(code, fields), no_limit);
+  }
   void add_all(const std::vector<Warning>& others, std::size_t limit = usual_limit) {
     for (const Warning& warning : others) add(warning, limit);
   }

@@ -35,12 +35,11 @@ const SeriesData* series_with_dumps(const PageOptions& options) {
 
 /// The largest profile of a program that shows others beside it need not say that it is alone.
 Profile among_others(const Profile& profile) {
-  const auto is_alone = [](const Warning& warning) { return has_code(warning, "one_program_shown"); };
-  if (std::ranges::none_of(profile.warning_details(), is_alone)) return profile;
+  if (find_warning(profile.warning_details(), "one_program_shown") == nullptr) return profile;
   ProfileData data = data_of(profile);
   data.warnings = {};
   for (const Warning& warning : profile.warning_details()) {
-    if (!is_alone(warning)) data.warnings.add(warning, Warnings::no_limit);
+    if (!has_code(warning, "one_program_shown")) data.warnings.add(warning, Warnings::no_limit);
   }
   return to_profile(std::move(data));
 }

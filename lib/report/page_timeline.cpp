@@ -53,15 +53,14 @@ Json page_timeline(const Trend& trend, const std::vector<TrendPlace>& places, st
   std::vector<Warning> warnings = trend.warning_details;
   // The page lists the processes.
   std::erase_if(warnings, [](const Warning& warning) { return has_code(warning, "several_processes"); });
-  Json timeline = {
-      {"metric", to_string(trend.metric)},
-      {"verdict", to_string(trend.verdict)},
-      {"lines", page_lines(verdict_lines(trend))},
-      {"warnings", page_warnings(warnings)},
-      {"hasReset", std::ranges::any_of(warnings, [](const Warning& one) { return has_code(one, "reset_in_series"); })},
-      {"rowsBeyondLimit", trend.omitted},
-      {"rows", Json::array()},
-      {"processes", Json::array()}};
+  Json timeline = {{"metric", to_string(trend.metric)},
+                   {"verdict", to_string(trend.verdict)},
+                   {"lines", page_lines(verdict_lines(trend))},
+                   {"warnings", page_warnings(warnings)},
+                   {"hasReset", find_warning(warnings, "reset_in_series") != nullptr},
+                   {"rowsBeyondLimit", trend.omitted},
+                   {"rows", Json::array()},
+                   {"processes", Json::array()}};
   Json& processes = timeline["processes"];
   std::map<std::size_t, std::size_t> written;
   for (const std::size_t index : processes_by_concern(trend)) {

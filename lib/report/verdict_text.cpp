@@ -29,11 +29,6 @@ std::string describe_rate(double amount, const TrendProcess& process, Metric met
   return seconds > 0 ? fmt::format(" ({} an hour)", format_value(amount * seconds_in_hour / seconds, metric)) : "";
 }
 
-const Warning* find_warning(const Trend& trend, WarningCode code) {
-  const auto found = std::ranges::find(trend.warning_details, code.name, &Warning::code);
-  return found == trend.warning_details.end() ? nullptr : &*found;
-}
-
 std::string subject_of(const Trend& trend) {
   if (trend.covers_all_memory) return "Memory";
   return trend.metric == Metric::inuse_space ? "The chosen part of the heap"
@@ -48,7 +43,8 @@ std::string growth_headline(const Trend& trend, const TrendProcess& process) {
     return fmt::format("{} grew: {}{}, and has since ended.", subject_of(trend), gain,
                        describe_rate(growth.amount, process, trend.metric));
   if (process.verdict != ServiceVerdict::growing) {
-    const bool unsettled = find_warning(trend, "too_soon") != nullptr || process.dumps.size() < enough_dumps;
+    const bool unsettled =
+        find_warning(trend.warning_details, "too_soon") != nullptr || process.dumps.size() < enough_dumps;
     return fmt::format("{} grew, {}: {}.", subject_of(trend),
                        unsettled ? "and it is too soon to tell if it has stopped" : "then levelled off", gain);
   }
@@ -129,7 +125,8 @@ std::string count_the_rest(const Trend& trend, const TrendProcess* lead) {
 std::string blind_spots(const Trend& trend) {
   std::vector<std::string> reasons;
   const auto add = [&](WarningCode code, std::string_view reason) {
-    if (find_warning(trend, code) != nullptr && std::ranges::count(reasons, reason) == 0) reasons.emplace_back(reason);
+    if (find_warning(trend.warning_details, code) != nullptr && std::ranges::count(reasons, reason) == 0)
+      reasons.emplace_back(reason);
   };
   const std::string_view few = trend.processes.size() > 1 ? "a process has too few dumps" : "there are too few dumps";
   add("short_series", few);
@@ -226,7 +223,7 @@ std::vector<std::string> verdict_lines(const Trend& trend) {
   if (trend.processes.empty()) return lines;
   const TrendProcess& first = trend.processes[notable_processes(trend).front()];
   const TrendProcess* const lead = grew(first) ? &first : nullptr;
-  if (const Warning* total = find_warning(trend, "service_total_grew"))
+  if (const Warning* total = find_warning(trend.warning_details, "service_total_grew"))
     lines.push_back((trend.verdict == ServiceVerdict::growing ? "Memory is growing: " : "Memory grew: ") +
                     total->message);
   if (lead != nullptr) {
