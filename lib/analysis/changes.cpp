@@ -16,9 +16,8 @@ namespace {
 
 void check_grouping(const ProfileData& data, const Query& query, Warnings& warnings) {
   const Counterparts counterparts(data.modules);
-  bool rebuilt = false;
-  for (const ModuleId id : data.modules.ids())
-    rebuilt = rebuilt || (data.modules[id].main && counterparts.has_other_build(id));
+  const bool rebuilt = std::ranges::any_of(
+      data.modules.ids(), [&](ModuleId id) { return data.modules[id].main && counterparts.has_other_build(id); });
   if (rebuilt && query.by == GroupBy::address) {
     fail(ErrorCode::different_builds,
          "{}: the two sides come from different builds, whose addresses do not match. Group by function instead.",

@@ -72,7 +72,7 @@ class TextSet {
   /// It is valid until the next text is added.
   std::string_view operator[](Id id) const { return {texts_[id].data(), texts_[id].size()}; }
   [[nodiscard]] std::size_t size() const { return texts_.size(); }
-  [[nodiscard]] IdRange<Id> ids() const { return texts_.ids(); }
+  [[nodiscard]] auto ids() const { return texts_.ids(); }
 
  private:
   Sequences<Id, char> texts_;

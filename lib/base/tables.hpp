@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <ranges>
 #include <span>
 #include <utility>
 #include <vector>
@@ -17,22 +18,10 @@ constexpr std::size_t index_of(Id id) {
 
 /// Counts through the first `count` values of an id type.
 template <typename Id>
-class IdRange {
- public:
-  struct Iterator {
-    std::size_t index;
-    Id operator*() const { return static_cast<Id>(index); }
-    void operator++() { ++index; }
-    bool operator==(const Iterator&) const = default;
-  };
-
-  explicit IdRange(std::size_t count) : count_(count) {}
-  [[nodiscard]] Iterator begin() const { return {0}; }
-  [[nodiscard]] Iterator end() const { return {count_}; }
-
- private:
-  std::size_t count_;
-};
+auto first_ids(std::size_t count) {
+  return std::views::iota(std::size_t{0}, count) |
+         std::views::transform([](std::size_t i) { return static_cast<Id>(i); });
+}
 
 /// A vector that only its own id type can index.
 template <typename Id, typename Row, typename Rows = std::vector<Row>>
@@ -51,7 +40,7 @@ class Table {
   decltype(auto) operator[](Id id) { return rows_[index_of(id)]; }
   decltype(auto) operator[](Id id) const { return rows_[index_of(id)]; }
   [[nodiscard]] std::size_t size() const { return rows_.size(); }
-  [[nodiscard]] IdRange<Id> ids() const { return IdRange<Id>(size()); }
+  [[nodiscard]] auto ids() const { return first_ids<Id>(size()); }
   auto begin() { return rows_.begin(); }
   auto end() { return rows_.end(); }
   [[nodiscard]] auto begin() const { return rows_.begin(); }
@@ -82,7 +71,7 @@ class Sequences {
     return {items_.begin() + start, starts_[index_of(id) + 1] - start};
   }
   [[nodiscard]] std::size_t size() const { return starts_.size() - 1; }
-  [[nodiscard]] IdRange<Id> ids() const { return IdRange<Id>(size()); }
+  [[nodiscard]] auto ids() const { return first_ids<Id>(size()); }
 
  private:
   SharedRows<Item> items_;

@@ -22,7 +22,7 @@ class Answers {
  public:
   StringId intern(std::string_view text) { return strings_.intern(text); }
   [[nodiscard]] std::string_view text(StringId id) const { return strings_[id]; }
-  [[nodiscard]] IdRange<StringId> string_ids() const { return strings_.ids(); }
+  [[nodiscard]] auto string_ids() const { return strings_.ids(); }
 
   /// Innermost first. No frames is an answer too.
   void set(std::uint64_t address, std::span<const RawFrame> frames) { by_address_[address] = chains_.add(frames); }

@@ -75,9 +75,7 @@ bool may_have_rounded_sizes(const ProfileData& data, const Module& module, const
   const auto is_large = [&](SampleId id) {
     return data.now[Metric::inuse_space][id].value > largest_unrounded * data.now[Metric::inuse_objects][id].value;
   };
-  bool any = false;
-  for (const SampleId id : data.samples.ids()) any = any || is_large(id);
-  return any;
+  return std::ranges::any_of(data.samples.ids(), is_large);
 }
 
 void warn_of_doubts(const ModuleJob& job, const Module& module, ProfileData& data) {
