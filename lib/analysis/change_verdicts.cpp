@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/transformed.hpp"
 #include "model/modules.hpp"
 
 namespace jeheap::detail {
@@ -108,11 +109,8 @@ Comparison ChangeJudge::weigh(const Part& part) const {
 }
 
 std::vector<Comparison> ChangeJudge::judge(const std::vector<Part>& family) const {
-  std::vector<Comparison> judged(family.size());
-  std::vector<Evidence> evidence(family.size());
-  std::ranges::transform(family, judged.begin(), [&](const Part& part) { return weigh(part); });
-  std::ranges::transform(judged, evidence.begin(), &Comparison::evidence);
-  const double threshold = family_threshold(evidence);
+  std::vector<Comparison> judged = transformed(family, [&](const Part& part) { return weigh(part); });
+  const double threshold = family_threshold(transformed(judged, &Comparison::evidence));
   for (Comparison& one : judged) {
     const double p = one.evidence.p;
     if (one.change() == 0) continue;

@@ -8,6 +8,7 @@
 #include "analysis/analysis.hpp"
 #include "analysis/change_verdicts.hpp"
 #include "base/fail.hpp"
+#include "base/transformed.hpp"
 #include "model/modules.hpp"
 
 namespace jeheap::detail {
@@ -62,9 +63,7 @@ Changes changes_of_view(const Profile& difference, View& view, std::size_t rows_
     const auto& [id, row] = one;
     return std::tuple(rank(row.verdict), -std::abs(row.change()), -row.after.value, view.name(id));
   });
-  std::vector<RowId> ids;
   for (const auto& [id, comparison] : rows) {
-    ids.push_back(id);
     ChangeRow& row = result.rows.emplace_back();
     row.name = view.name(id);
     row.before = comparison.before;
@@ -72,7 +71,8 @@ Changes changes_of_view(const Profile& difference, View& view, std::size_t rows_
     row.change = subtract(comparison.after, comparison.before);
     row.verdict = comparison.verdict;
   }
-  add_call_paths(view, rollup, std::move(ids), rows_with_lines, result.rows);
+  add_call_paths(view, rollup, transformed(rows, [](const auto& one) { return one.first; }), rows_with_lines,
+                 result.rows);
   return result;
 }
 

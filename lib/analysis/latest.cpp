@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/lifespans.hpp"
+#include "base/transformed.hpp"
 
 namespace jeheap::detail {
 
@@ -37,8 +38,7 @@ std::optional<LatestTotal> LatestDumps::total() const {
 }
 
 std::vector<Profile> LatestDumps::dumps(Warnings& warnings) const {
-  std::vector<Profile> latest;
-  for (const SeriesProcess* process : remaining()) latest.push_back(process->whole_dumps.begin()->second);
+  auto latest = transformed(remaining(), [](const SeriesProcess* one) { return one->whole_dumps.begin()->second; });
   warn_of_latest(latest, processes_.size(), warnings);
   return latest;
 }

@@ -5,6 +5,7 @@
 
 #include "analysis/lifespans.hpp"
 #include "analysis/rss_breakdown.hpp"
+#include "base/transformed.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -74,10 +75,8 @@ MemoryTrend::MemoryTrend(const Steps& steps, std::span<const Measure> profiled, 
     : steps_(steps) {
   const std::vector<Figures> figures = figures_of(steps, profiled, shared);
   const auto column = [&](auto figure, bool sampled = false) {
-    std::vector<Measure> values;
-    values.reserve(figures.size());
-    for (const Figures& one : figures) values.push_back({std::invoke(figure, one), sampled ? one.variance : 0});
-    return values;
+    return transformed(
+        figures, [&](const Figures& one) { return Measure{std::invoke(figure, one), sampled ? one.variance : 0}; });
   };
   const double unit = unit_for_least_change(least_memory_change);
   const auto exact = [&](std::string_view name, auto figure) {

@@ -7,6 +7,7 @@
 #include "analysis/rollup.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "model/modules.hpp"
 
 namespace jeheap::detail {
@@ -36,8 +37,7 @@ bool may_be_one_process(const SeriesDump& one, const SeriesDump& other) {
 
 // Call paths are worked out from the first and the last dump, and those in step serve best.
 void keep_first_and_last(SeriesProcess& process) {
-  DumpList kept;
-  for (const auto& [dump, profile] : process.whole_dumps) kept.push_back(dump);
+  DumpList kept = transformed(process.whole_dumps, [](const auto& one) { return one.first; });
   if (std::ranges::count_if(kept, &SeriesDump::is_in_step) >= 2)
     std::erase_if(kept, std::not_fn(&SeriesDump::is_in_step));
   std::ranges::sort(kept, {}, &SeriesDump::added);
@@ -97,9 +97,7 @@ DumpList in_order(DumpList dumps) {
 }
 
 DumpList SeriesProcess::in_order() const {
-  DumpList all;
-  for (const SeriesDump& dump : dumps) all.push_back(&dump);
-  return detail::in_order(std::move(all));
+  return detail::in_order(transformed(dumps, [](const SeriesDump& dump) { return &dump; }));
 }
 
 std::string SeriesProcess::label() const {

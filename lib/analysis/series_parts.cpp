@@ -6,6 +6,7 @@
 #include "analysis/lifespans.hpp"
 #include "analysis/merge.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -56,9 +57,7 @@ SeriesData narrowed_series(const SeriesData& series, Metric metric, const std::o
 }
 
 Profile SeriesProgram::latest(const Query& query) const {
-  std::vector<Profile> dumps;
-  dumps.reserve(remaining.size());
-  for (const SeriesProcess* process : remaining) dumps.push_back(process->latest->profile);
+  const auto dumps = transformed(remaining, [](const SeriesProcess* process) { return process->latest->profile; });
   MergeOptions keeping;
   keeping.max_samples_by_process = 0;
   for (const auto& [key, value] : query.labels) keeping.keep_labels.push_back(key);

@@ -5,6 +5,8 @@
 #include <limits>
 #include <numbers>
 
+#include "base/transformed.hpp"
+
 namespace jeheap::detail {
 namespace {
 
@@ -70,9 +72,7 @@ Evidence compare(const Observation& one, const Observation& other) {
 
 double family_threshold(const std::vector<Evidence>& rows) {
   // Tarone's form of Bonferroni's correction: a row with too few samples ever to pass need not be paid for.
-  std::vector<double> smallest;
-  smallest.reserve(rows.size());
-  for (const Evidence& row : rows) smallest.push_back(row.smallest_p);
+  std::vector<double> smallest = transformed(rows, &Evidence::smallest_p);
   std::ranges::sort(smallest);
   std::size_t tests = 1;
   while (tests < smallest.size() && smallest[tests] < family_error / static_cast<double>(tests)) ++tests;

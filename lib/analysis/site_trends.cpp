@@ -6,6 +6,7 @@
 
 #include "analysis/analysis.hpp"
 #include "analysis/rollup.hpp"
+#include "base/transformed.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -16,8 +17,7 @@ using Columns = std::map<RowId, std::vector<Measure>>;
 template <typename Use>
 void for_each_column(const DumpList& dumps, Use use) {
   constexpr RowId none{~0U};
-  std::vector<std::span<const SiteValue>> unread;
-  for (const SeriesDump* dump : dumps) unread.emplace_back(dump->rows);
+  auto unread = transformed(dumps, [](const SeriesDump* dump) { return std::span<const SiteValue>(dump->rows); });
   std::vector<Measure> values(dumps.size());
   for (RowId row = {}, next = none; row != none; row = std::exchange(next, none)) {
     bool is_anywhere = false;
@@ -114,9 +114,7 @@ void add_callers(const SeriesProcess& process, const Query& query, bool comparab
   DumpList ends = process.in_order();
   std::erase_if(ends, [&](const SeriesDump* dump) { return !process.whole_dumps.contains(dump); });
   const Profile& last = process.whole_dumps.at(ends.back());
-  std::vector<TrendRow*> chosen;
-  chosen.reserve(rows.size());
-  for (TrendRow& row : rows) chosen.push_back(&row);
+  std::vector<TrendRow*> chosen = transformed(rows, [](TrendRow& row) { return &row; });
   DiffOptions keeping;
   for (const auto& [key, value] : query.labels) keeping.keep_labels.push_back(key);
   keeping.keep_labels.emplace_back(grouping_key(query));

@@ -6,6 +6,7 @@
 
 #include "analysis/lifespans.hpp"
 #include "analysis/memory_trend.hpp"
+#include "base/transformed.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -85,7 +86,7 @@ TrendRow Steps::row(std::string_view name, std::span<const Measure> values, doub
   const Judgement found = judge_trend(points, unit);
   TrendRow row{.name = std::string(name),
                .process = process_index,
-               .values = {},
+               .values = transformed(points, &Reading::value),
                .verdict = found.verdict,
                .change = found.change,
                .too_soon = found.too_soon};
@@ -93,11 +94,7 @@ TrendRow Steps::row(std::string_view name, std::span<const Measure> values, doub
   if (spans_time()) row.per_hour = hour * slope_of(points);
   // A spike at the start can tilt the line against the rise that follows it.
   if (row.per_hour && row.rose() && *row.per_hour < 0) row.per_hour = hour * row.change / points.back().time;
-  row.values.reserve(points.size());
-  for (Reading& point : points) {
-    point.time = static_cast<double>(row.values.size());
-    row.values.push_back(point.value);
-  }
+  for (std::size_t i = 0; i < points.size(); ++i) points[i].time = static_cast<double>(i);
   row.per_dump = slope_of(points);
   return row;
 }

@@ -9,6 +9,7 @@
 #include "analysis/site_trends.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -91,20 +92,18 @@ class TrendBuilder {
 
     SiteTrends sites(series_, process, steps, warnings_);
     TrendProcess result{.program = process.program,
-                        .dumps = {},
+                        .dumps = transformed(steps.dumps, &SeriesDump::metadata),
                         .total = sites.total,
                         .name = process_name(process, steps.dumps),
                         .times = steps.times,
                         .short_lived = brief,
                         .ended = spans_[process].long_ended};
-    for (const SeriesDump* dump : steps.dumps) result.dumps.push_back(dump->metadata);
     std::optional<MemoryTrend> memory;
     if (std::ranges::all_of(result.dumps, [](const Metadata& dump) { return dump.memory.has_value(); })) {
       // The whole heap's totals have any reset bridged.
       std::vector<Measure> profiled = sites.totals;
       if (!trend_.covers_all_memory)
-        std::ranges::transform(steps.dumps, profiled.begin(),
-                               [](const SeriesDump* dump) { return dump->heap.profiled; });
+        profiled = transformed(steps.dumps, [](const SeriesDump* dump) { return dump->heap.profiled; });
       memory.emplace(steps, profiled, shared_);
       result.memory = memory->parts;
       result.outside = memory->kinds;
@@ -128,9 +127,7 @@ class TrendBuilder {
 
   void judge(const SeriesProcess& process, const Steps& steps, const SiteTrends& sites, const MemoryTrend* memory,
              TrendProcess& result) {
-    std::vector<const TrendRow*> risen;
-    risen.reserve(sites.rows.size() + 3);
-    for (const TrendRow& row : sites.rows) risen.push_back(&row);
+    std::vector<const TrendRow*> risen = transformed(sites.rows, [](const TrendRow& row) { return &row; });
     std::ranges::sort(risen, {}, [](const TrendRow* row) { return likeliest_leak_first(*row); });
     if (!risen.empty() && risen[0]->rose() && trend_.rows_are_sites) result.growth.site = *risen[0];
     risen.push_back(&sites.total);

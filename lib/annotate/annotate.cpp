@@ -10,6 +10,7 @@
 #include "annotate/routines.hpp"
 #include "annotate/source_files.hpp"
 #include "base/fail.hpp"
+#include "base/transformed.hpp"
 
 namespace jeheap::detail {
 
@@ -160,9 +161,7 @@ CallListing list_calls(const Profile& profile, const AnnotateOptions& options) {
   auto objects = sum_by<LocationId>(view, objects_of(metric), matches, location_of, same_location);
   if (bytes.empty()) fail_unmatched(warnings);
 
-  std::vector<LocationId> locations;
-  locations.reserve(bytes.size());
-  for (const auto& [location, sum] : bytes) locations.push_back(location);
+  const std::vector<LocationId> locations = transformed(bytes, [](const auto& one) { return one.first; });
   const std::vector<Routine> routines = decode_routines(data, locations, options.symbols, false, warnings);
   std::map<LocationId, const Instruction*> instructions;
   for (const Routine& routine : routines) {

@@ -2,6 +2,7 @@
 #include <jeheap/samples.hpp>
 
 #include "base/fail.hpp"
+#include "base/transformed.hpp"
 #include "model/frames/sites.hpp"
 #include "model/profile_builder.hpp"
 #include "runtime/unprofiled.hpp"
@@ -73,10 +74,8 @@ std::vector<Frame> Sample::frames() const {
   const detail::Unprofiled own_work;
   std::vector<detail::SiteId> sites;
   tables_->sites.expand(tables_->sample(index_).stack, sites);
-  std::vector<Frame> frames;
-  frames.reserve(sites.size());
-  for (const detail::SiteId site : sites) frames.push_back({tables_, static_cast<std::uint32_t>(site)});
-  return frames;
+  return detail::transformed(sites,
+                             [&](detail::SiteId site) { return Frame{tables_, static_cast<std::uint32_t>(site)}; });
 }
 
 std::vector<Sample> samples(const Profile& profile) {
@@ -110,10 +109,9 @@ void ProfileBuilder::add(const NewSample& sample) {
   if (sample.labels.contains("") || std::ranges::count(sample.frames, "", &NewFrame::function) != 0)
     detail::fail(ErrorCode::invalid_argument, "a sample's frame or label has no name. Give it one, or leave it out.");
   detail::ProfileBuilder& builder = state_->builder;
-  std::vector<detail::LocationId> stack;
-  stack.reserve(sample.frames.size());
-  for (const NewFrame& frame : sample.frames)
-    stack.push_back(builder.named_location(frame.function, frame.function, frame.file, frame.line));
+  const std::vector<detail::LocationId> stack = detail::transformed(sample.frames, [&](const NewFrame& frame) {
+    return builder.named_location(frame.function, frame.function, frame.file, frame.line);
+  });
   detail::LabelList labels;
   for (const auto& [key, value] : sample.labels) labels.push_back({key, value});
   builder.add_usage(builder.sample(builder.stack(stack), builder.labels(std::move(labels))), Metric::inuse_space,

@@ -9,6 +9,7 @@
 #include "analysis/series.hpp"
 #include "base/perf_map_files.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "inputs/selected_dumps.hpp"
 
 namespace jeheap::detail {
@@ -147,9 +148,7 @@ Profile one_of(const std::vector<Profile>& programs, const std::string& preferre
   if (programs.size() == 1) return programs[0];
   const auto found = std::ranges::find(programs, preferred, program_of);
   ProfileData chosen = data_of(found == programs.end() ? programs[0] : *found);
-  std::vector<std::string> names(programs.size());
-  const auto known_name = [](const Profile& one) { return program_name(data_of(one).known_name()); };
-  std::ranges::transform(programs, names.begin(), known_name);
+  const auto names = transformed(programs, [](const Profile& one) { return program_name(data_of(one).known_name()); });
   chosen.warnings.add_always("one_program_shown", {{"count", programs.size()},
                                                    {"programs", fmt::format("{}", fmt::join(names, ", "))},
                                                    {"program", program_name(chosen.known_name())}});
@@ -161,9 +160,7 @@ Profile one_of(const std::vector<Profile>& programs, const std::string& preferre
 std::vector<Profile> read_programs(const InputList& inputs, const InputOptions& options) {
   DumpSelection selection(options);
   Programs means(inputs, selection, options);
-  std::vector<Profile> programs = means.finish(selection.finish()[0]);
-  for (Profile& program : programs) program = named(program, options);
-  return programs;
+  return transformed(means.finish(selection.finish()[0]), [&](const Profile& one) { return named(one, options); });
 }
 
 Profile read_subject(const InputList& inputs, const InputOptions& options, Series* series) {

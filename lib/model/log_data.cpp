@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/transformed.hpp"
+
 namespace jeheap::detail {
 
 void Histogram::put(std::uint64_t value, double weight) {
@@ -26,8 +28,7 @@ void Histogram::add(const Histogram& other) {
 }
 
 std::vector<std::uint64_t> Histogram::percentiles(const std::vector<double>& percents) const {
-  std::vector<Bucket> sorted;
-  for (const auto& [key, bucket] : buckets_) sorted.push_back(bucket);
+  std::vector<Bucket> sorted = transformed(buckets_, [](const auto& one) { return one.second; });
   if (sorted.empty()) return {};
   std::ranges::sort(sorted, {}, &Bucket::largest);
   std::vector<std::uint64_t> values;

@@ -1,4 +1,5 @@
 #include "model/profile_builder.hpp"
+#include "base/transformed.hpp"
 #include "model/label_marks.hpp"
 
 #include <algorithm>
@@ -7,10 +8,8 @@
 namespace jeheap::detail {
 
 StackId ProfileBuilder::stack_at(std::span<const std::uint64_t> addresses) {
-  std::vector<LocationId> locations;
-  locations.reserve(addresses.size());
-  for (const std::uint64_t address : without_end_marks(addresses)) locations.push_back(location({address, {}, {}}));
-  return stack(locations);
+  const auto locate = [this](std::uint64_t address) { return location({address, {}, {}}); };
+  return stack(transformed(without_end_marks(addresses), locate));
 }
 
 LocationId ProfileBuilder::named_location(std::string_view name, std::string_view full_name, std::string_view file,
@@ -27,14 +26,11 @@ void ProfileBuilder::add_usage(SampleId sample, Metric space, const Usage& usage
 }
 
 ChainId ProfileBuilder::chain(const ProfileData& from, std::span<const Frame> frames) {
-  std::vector<Frame> copies;
-  copies.reserve(frames.size());
-  for (const Frame& frame : frames) {
+  return chain(transformed(frames, [&](const Frame& frame) {
     const Function& names = from.functions[frame.function];
-    copies.push_back({function(from.text(names.name), from.text(names.full_name), from.text(names.system_name)),
-                      string(from.text(frame.file)), frame.line});
-  }
-  return chain(copies);
+    return Frame{function(from.text(names.name), from.text(names.full_name), from.text(names.system_name)),
+                 string(from.text(frame.file)), frame.line};
+  }));
 }
 
 LabelSetId ProfileBuilder::labels(LabelList list) {

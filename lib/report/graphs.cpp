@@ -4,6 +4,7 @@
 #include <cmath>
 #include <jeheap/report.hpp>
 
+#include "base/transformed.hpp"
 #include "report/callgrind.hpp"
 #include "report/phrases.hpp"
 #include "report/quoting.hpp"
@@ -14,8 +15,7 @@ namespace jeheap::detail {
 namespace {
 
 std::vector<RowId> by_cumulative_size(const Table<RowId, RowSums>& rows) {
-  std::vector<RowId> ranked;
-  for (const RowId row : rows.ids()) ranked.push_back(row);
+  std::vector<RowId> ranked = transformed(rows.ids(), std::identity());
   // Of equals, the one that allocates goes first. Otherwise the order of the dump's stacks would choose.
   std::ranges::stable_sort(ranked, std::greater(), [&](RowId row) {
     return std::pair(std::abs(rows[row].cumulative.net()), std::abs(rows[row].self.net()));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "model/frames/short_name.hpp"
 #include "report/table.hpp"
 
@@ -30,9 +31,7 @@ Json page_estimate(const Estimate& estimate) {
 }
 
 Json page_lines(const std::vector<std::string>& lines) {
-  Json list = Json::array();
-  for (const std::string& line : lines) list.push_back(shortened(line, longest_name));
-  return list;
+  return transformed(lines, [](const std::string& line) { return shortened(line, longest_name); });
 }
 
 Json page_warnings(std::span<const Warning> warnings) {

@@ -7,6 +7,7 @@
 #include "analysis/rss_breakdown.hpp"
 #include "analysis/steps.hpp"
 #include "base/fail.hpp"
+#include "base/transformed.hpp"
 #include "report/page_views.hpp"
 #include "report/table.hpp"
 #include "report/verdict_text.hpp"
@@ -47,10 +48,7 @@ std::vector<JudgedProcess> judged_processes(const SeriesData& series, const Tren
 }
 
 std::vector<const SeriesProcess*> in_series_order(const SeriesData& series) {
-  std::vector<const SeriesProcess*> all;
-  all.reserve(series.processes.size());
-  for (const auto& [key, process] : series.processes) all.push_back(&process);
-  return all;
+  return transformed(series.processes, [](const auto& one) { return &one.second; });
 }
 
 std::string title_of(const SeriesProcess& process) {
@@ -191,8 +189,7 @@ std::vector<DumpChain> PageProcesses::chains() const {
   std::vector<DumpChain> chains;
   const SeriesProcess* const peak = programs.front().peak_before_exit();
   for (const Entry& entry : std::span(entries_).first(listed_)) {
-    DumpChain& chain = chains.emplace_back(DumpChain{{}, entry.grew});
-    for (const SeriesDump* dump : entry.dumps) chain.dumps.push_back(dump->in_history);
+    DumpChain& chain = chains.emplace_back(DumpChain{transformed(entry.dumps, &SeriesDump::in_history), entry.grew});
     if (entry.process == peak) chain.needed = peak->largest->entry->in_history;
   }
   return chains;

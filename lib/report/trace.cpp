@@ -7,6 +7,7 @@
 #include "base/clock.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "report/phrases.hpp"
 #include "report/report.hpp"
 #include "report/trace_writers.hpp"
@@ -30,9 +31,7 @@ std::vector<RowId> leading_rows(const DumpList& dumps, const Query& query) {
   for (const SeriesDump* dump : dumps) {
     for (const SiteValue& site : dump->rows) highest[site.row] = std::max(highest[site.row], site.value);
   }
-  std::vector<RowId> rows;
-  rows.reserve(highest.size());
-  for (const auto& [row, value] : highest) rows.push_back(row);
+  std::vector<RowId> rows = transformed(highest, [](const auto& one) { return one.first; });
   std::ranges::stable_sort(rows, std::greater(), [&](RowId row) { return highest[row]; });
   apply_limit(rows, query);
   return rows;
@@ -77,9 +76,7 @@ std::uint32_t trace_pid(std::optional<std::uint64_t> pid, std::set<std::uint32_t
 Trace series_trace(const Series& series, TraceFormat format) {
   const SeriesData& data = SeriesAccess::data(series);
   if (data.processes.empty()) fail(ErrorCode::invalid_argument, "the series is empty. Add at least one dump.");
-  std::vector<DumpList> orders;
-  orders.reserve(data.processes.size());
-  for (const auto& [key, process] : data.processes) orders.push_back(process.in_order());
+  const auto orders = transformed(data.processes, [](const auto& one) { return one.second.in_order(); });
   const bool timed = std::ranges::all_of(orders, has_rising_times);
   const Time start = std::ranges::min(orders, {}, [](const DumpList& dumps) { return dumps[0]->metadata.time; })[0]
                          ->metadata.time.value_or(Time());

@@ -9,6 +9,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -150,10 +151,9 @@ ProcFolder::ProcFolder(pid_t pid) : process_(fmt::format("/proc/{}", pid)), thre
 }
 
 std::vector<pid_t> ProcFolder::threads_of(pid_t pid) {
-  std::vector<pid_t> ids;
-  for (const std::filesystem::path& task : list_directory(fmt::format("/proc/{}/task", pid)))
-    ids.push_back(static_cast<pid_t>(to_number(task.filename().native()).value_or(0)));
-  return ids;
+  return transformed(list_directory(fmt::format("/proc/{}/task", pid)), [](const std::filesystem::path& task) {
+    return static_cast<pid_t>(to_number(task.filename().native()).value_or(0));
+  });
 }
 
 std::string ProcFolder::status_of(pid_t id, std::string_view field) {

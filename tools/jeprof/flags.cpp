@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 
 namespace jeheap::jeprof {
 
@@ -45,9 +46,7 @@ Spelling resolve(std::string typed) {
   }
   if (candidates.size() == 1) return candidates.begin()->second;
   if (candidates.empty()) fail(ErrorCode::invalid_argument, "Unknown option: {}. See --help.", typed);
-  std::vector<std::string> names;
-  names.reserve(candidates.size());
-  for (const auto& [spelt, spelling] : candidates) names.push_back(spelt);
+  const std::vector<std::string> names = transformed(candidates, [](const auto& one) { return one.first; });
   fail(ErrorCode::invalid_argument, "Option {} is ambiguous ({}).", typed, fmt::join(names, ", "));
 }
 
