@@ -7,6 +7,7 @@
 
 #include "annotate/annotate.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "report/json.hpp"
 #include "report/phrases.hpp"
 #include "report/table.hpp"
@@ -23,6 +24,21 @@ std::string with_tabs_expanded(std::string_view line) {
 
 std::string unless_zero(const Estimate& estimate, Metric metric) {
   return estimate.value == 0 ? "." : format_value(estimate.value, metric);
+}
+
+Json line_json(const AnnotatedLine& line) {
+  return {{"line", line.number},
+          {"text", line.text},
+          {"self", json_of(line.self)},
+          {"cumulative", json_of(line.cumulative)}};
+}
+
+Json function_json(const AnnotatedFunction& function) {
+  return {{"name", function.name},
+          {"file", function.file},
+          {"self", json_of(function.self)},
+          {"cumulative", json_of(function.cumulative)},
+          {"lines", transformed(function.lines, line_json)}};
 }
 
 }  // namespace
@@ -78,21 +94,7 @@ std::string call_listing_text(const CallListing& listing, const TextOptions& opt
 }
 
 std::string source_listing_json(const SourceListing& listing) {
-  Json functions = Json::array();
-  for (const AnnotatedFunction& function : listing.functions) {
-    Json lines = Json::array();
-    for (const AnnotatedLine& line : function.lines) {
-      lines.push_back({{"line", line.number},
-                       {"text", line.text},
-                       {"self", json_of(line.self)},
-                       {"cumulative", json_of(line.cumulative)}});
-    }
-    functions.push_back({{"name", function.name},
-                         {"file", function.file},
-                         {"self", json_of(function.self)},
-                         {"cumulative", json_of(function.cumulative)},
-                         {"lines", std::move(lines)}});
-  }
+  Json functions = transformed(listing.functions, function_json);
   return print_json(with_warnings(
       listing, {{"schema", json_schema}, {"metric", to_string(listing.metric)}, {"functions", std::move(functions)}}));
 }

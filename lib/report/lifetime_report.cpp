@@ -4,6 +4,7 @@
 #include <jeheap/report.hpp>
 
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "report/json.hpp"
 #include "report/phrases.hpp"
 #include "report/report.hpp"
@@ -93,8 +94,7 @@ std::string lifetimes_text(const Lifetimes& lifetimes, const TextOptions& option
 }
 
 std::string lifetimes_json(const Lifetimes& lifetimes) {
-  Json rows = Json::array();
-  for (const LifetimeRow& row : lifetimes.rows) rows.push_back(lifetime_json(row));
+  Json rows = transformed(lifetimes.rows, lifetime_json);
   return print_json(with_warnings(
       lifetimes, {{"schema", json_schema}, {"total", lifetime_json(lifetimes.total)}, {"rows", std::move(rows)}}));
 }
