@@ -100,10 +100,7 @@ Options options_from(const Flags& flags) {
     if (metric == to_string(one)) options.metric = one;
   }
   const std::string grain = flags.one_of("functions lines addresses files");
-  options.grain = grain == "lines"       ? Grain::lines
-                  : grain == "addresses" ? Grain::addresses
-                  : grain == "files"     ? Grain::files
-                                         : Grain::functions;
+  if (!grain.empty()) options.grain = grains().at(grain);
   options.cumulative = flags.has("cum");
   options.show_bytes = flags.has("show_bytes");
   options.drop_negative = flags.has("drop_negative");
@@ -114,10 +111,10 @@ Options options_from(const Flags& flags) {
                                      {"exclude", &options.exclude}}) {
     if (!flags.value(name).empty()) *target = tool::compile_pattern(flags.value(name));
   }
-  options.node_count = static_cast<std::size_t>(flags.number("nodecount", 80));
-  options.max_degree = static_cast<std::size_t>(flags.number("maxdegree", 8));
-  options.node_fraction = flags.number("nodefraction", options.node_fraction);
-  options.edge_fraction = flags.number("edgefraction", options.edge_fraction);
+  options.graph.nodes = static_cast<std::size_t>(flags.number("nodecount", 80));
+  options.graph.degree = static_cast<std::size_t>(flags.number("maxdegree", 8));
+  options.graph.node_share = flags.number("nodefraction", 0.005);
+  options.graph.edge_share = flags.number("edgefraction", 0.001);
   return options;
 }
 

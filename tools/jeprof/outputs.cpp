@@ -135,13 +135,12 @@ Drawing graph(const Profile& profile, const Options& options, std::string_view f
   const double total = sum_of_self(rows);
   const Graph graph =
       prune_graph(ranked_by(selection, rows, [](const RowSums& row) { return std::abs(row.cumulative.net()); }), rows,
-                  collect_edges(paths, true), total,
-                  {options.node_count, options.node_fraction, options.edge_fraction, options.max_degree});
+                  collect_edges(paths, true), total, options.graph);
   if (graph.nodes.empty()) return {{}, "No nodes to print\n"};
 
   const std::string program = escape_dot(options.program);
-  const std::string node_limit = selection.figure(std::trunc(options.node_fraction * total));
-  const std::string edge_limit = selection.figure(std::trunc(options.edge_fraction * total));
+  const std::string node_limit = selection.figure(std::trunc(options.graph.node_share * total));
+  const std::string edge_limit = selection.figure(std::trunc(options.graph.edge_share * total));
   std::string dot = fmt::format(
       "digraph \"{0}; {1} {2}\" {{\n{3}node [width=0.375,height=0.25];\nLegend "
       "[shape=box,fontsize=24,shape=plaintext,label=\"{0}\\l"

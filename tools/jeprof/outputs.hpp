@@ -2,17 +2,27 @@
 
 #include <cstdint>
 #include <jeheap/symbolize.hpp>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "analysis/call_graph.hpp"
 #include "model/warnings.hpp"
 
 // jeprof's outputs, drawn from our model. This is built into the tool only, and is no public interface.
 namespace jeheap::jeprof {
 
 enum class Grain : std::uint8_t { functions, lines, addresses, files };
+
+/// By the names of their flags.
+inline std::map<std::string_view, Grain> grains() {
+  return {{"functions", Grain::functions},
+          {"lines", Grain::lines},
+          {"addresses", Grain::addresses},
+          {"files", Grain::files}};
+}
 
 struct Options {
   Metric metric = Metric::inuse_space;
@@ -27,10 +37,7 @@ struct Options {
   NamePredicate retain = {};
   NamePredicate exclude = {};
 
-  std::size_t node_count = 80;
-  double node_fraction = 0.005;
-  double edge_fraction = 0.001;
-  std::size_t max_degree = 8;
+  detail::GraphLimits graph = {};
   bool heapcheck = false;
   std::string program = {};
 };

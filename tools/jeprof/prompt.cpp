@@ -45,16 +45,12 @@ struct Request {
 
 // Applies a command's flags, and returns its `-ignore` patterns and its one other word.
 Request read_words(std::string_view words, Options& options) {
-  const std::map<std::string_view, Grain> grains = {{"--functions", Grain::functions},
-                                                    {"--lines", Grain::lines},
-                                                    {"--addresses", Grain::addresses},
-                                                    {"--files", Grain::files}};
   Request request;
   for (std::string_view word = take_word(words); !word.empty(); word = take_word(words)) {
     if (word == "--cum" || word == "-cum")
       options.cumulative = true;
-    else if (grains.contains(word))
-      options.grain = grains.at(word);
+    else if (word.starts_with("--") && grains().contains(word.substr(2)))
+      options.grain = grains().at(word.substr(2));
     else if (consume(word, "-"))
       (request.ignore += request.ignore.empty() ? "" : "|") += word;
     else
@@ -84,16 +80,9 @@ void obey(Session session, std::string_view command, std::string_view words) {
   } else if (command == "gv" || command == "evince" || command == "web") {
     narrow(session, operand, ignore);
     show(session, command, {});
-  } else if (command == "list" || command == "disasm") {
+  } else if (command == "list" || command == "disasm" || command == "weblist") {
     narrow(session, {}, ignore);
     show(session, command, operand);
-  } else if (command == "weblist") {
-    narrow(session, {}, ignore);
-    detail::Warnings warnings;
-    open_in_viewer(
-        {}, routines(session.profile, session.options, tool::compile_pattern(operand), true, session.symbols, warnings),
-        ".txt");
-    tool::print_warnings(warnings.messages());
   } else if (command == "callgrind") {
     for (const std::string& input : session.inputs) tool::refuse_to_overwrite(input, operand);
     const std::string content = callgrind(session.profile, session.options);

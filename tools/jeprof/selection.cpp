@@ -130,7 +130,6 @@ std::string Selection::row_name(LocationId location, const Label& label) const {
 }
 
 Paths Selection::paths() {
-  const auto intern = [&](std::string_view text) { return names_.intern(text); };
   Table<LocationId, std::vector<RowId>> rows(data_.locations.size());
   Paths paths;
   std::vector<RowId> path;
@@ -138,10 +137,10 @@ Paths Selection::paths() {
     path.clear();
     for (const LocationId location : stack.locations) {
       for (std::size_t i = rows[location].size(); i < labels_[location].size(); ++i)
-        rows[location].push_back(intern(row_name(location, labels_[location][i])));
+        rows[location].push_back(names_.intern(row_name(location, labels_[location][i])));
       path.insert(path.end(), rows[location].begin(), rows[location].end());
     }
-    if (path.empty()) path.push_back(intern(unknown_stack));
+    if (path.empty()) path.push_back(names_.intern(unknown_stack));
     paths.add(path, stack.amount);
   }
   return paths;

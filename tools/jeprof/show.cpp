@@ -106,10 +106,14 @@ bool show(const Session& session, std::string_view mode, const std::string& patt
     tool::print(callgrind(session.profile, session.options));
   } else if (mode == "raw") {
     tool::print(serialize(session.profile, Format::symbolized));
-  } else if (mode == "list" || mode == "disasm") {
+  } else if (mode == "list" || mode == "disasm" || mode == "weblist") {
     detail::Warnings warnings;
-    tool::print(routines(session.profile, session.options, tool::compile_pattern(pattern), mode == "disasm",
-                         session.symbols, warnings));
+    const std::string listing = routines(session.profile, session.options, tool::compile_pattern(pattern),
+                                         mode != "list", session.symbols, warnings);
+    if (mode == "weblist")
+      open_in_viewer({}, listing, ".txt");
+    else
+      tool::print(listing);
     tool::print_warnings(warnings.messages());
   } else {
     return show_graph(session, mode);
