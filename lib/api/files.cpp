@@ -1,3 +1,4 @@
+#include "base/files.hpp"
 #include "formats/formats.hpp"
 #include "inputs/inputs.hpp"
 #include "runtime/unprofiled.hpp"
@@ -23,7 +24,7 @@ std::string serialize(const Profile& profile, Format format, const SaveOptions& 
   return unprofiled(serialize_profile, profile, format, options);
 }
 void save(const Profile& profile, const std::filesystem::path& path, Format format, const SaveOptions& options) {
-  unprofiled(save_profile, profile, path, format, options);
+  unprofiled([&] { write_atomically(path, serialize_profile(profile, format, options)); });
 }
 
 std::vector<Profile> load_programs(const InputList& inputs, const InputOptions& options) {

@@ -11,6 +11,5 @@ void load_profiles(const std::vector<std::filesystem::path>& inputs, const std::
                    const BatchOptions& options);
 AllocationLog load_allocation_log(const std::filesystem::path& path, const LogOptions& options);
 std::string serialize_profile(const Profile& profile, Format format, const SaveOptions& options);
-void save_profile(const Profile& profile, const std::filesystem::path& path, Format format, const SaveOptions& options);
 
 }  // namespace jeheap::detail

@@ -1,7 +1,6 @@
 #include <jeheap/io.hpp>
 
 #include "base/fail.hpp"
-#include "base/files.hpp"
 #include "formats/formats.hpp"
 #include "formats/gzip.hpp"
 #include "formats/pprof.hpp"
@@ -17,11 +16,6 @@ std::string serialize_profile(const Profile& profile, Format format, const SaveO
     case Format::folded: return write_folded(data, options.metric);
   }
   fail(ErrorCode::invalid_argument, "there is no format number {}.", static_cast<int>(format));
-}
-
-void save_profile(const Profile& profile, const std::filesystem::path& path, Format format,
-                  const SaveOptions& options) {
-  write_atomically(path, serialize(profile, format, options));
 }
 
 }  // namespace jeheap::detail

@@ -167,10 +167,9 @@ class Estimator {
   Estimator(const ProfileData& data, Metric metric)
       : diff_(data.is_diff()), now_(data.now.resolution(metric)), base_(data.base.resolution(metric)) {}
 
-  [[nodiscard]] Estimate now(const Amount& amount) const { return estimate(amount.now, now_); }
-  [[nodiscard]] Estimate base(const Amount& amount) const { return estimate(amount.base, base_); }
   [[nodiscard]] Estimate net(const Amount& amount) const {
-    return diff_ ? subtract(now(amount), base(amount)) : now(amount);
+    const Estimate now = estimate(amount.now, now_);
+    return diff_ ? subtract(now, estimate(amount.base, base_)) : now;
   }
 
  private:

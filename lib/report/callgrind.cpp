@@ -9,18 +9,14 @@
 namespace jeheap::detail {
 namespace {
 
-// Gives a name in full once, and by its number from then on. With a number in front, no name can be taken for one.
-class NameTable {
- public:
-  std::string operator()(const std::string& name) {
-    const auto [entry, added] = numbers_.try_emplace(name, numbers_.size() + 1);
-    return added ? fmt::format("({}) {}", entry->second, printable(name.empty() ? "??" : name))
-                 : fmt::format("({})", entry->second);
-  }
+using NameTable = std::map<std::string, std::size_t>;
 
- private:
-  std::map<std::string, std::size_t> numbers_;
-};
+// Gives a name in full once, and by its number from then on. With a number in front, no name can be taken for one.
+std::string numbered(const std::string& name, NameTable& numbers) {
+  const auto [entry, added] = numbers.try_emplace(name, numbers.size() + 1);
+  return added ? fmt::format("({}) {}", entry->second, printable(name.empty() ? "??" : name))
+               : fmt::format("({})", entry->second);
+}
 
 }  // namespace
 
@@ -30,8 +26,8 @@ std::string write_callgrind(const Paths& paths, const Table<RowId, SourcePlace>&
   NameTable functions;
   std::string text = fmt::format("events: {}\n\n", events);
   const auto start = [&](const SourcePlace& place, std::string_view prefix) {
-    text += fmt::format("{}fl={}\n", prefix, files(place.file));
-    text += fmt::format("{}fn={}\n", prefix, functions(place.function));
+    text += fmt::format("{}fl={}\n", prefix, numbered(place.file, files));
+    text += fmt::format("{}fn={}\n", prefix, numbered(place.function, functions));
   };
   const auto cost = [&](const SourcePlace& place, const Amount& amount) {
     text += both_sides ? fmt::format("{} {:.0f} {:.0f}\n\n", place.line, amount.base.value, amount.now.value)

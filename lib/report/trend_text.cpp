@@ -12,53 +12,46 @@
 namespace jeheap::detail {
 namespace {
 
-/// Rows of one process.
-class TrendTable {
- public:
-  TrendTable(const TrendProcess& process, Metric metric, const char* heading, const TextOptions& options)
-      : process_(process),
-        metric_(metric),
-        table_({{"verdict", true},
-                {"change"},
-                {process.total.per_hour ? "per hour" : "per dump", false, 4},
-                {"first", false, 1},
-                {"last", false, 2},
-                {"series", true, 3},
-                {heading}},
-               options) {}
+/// For rows of that process.
+TextTable trend_table(const TrendProcess& process, const char* heading, const TextOptions& options) {
+  return TextTable({{"verdict", true},
+                    {"change"},
+                    {process.total.per_hour ? "per hour" : "per dump", false, 4},
+                    {"first", false, 1},
+                    {"last", false, 2},
+                    {"series", true, 3},
+                    {heading}},
+                   options);
+}
 
-  void add(const TrendRow& row, std::string name, bool with_callers = false) {
-    const Style style = row.rose() ? Style::bold : Style::dim;
-    table_.add_row({{std::string(to_string(row.verdict)), style_of(row.verdict)},
-                    {format_change(row.change, metric_), style},
-                    {format_change(row.per_hour.value_or(row.per_dump), metric_), Style::dim},
-                    {format_value(row.values.front(), metric_)},
-                    {format_value(row.values.back(), metric_)},
-                    {sparkline(row.values, process_.times)},
-                    {std::move(name)}},
-                   source_line(row),
-                   with_callers ? call_paths(row, row.change, metric_, true) : std::vector<std::string>());
-  }
-
-  [[nodiscard]] std::string render() const { return table_.render(); }
-
- private:
-  const TrendProcess& process_;
-  Metric metric_;
-  TextTable table_;
-};
+void add_trend_row(TextTable& table, const TrendProcess& process, Metric metric, const TrendRow& row, std::string name,
+                   bool with_callers = false) {
+  const Style style = row.rose() ? Style::bold : Style::dim;
+  table.add_row({{std::string(to_string(row.verdict)), style_of(row.verdict)},
+                 {format_change(row.change, metric), style},
+                 {format_change(row.per_hour.value_or(row.per_dump), metric), Style::dim},
+                 {format_value(row.values.front(), metric)},
+                 {format_value(row.values.back(), metric)},
+                 {sparkline(row.values, process.times)},
+                 {std::move(name)}},
+                source_line(row),
+                with_callers ? call_paths(row, row.change, metric, true) : std::vector<std::string>());
+}
 
 std::string process_text(const Trend& trend, std::size_t index, const TextOptions& options) {
   const TrendProcess& process = trend.processes[index];
   const TrendRow& total = process.total;
-  TrendTable sites(process, trend.metric, trend.cumulative ? "name, with all that it calls" : "name", options);
+  TextTable sites = trend_table(process, trend.cumulative ? "name, with all that it calls" : "name", options);
   std::size_t shown = 0;
   for (const TrendRow& row : trend.rows) {
-    if (row.process == index) sites.add(row, row.name, row.rose() && !trend.cumulative && ++shown <= rows_with_paths);
+    if (row.process == index)
+      add_trend_row(sites, process, trend.metric, row, row.name,
+                    row.rose() && !trend.cumulative && ++shown <= rows_with_paths);
   }
-  TrendTable memory(process, Metric::inuse_space, "memory", options);
+  TextTable memory = trend_table(process, "memory", options);
   for (const TrendRow* row : moving_memory(trend, process))
-    memory.add(*row, (row->name == "rss" ? "" : "  ") + std::string(short_part_name(row->name)));
+    add_trend_row(memory, process, Metric::inuse_space, *row,
+                  (row->name == "rss" ? "" : "  ") + std::string(short_part_name(row->name)));
   return '\n' +
          paragraph(fmt::format("{} of {} over {}: {} → {}, {}", describe(trend.metric), describe(process),
                                plural(process.dumps.size(), "dump"), format_value(total.values.front(), trend.metric),

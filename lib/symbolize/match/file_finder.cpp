@@ -19,31 +19,6 @@ bool is_meant_for(const ElfFile& file, const Module& module) {
   return file.is_program && (module.main || module.path.empty());
 }
 
-// Keeps the first file that is verified, or else the first of the best grade.
-class Contest {
- public:
-  Contest(const FileFinder& finder, const Module& module, const std::vector<ReturnAddress>& returns)
-      : finder_(finder), module_(module), returns_(returns) {}
-
-  // A file that is `expected` to be the module is reported as a mismatch if nothing fits.
-  void enter(const ElfPtr& file, bool expected) {
-    if (!file || won() || file->code_segments.empty()) return;
-    BuildCheck check = check_build(module_, returns_, file, finder_.options.ignore_mismatch);
-    if (check.grade == BuildCheck::Grade::unverified) finder_.examine(module_, check);
-    if ((expected || check.grade != BuildCheck::Grade::wrong) && (!best.file || check.grade > best.grade))
-      best = std::move(check);
-  }
-
-  [[nodiscard]] bool won() const { return best.grade == BuildCheck::Grade::verified; }
-
-  BuildCheck best;
-
- private:
-  const FileFinder& finder_;
-  const Module& module_;
-  const std::vector<ReturnAddress>& returns_;
-};
-
 }  // namespace
 
 ElfFile::Opened OpenFiles::open(const fs::path& path) {
@@ -91,17 +66,28 @@ bool FileFinder::belongs_elsewhere(const ElfFile& file, const Module& module) co
 }
 
 Choice FileFinder::choose(const Module& module, const std::vector<ReturnAddress>& returns) const {
-  Contest contest(*this, module, returns);
+  // The first file that is verified wins, or else the first of the best grade.
+  BuildCheck best;
+  const auto won = [&] { return best.grade == BuildCheck::Grade::verified; };
+  // A file that is `expected` to be the module is reported as a mismatch if nothing fits.
+  const auto consider = [&](const ElfPtr& file, bool expected) {
+    if (!file || won() || file->code_segments.empty()) return;
+    BuildCheck check = check_build(module, returns, file, options.ignore_mismatch);
+    if (check.grade == BuildCheck::Grade::unverified) examine(module, check);
+    if ((expected || check.grade != BuildCheck::Grade::wrong) && (!best.file || check.grade > best.grade))
+      best = std::move(check);
+  };
+
   std::string problem;
   for (const ElfPtr& file : given) {
-    if (file->has_code && is_meant_for(*file, module)) contest.enter(file, !module.path.empty());
+    if (file->has_code && is_meant_for(*file, module)) consider(file, !module.path.empty());
   }
   const std::vector<fs::path> paths = paths_for(module);
-  for (std::size_t i = 0; i < paths.size() && !contest.won(); ++i) {
+  for (std::size_t i = 0; i < paths.size() && !won(); ++i) {
     const ElfFile::Opened opened = open_files.open(paths[i]);
     if (i == 0 && !opened.problem.empty())
       problem = (options.sysroot.empty() ? "the file" : paths[i].string()) + ' ' + opened.problem;
-    contest.enter(opened.file, i == 0);
+    consider(opened.file, i == 0);
   }
   // Files under other names, and debug files, which can be checked less well and so come last.
   for (const bool with_code : {true, false}) {
@@ -110,15 +96,15 @@ Choice FileFinder::choose(const Module& module, const std::vector<ReturnAddress>
       const bool meant = is_meant_for(*file, module);
       const bool plausible =
           !module.build_id.empty() || (has_layout_of(module, *file) && !belongs_elsewhere(*file, module));
-      if (meant ? !with_code : plausible) contest.enter(file, meant);
+      if (meant ? !with_code : plausible) consider(file, meant);
     }
   }
-  if (!module.build_id.empty() && !contest.won()) contest.enter(open_files.with_build_id(module.build_id), false);
-  if (!module.build_id.empty() && !contest.won()) contest.enter(debug_files.by_build_id(module.build_id), false);
+  if (!module.build_id.empty() && !won()) consider(open_files.with_build_id(module.build_id), false);
+  if (!module.build_id.empty() && !won()) consider(debug_files.by_build_id(module.build_id), false);
 
   if (problem.empty())
     problem = module.deleted ? "the file was deleted while the program ran" : "the file was not found";
-  return {std::move(contest.best), std::move(problem)};
+  return {std::move(best), std::move(problem)};
 }
 
 }  // namespace jeheap::detail
