@@ -9,7 +9,6 @@ namespace jeheap::detail {
 /// A log seen through a query. Both must outlive it.
 struct LogRows : Pinned {
   LogRows(const LogData& log, Query chosen);
-  ~LogRows() = default;
 
   const Query query;
   View view;

@@ -34,22 +34,21 @@ Table<SiteId, bool> matching_sites(View& view, const NamePredicate& wanted) {
 template <typename Key, typename KeyOf, typename IsSelf>
 std::map<Key, RowSums> sum_by(View& view, Metric metric, const Table<SiteId, bool>& matches, KeyOf key_of,
                               IsSelf is_self) {
-  const Table<StackId, Amount> amounts = amounts_by_stack(view, metric);
   // Row 0 is charged with the stacks whose own frame does not match.
   std::map<Key, RowId> rows;
   SelfAndCumulative<RowId> sums;
   std::vector<SiteId> frames;
   std::vector<RowId> path;
-  for (const StackId stack : amounts.ids()) {
-    if (amounts[stack].is_zero() || !view.frames(stack, frames)) continue;
+  for_each_stack(view, metric, [&](StackId stack, const Amount& amount) {
+    if (!view.frames(stack, frames)) return;
     path.clear();
     for (const SiteId site : frames) {
       if (!matches[site]) continue;
       if (path.empty() && !is_self(site, frames[0])) path.emplace_back();
       path.push_back(rows.try_emplace(key_of(site), static_cast<RowId>(rows.size() + 1)).first->second);
     }
-    sums.add(path, amounts[stack]);
-  }
+    sums.add(path, amount);
+  });
   std::map<Key, RowSums> by_key;
   for (const auto& [key, row] : rows) by_key[key] = sums.rows[row];
   return by_key;

@@ -25,7 +25,7 @@ std::string import_called_at(const ElfFile& file, std::uint64_t stub) {
   return std::string(file.import_at(stub + jump + 6 + static_cast<std::uint64_t>(distance)));
 }
 
-Routine decode_routine(NameSource& source, ElfFile::Extent extent, bool with_lines) {
+Routine decode_routine(NameSource& source, Range extent, bool with_lines) {
   const std::vector<Decoded> decoded = decode(*source.binary(), extent.start, extent.end);
   std::vector<std::uint64_t> addresses;
   for (const Decoded& one : decoded) {
@@ -37,10 +37,7 @@ Routine decode_routine(NameSource& source, ElfFile::Extent extent, bool with_lin
 
   Routine routine;
   for (const Decoded& one : decoded) {
-    Instruction& instruction = routine.instructions.emplace_back();
-    instruction.address = one.address;
-    instruction.size = one.size;
-    instruction.text = one.text;
+    Instruction& instruction = routine.instructions.emplace_back(Instruction{one});
     if (one.target != 0) {
       const auto frames = answers[one.target];
       const std::string callee = frames.empty() ? import_called_at(*source.binary(), one.target)
@@ -62,7 +59,7 @@ void decode_module(NameSource& source, const BuildCheck& check, const std::vecto
   for (std::size_t i = 0; i < returns.size(); ++i) {
     const std::uint64_t address = check.addresses[i];
     if (!wanted[returns[i].location] || address == 0) continue;
-    const ElfFile::Extent extent = source.function_around(address);
+    const Range extent = source.function_around(address);
     if (extent.end == 0) continue;
     const auto [entry, added] = routines.try_emplace(extent.start);
     if (added) entry->second = decode_routine(source, extent, with_lines);

@@ -5,19 +5,17 @@
 #include <string>
 #include <vector>
 
+#include "annotate/decoder.hpp"
 #include "model/data.hpp"
 
 namespace jeheap::detail {
 
-struct Instruction {
-  std::uint64_t address = 0;
-  std::size_t size = 0;
-  std::string text;
-  std::vector<LocationId> returns;  ///< The profile's locations that this instruction returns to.
+struct Instruction : Decoded {
+  std::vector<LocationId> returns = {};  ///< The profile's locations that this instruction returns to.
   // With `with_lines`: where it came from, and where that is in the routine itself once inlining is undone.
-  std::string file;
+  std::string file = {};
   unsigned line = 0;
-  std::string outer_file;
+  std::string outer_file = {};
   unsigned outer_line = 0;
 };
 

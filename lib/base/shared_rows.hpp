@@ -27,7 +27,6 @@ class SharedRows {
   }
   SharedRows(SharedRows&& other) noexcept { swap(other); }
   SharedRows& operator=(SharedRows other) noexcept { return swap(other), *this; }
-  ~SharedRows() = default;
 
   void share() {
     if (own_) shared_ = std::move(own_), capacity_ = 0;

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <protozero/iterators.hpp>
 #include <protozero/pbf_builder.hpp>
 
 #include "base/fail.hpp"
@@ -96,12 +97,6 @@ void write_module(pbf_builder<ModuleField> out, const Module& module) {
   out.add_string(ModuleField::coded_problem, encode_warning(*module.problem));
 }
 
-double little_endian_double(std::string_view bytes) {
-  std::uint64_t bits = 0;
-  for (std::size_t i = 0; i < 8; ++i) bits |= std::uint64_t{static_cast<unsigned char>(bytes[i])} << (8 * i);
-  return std::bit_cast<double>(bits);
-}
-
 void read_column(const Message& in, Side& side, ProfileData& data) {
   const std::uint64_t metric = in.number(Column::metric);
   const std::string_view measures = in.bytes(Column::measures);
@@ -109,10 +104,8 @@ void read_column(const Message& in, Side& side, ProfileData& data) {
   auto& column = side[all_metrics[metric]] = {};
   in.each_number(Column::indices, [&](std::uint64_t index) {
     require(index < measures.size() / sizeof(Measure));
-    const auto part = [&](std::size_t which) {
-      return little_endian_double(measures.substr((3 * index + which) * 8, 8));
-    };
-    const Measure measure{part(0), part(1), part(2)};
+    const protozero::const_fixed_iterator<double> parts(&measures[index * sizeof(Measure)]);
+    const Measure measure{parts[0], parts[1], parts[2]};
     require(std::isfinite(measure.value) && measure.value >= 0 && !(measure.variance < 0));
     column.add(measure);
   });

@@ -75,9 +75,9 @@ void NameSource::resolve(std::vector<std::uint64_t> addresses) {
   if (!cache_key_.empty() && problem().empty()) cache_.store(cache_key_, answers_);
 }
 
-ElfFile::Extent NameSource::function_around(std::uint64_t address) {
+Range NameSource::function_around(std::uint64_t address) {
   prepare();
-  ElfFile::Extent extent;
+  Range extent;
   for (const ElfPtr& file : {binary_, debug_, mini_debug_}) {
     if (file && extent.end == 0) extent = file->function_around(address);
   }

@@ -31,7 +31,7 @@ class NameSource {
   /// How many of these addresses lie just inside a call that the DWARF lists.
   DwarfReader::CallCount count_calls(std::vector<std::uint64_t> addresses);
 
-  ElfFile::Extent function_around(std::uint64_t address);
+  Range function_around(std::uint64_t address);
   /// The variable at a link-time address, or at an offset in the thread-local storage; or null.
   const ElfFile::Variable* variable_at(std::uint64_t address, bool is_thread_local = false);
   /// The addresses must be sorted. With no DWARF, there are none.

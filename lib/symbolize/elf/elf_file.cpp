@@ -212,8 +212,8 @@ void ElfFile::list_variables(std::vector<Variable>& variables) const {
   });
 }
 
-ElfFile::Extent ElfFile::function_around(std::uint64_t address) const {
-  Extent extent;
+Range ElfFile::function_around(std::uint64_t address) const {
+  Range extent;
   for_each_symbol([&](const GElf_Sym& symbol, std::string_view /*strings*/) {
     if (is_function(symbol) && address - symbol.st_value < symbol.st_size)
       extent = {symbol.st_value, symbol.st_value + symbol.st_size};

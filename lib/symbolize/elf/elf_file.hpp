@@ -13,6 +13,7 @@
 #include <optional>
 #include "base/files.hpp"
 #include "base/pages.hpp"
+#include "base/range.hpp"
 
 namespace jeheap::detail {
 
@@ -34,13 +35,8 @@ class ElfFile {
     std::string check;  ///< A debuglink's CRC, or an alternate file's build id, as stored.
   };
 
-  struct Extent {
-    std::uint64_t start = 0;
-    std::uint64_t end = 0;
-  };
-
   struct Variable {
-    Extent extent;  ///< For a thread-local one, in the module's thread-local storage.
+    Range extent;  ///< For a thread-local one, in the module's thread-local storage.
     std::string_view symbol;
     bool is_thread_local = false;
   };
@@ -68,7 +64,7 @@ class ElfFile {
   void list_variables(std::vector<Variable>& variables) const;
 
   /// Of the function symbol that holds the address; empty if there is none.
-  [[nodiscard]] Extent function_around(std::uint64_t address) const;
+  [[nodiscard]] Range function_around(std::uint64_t address) const;
   /// The symbol whose address the loader stores in this slot, or nothing.
   [[nodiscard]] std::string_view import_at(std::uint64_t slot) const;
   /// Whether it has a definition of the symbol, exported or not.

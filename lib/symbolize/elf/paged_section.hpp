@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/range.hpp"
+#include "base/scoped.hpp"
 #include "symbolize/elf/elf_file.hpp"
 
 struct inflate_state;
@@ -16,7 +17,7 @@ namespace jeheap::detail {
 ///
 /// zlib's stream is unpacked a stretch at a time, and its state at the start of each is kept, so that any stretch can
 /// be had again. zstd's state cannot be copied, so such a section is always there in full.
-class PagedSection {
+class PagedSection : Pinned {
  public:
   /// While it lives, its part of the section is there.
   using Hold = std::shared_ptr<void>;
@@ -24,8 +25,6 @@ class PagedSection {
   /// Such as `.debug_info`, also if stored as `.zdebug_info`. It is empty if the file has none. With `reads_ahead`,
   /// another thread unpacks the next stretch while the last is read, until `is_damaged` has been asked.
   PagedSection(ElfPtr file, std::string_view name, bool reads_ahead = false);
-  PagedSection(const PagedSection&) = delete;
-  PagedSection& operator=(const PagedSection&) = delete;
   ~PagedSection();
 
   [[nodiscard]] std::string_view view() const { return view_; }
