@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "model/measure.hpp"
+
 namespace jeheap::detail {
 
 /// Objects and bytes as a dump prints them.
@@ -37,20 +39,12 @@ class Completeness {
   [[nodiscard]] bool falls_short_of(RawPair header) const;
 
  private:
-  struct Sum {
-    double value = 0;
-    double squared_error = 0;
-  };
-  struct Scaled {
-    Sum objects;
-    Sum bytes;
-  };
-
-  [[nodiscard]] Scaled scale(RawPair pair) const;
+  /// With sampling undone. The variances are those of the rounding alone.
+  [[nodiscard]] Usage scale(RawPair pair) const;
 
   double interval_;
   RawPair raw_;
-  Scaled scaled_;
+  Usage scaled_;
 };
 
 }  // namespace jeheap::detail
