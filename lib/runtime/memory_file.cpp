@@ -29,8 +29,6 @@ MemoryFile::MemoryFile() : file_(memfd_create("jeheap", MFD_CLOEXEC)) {
          errno_text(errno));
 }
 
-void MemoryFile::Unmap::operator()(char* start) const { munmap(start, size); }
-
 void MemoryFile::map(std::size_t size) {
   if (size == 0) return;
   void* const start = mmap(nullptr, size, PROT_READ, MAP_SHARED, file_.get(), 0);

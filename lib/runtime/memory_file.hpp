@@ -9,6 +9,7 @@
 
 #include <functional>
 #include "base/files.hpp"
+#include "base/pages.hpp"
 #include "runtime/jemalloc.hpp"
 
 namespace jeheap::detail {
@@ -43,16 +44,11 @@ class MemoryFile {
   [[nodiscard]] bool copy_from(std::uint64_t address, std::span<char> into) const;
 
  private:
-  struct Unmap {
-    std::size_t size;
-    void operator()(char* start) const;
-  };
-
   void map(std::size_t size);
   void write_at(std::size_t size, std::string_view more);
 
   Descriptor file_;
-  std::unique_ptr<char, Unmap> text_{nullptr, Unmap{0}};
+  std::unique_ptr<char, Unmap> text_;
 };
 
 }  // namespace jeheap::detail

@@ -52,19 +52,16 @@ ElfFile::Opened ElfFile::open(const std::filesystem::path& path) {
   if (!descriptor || ::fstat(descriptor.get(), &status) != 0)
     return {nullptr, "cannot be read (" + errno_text(errno) + ")"};
 
+  Pages image = Pages::of_file(descriptor.get(), static_cast<std::size_t>(status.st_size));
+  return from_memory(std::move(image), path, std::move(descriptor));
+}
+
+ElfFile::Opened ElfFile::from_memory(Pages image, const std::filesystem::path& path, Descriptor descriptor) {
   auto file = std::make_shared<ElfFile>();
   file->path = path;
   file->modified = modification_time(descriptor.get()).value_or(Time());
-  file->image_ = Pages::of_file(descriptor.get(), static_cast<std::size_t>(status.st_size));
-  file->descriptor_ = std::move(descriptor);
-  std::string problem = file->read_headers();
-  return {problem.empty() ? std::move(file) : nullptr, std::move(problem)};
-}
-
-ElfFile::Opened ElfFile::from_memory(Pages image, const std::filesystem::path& path) {
-  auto file = std::make_shared<ElfFile>();
-  file->path = path;
   file->image_ = std::move(image);
+  file->descriptor_ = std::move(descriptor);
   std::string problem = file->read_headers();
   return {problem.empty() ? std::move(file) : nullptr, std::move(problem)};
 }

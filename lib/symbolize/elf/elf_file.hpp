@@ -42,7 +42,8 @@ class ElfFile {
   };
 
   static Opened open(const std::filesystem::path& path);
-  static Opened from_memory(Pages image, const std::filesystem::path& path);
+  /// `descriptor` is that of the file which the image maps, if there is one.
+  static Opened from_memory(Pages image, const std::filesystem::path& path, Descriptor descriptor = {});
 
   /// Null if it is absent or has no content.
   [[nodiscard]] const Section* section(std::string_view name) const;
