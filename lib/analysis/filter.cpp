@@ -2,6 +2,7 @@
 
 #include "analysis/analysis.hpp"
 #include "analysis/combined_stacks.hpp"
+#include "analysis/filter.hpp"
 #include "analysis/row_ages.hpp"
 #include "analysis/view.hpp"
 
@@ -48,6 +49,17 @@ class Restacker {
 
 }  // namespace
 
+void add_sample(const ProfileData& from, SampleId sample, ProfileData& to, SampleId sum) {
+  for (const Metric metric : all_metrics) {
+    if (!from.has(metric)) continue;
+    add_measure(to.now, metric, sum, from.now[metric][sample]);
+    if (from.is_diff()) add_measure(to.base, metric, sum, from.base[metric][sample]);
+  }
+  if (from.ages.size() == 0) return;
+  to.ages.resize(to.samples.size());
+  add_ages(from, sample, to.ages[sum]);
+}
+
 Profile filter_profile(const Profile& profile, const Query& query) {
   const ProfileData& from = data_of(profile);
   const View view(from, query);
@@ -77,16 +89,7 @@ Profile filter_profile(const Profile& profile, const Query& query) {
   for (const SampleId id : from.samples.ids()) {
     const Sample& sample = from.samples[id];
     if (!view.keeps(sample.labels) || !view.frames(sample.stack, sites)) continue;
-    const SampleId kept = builder.sample(restacker.stack(sites), labels[sample.labels]);
-    if (from.ages.size() != 0) {
-      to.ages.resize(to.samples.size());
-      add_ages(from, id, to.ages[kept]);
-    }
-    for (const Metric metric : all_metrics) {
-      if (!from.has(metric)) continue;
-      add_measure(to.now, metric, kept, from.now[metric][id]);
-      if (from.is_diff()) add_measure(to.base, metric, kept, from.base[metric][id]);
-    }
+    add_sample(from, id, to, builder.sample(restacker.stack(sites), labels[sample.labels]));
   }
   for (const auto side : {&ProfileData::now, &ProfileData::base}) {
     add_inputs(from.*side, to.*side);

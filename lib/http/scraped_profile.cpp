@@ -1,6 +1,6 @@
 #include "http/scraped_profile.hpp"
 
-#include "analysis/row_ages.hpp"
+#include "analysis/filter.hpp"
 #include "model/profile_builder.hpp"
 
 namespace jeheap::detail {
@@ -23,17 +23,8 @@ Profile for_scraper(const Profile& profile, std::chrono::seconds duration, bool 
     std::erase_if(labels, [](const LabelText& label) { return is_thread_key(label.key); });
     sets.add(builder.labels(std::move(labels)));
   }
-  for (const SampleId id : from.samples.ids()) {
-    const SampleId sum = builder.sample(from.samples[id].stack, sets[from.samples[id].labels]);
-    for (const Metric metric : all_metrics) {
-      if (!from.has(metric)) continue;
-      add_measure(to.now, metric, sum, from.now[metric][id]);
-      if (from.is_diff()) add_measure(to.base, metric, sum, from.base[metric][id]);
-    }
-    if (from.ages.size() == 0) continue;
-    to.ages.resize(to.samples.size());
-    add_ages(from, id, to.ages[sum]);
-  }
+  for (const SampleId id : from.samples.ids())
+    add_sample(from, id, to, builder.sample(from.samples[id].stack, sets[from.samples[id].labels]));
   complete_columns(to);
   return to_profile(std::move(to));
 }
