@@ -47,7 +47,7 @@ class PrefixSequences {
   }
 
   [[nodiscard]] std::size_t size() const { return own_.size(); }
-  [[nodiscard]] IdRange<Id> ids() const { return own_.ids(); }
+  [[nodiscard]] auto ids() const { return own_.ids(); }
 
  private:
   struct Head {

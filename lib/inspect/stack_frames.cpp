@@ -3,6 +3,8 @@
 #include <elfutils/libdwfl.h>
 #include <elfutils/version.h>
 
+#include "base/transformed.hpp"
+
 namespace jeheap::detail {
 namespace {
 
@@ -42,10 +44,8 @@ void StackFrames::attach() {
             const auto& frames = *static_cast<const StackFrames*>(self);
             const Processor& processor = frames.processor_;
             const std::vector<std::uint64_t>& registers = frames.current_->state.registers;
-            std::vector<Dwarf_Word> values;
-            values.reserve(processor.dwarf_places.size());
-            for (const std::size_t place : processor.dwarf_places)
-              values.push_back(registers[place] & processor.pointer_mask);
+            const std::vector<Dwarf_Word> values = transformed(
+                processor.dwarf_places, [&](std::size_t place) { return registers[place] & processor.pointer_mask; });
             dwfl_thread_state_register_pc(thread, registers[processor.program_counter]);
             return dwfl_thread_state_registers(thread, 0, static_cast<unsigned>(values.size()), values.data());
           },
@@ -99,10 +99,7 @@ std::vector<std::uint64_t> StackFrames::functions_with(std::size_t thread, std::
     after = std::ranges::upper_bound(frames, place, {}, &Frame::stack_pointer);
     if (after == frames.end()) return {};
   }
-  std::vector<std::uint64_t> functions;
-  for (auto frame = after == frames.begin() ? after : after - 1; frame != frames.end(); ++frame)
-    functions.push_back(frame->code);
-  return functions;
+  return transformed(std::span(after == frames.begin() ? after : after - 1, frames.end()), &Frame::code);
 }
 
 }  // namespace jeheap::detail

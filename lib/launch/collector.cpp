@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "base/fail.hpp"
+#include "base/files.hpp"
 #include "formats/dump_notes.hpp"
 #include "launch/collector_process.hpp"
 #include "launch/signal_names.hpp"
@@ -55,11 +56,8 @@ Collector::Collector(const Launch& launch, const std::function<void(const std::s
   // Whoever reads a pipe that we were given would wait for as long as a daemon runs.
   const std::array own = {directory.get(), sockets.control.get(), sockets.listeners[0].get(),
                           sockets.listeners[1].get(), STDERR_FILENO};
-  std::vector<int> inherited;
-  std::error_code unlisted;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", unlisted))
-    inherited.push_back(static_cast<int>(to_number(entry.path().filename().native()).value_or(0)));
-  for (const int number : inherited) {
+  for (const std::filesystem::path& inherited : list_directory("/proc/self/fd")) {
+    const auto number = static_cast<int>(to_number(inherited.filename().native()).value_or(0));
     if (std::ranges::count(own, number) == 0) close(number);
   }
   serve_guests(launch, std::move(sockets), warn);

@@ -11,22 +11,19 @@
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 
 namespace jeheap::detail {
 namespace {
 
 std::vector<char*> pointers_to(const std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  auto pointers = transformed(words, [](const std::string& word) { return const_cast<char*>(word.c_str()); });
   pointers.push_back(nullptr);
   return pointers;
 }
 
 std::vector<std::string> entries_of(const Environment& environment) {
-  std::vector<std::string> entries;
-  for (const auto& [name, value] : environment) entries.push_back(fmt::format("{}={}", name, value));
-  return entries;
+  return transformed(environment, [](const auto& one) { return one.first + '=' + one.second; });
 }
 
 std::string content_of(const Descriptor& file) {

@@ -5,6 +5,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "model/label_marks.hpp"
 #include "process/sample_ages.hpp"
 #include "runtime/setup_problems.hpp"
@@ -152,9 +153,8 @@ class HeapReading {
   // A thread that was stopped halfway through a change needs only a moment to finish it.
   void read_until_consistent() {
     constexpr int most_tries = 30;
-    std::vector<std::uint64_t> rates;
-    rates.reserve(heaps_.size());
-    for (const ProfiledHeap& one : heaps_) rates.push_back(one.heap->controls.variable("prof.lg_sample"));
+    const auto rates =
+        transformed(heaps_, [](const ProfiledHeap& one) { return one.heap->controls.variable("prof.lg_sample"); });
     Seconds paused = {};
     for (int tries = 1;; ++tries) {
       const Seconds last =

@@ -186,11 +186,9 @@ std::map<std::uint64_t, std::string> ProcFolder::children() const {
 
 std::vector<std::uint64_t> ProcFolder::epoll_values() const {
   std::vector<std::uint64_t> values;
-  std::error_code gone;
-  for (std::filesystem::directory_iterator file(path("fd"), gone), end; !gone && file != end; file.increment(gone)) {
-    if (std::error_code closed; std::filesystem::read_symlink(file->path(), closed) != "anon_inode:[eventpoll]")
-      continue;
-    const std::string facts = read("fdinfo/" + file->path().filename().native());
+  for (const std::filesystem::path& file : list_directory(path("fd"))) {
+    if (std::error_code closed; std::filesystem::read_symlink(file, closed) != "anon_inode:[eventpoll]") continue;
+    const std::string facts = read("fdinfo/" + file.filename().native());
     for (std::string_view rest = facts; !rest.empty();) {
       std::string_view line = take_until(rest, '\n');
       while (!line.empty() && take_word(line) != "data:") continue;

@@ -31,8 +31,7 @@ constexpr std::array keepers = {
     "getgrnam_r"sv, "gethostbyname"sv, "nss_database_get"sv, "resolv_context_get"sv};
 
 bool is_framework_module(std::string_view path) {
-  constexpr std::array starts = {"libCatch2"sv, "libgtest"sv, "libgmock"sv, "libboost_unit_test"sv};
-  return std::ranges::any_of(starts, [&](std::string_view start) { return file_name(path).starts_with(start); });
+  return starts_with_one_of(file_name(path), {"libCatch2", "libgtest", "libgmock", "libboost_unit_test"});
 }
 
 // Without lines, what was inlined into a template cannot be seen. It can be the user's only if one of its types is.
@@ -84,7 +83,7 @@ bool is_framework_state(const ProfileData& data, const Sites& sites, std::span<c
   // Every test has the framework further out, so only the frame that is charged counts.
   const auto charged = std::ranges::find_if(frames, [&](SiteId site) { return !sites[site].standard; });
   if (charged == frames.end()) return false;
-  const std::string_view module = file_name(data.modules[data.locations[sites[*charged].location].module].path);
+  const std::string_view module = file_name(sites.module_of(*charged).path);
   if (sites[*charged].frame == nullptr) return is_framework_module(module);
   if (!is_framework(name_of(*charged))) return false;
   // A test that ends in a tail call has no frame, and its leak would seem to be its runner's. So does a reporter. Only
@@ -105,15 +104,12 @@ StackKind kind_by_frames(const NamedStacks& named, std::size_t index) {
   const std::vector<SiteId> frames = named.frames(index);
   const Sites& sites = named.sites();
   if (is_framework_state(named.data(), sites, frames)) return StackKind::false_alarm;
-  const auto is_in_c_library = [&](SiteId site) {
-    return is_c_library_file(named.data().modules[named.data().locations[sites[site].location].module].path);
-  };
   const auto users = std::ranges::find_if(frames, [&](SiteId site) { return !sites[site].standard; });
   const auto grows_stream = [&](SiteId site) {
     return contains(sites.label(site, false), "basic_stringbuf::overflow");
   };
   if (std::any_of(frames.begin(), users, grows_stream)) return StackKind::string_stream;
-  if (frames.empty() || !is_in_c_library(frames[0])) return StackKind::programs;
+  if (frames.empty() || !is_c_library_file(sites.module_of(frames[0]).path)) return StackKind::programs;
   // These return what they allocate. The C library may then be left with a pointer to it, as by `strtok`.
   constexpr std::array givers = {"dup"sv,      "printf"sv,   "scanf"sv,  "getline"sv,
                                  "getdelim"sv, "realpath"sv, "getcwd"sv, "reallocarray"sv};
@@ -150,16 +146,9 @@ void judge_stacks(const std::set<StackRef>& stacks) {
 StackKind kind_of(StackRef stack) { return known_kinds().at(stack); }
 
 bool is_framework(std::string_view function) {
-  constexpr std::array starts = {"Catch::"sv,
-                                 "testing::"sv,
-                                 "doctest::"sv,
-                                 "boost::unit_test::"sv,
-                                 "boost::test_tools::"sv,
-                                 "boost::execution_monitor::"sv,
-                                 "boost::detail::function::"sv,
-                                 "boost::detail::forward::"sv,
-                                 "boost::function0::"sv};
-  return std::ranges::any_of(starts, [&](std::string_view start) { return function.starts_with(start); });
+  return starts_with_one_of(function, {"Catch::", "testing::", "doctest::", "boost::unit_test::", "boost::test_tools::",
+                                       "boost::execution_monitor::", "boost::detail::function::",
+                                       "boost::detail::forward::", "boost::function0::"});
 }
 
 bool is_frameworks_variable(std::string_view module, std::string_view name) {
@@ -170,10 +159,9 @@ bool runs_user_code(std::string_view name) {
   if (name.starts_with("jeheap::v1::check_") || name.starts_with("jeheap::detail::run_block")) return true;
   if (!is_framework(name)) return false;
   const std::string_view function = name.substr(name.rfind("::") + 2);
-  constexpr std::array starts = {"invoke"sv,     "Invoke"sv,  "UntypedInvoke"sv, "run"sv,       "Run"sv,
-                                 "CreateTest"sv, "Perform"sv, "Call"sv,          "operator()"sv};
   return contains(function, "ExceptionsInMethodIfSupported") ||
-         std::ranges::any_of(starts, [&](std::string_view start) { return function.starts_with(start); });
+         starts_with_one_of(function, {"invoke", "Invoke", "UntypedInvoke", "run", "Run", "CreateTest", "Perform",
+                                       "Call", "operator()"});
 }
 
 }  // namespace jeheap::detail

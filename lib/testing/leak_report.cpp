@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "testing/leak_text.hpp"
 #include "testing/patterns.hpp"
 
@@ -13,10 +14,7 @@ namespace jeheap::detail {
 namespace {
 
 std::vector<std::pair<StackRef, Tally>> tallies_of(const LeakFindings& findings) {
-  std::vector<std::pair<StackRef, Tally>> tallies;
-  tallies.reserve(findings.size());
-  for (const auto& [key, finding] : findings) tallies.emplace_back(key.first, finding.all);
-  return tallies;
+  return transformed(findings, [](const auto& one) { return std::pair(one.first.first, one.second.all); });
 }
 
 std::string describe_budget(const Budget& budget) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "model/frames/known_names.hpp"
 #include "testing/false_alarms.hpp"
 #include "testing/library_calls.hpp"
@@ -17,19 +18,18 @@ constexpr std::size_t most_callers = 12;
 
 /// Frameworks number the functions that they make of test cases, afresh in each file.
 bool is_numbered_test_case(std::string_view name) {
-  constexpr std::array starts = {"C_A_T_C_H_T_E_S_T_", "____C_A_T_C_H", "CATCH2_INTERNAL_TEST_", "DOCTEST_ANON_"};
   consume(name, "(anonymous namespace)::");
-  return std::ranges::any_of(starts, [&](const char* start) { return name.starts_with(start); });
+  return starts_with_one_of(name, {"C_A_T_C_H_T_E_S_T_", "____C_A_T_C_H", "CATCH2_INTERNAL_TEST_", "DOCTEST_ANON_"});
 }
 
 /// The user's part of a stack, innermost first. If it has none, this is the innermost frame alone.
 std::vector<SiteId> users_frames(const Sites& sites, const std::vector<SiteId>& frames) {
-  constexpr std::array runners = {"Catch::RunContext::",     "testing::TestInfo::Run", "testing::Test::Run",
-                                  "testing::TestSuite::Run", "doctest::Context::run",  "boost::execution_monitor::"};
+  const Names runners = {"Catch::RunContext::",     "testing::TestInfo::Run", "testing::Test::Run",
+                         "testing::TestSuite::Run", "doctest::Context::run",  "boost::execution_monitor::"};
   std::vector<SiteId> kept;
   for (const SiteId site : frames) {
     const std::string name = sites.label(site, false);
-    if (std::ranges::any_of(runners, [&](const char* start) { return name.starts_with(start); })) break;
+    if (starts_with_one_of(name, runners)) break;
     if (!sites[site].standard && !runs_user_code(name) && !is_framework(name)) kept.push_back(site);
   }
   if (kept.empty() && !frames.empty()) kept.push_back(frames[0]);
@@ -86,9 +86,7 @@ class Describer {
       site.sum.has_more_holders = site.sum.has_more_holders || finding.has_more_holders;
       if (finding.all.bytes >= site.heaviest) site = {std::move(site.sum), call, key.second, finding.all.bytes, path};
     }
-    std::vector<CallSite> sites;
-    sites.reserve(by_place.size());
-    for (auto& [key, site] : by_place) sites.push_back(std::move(site));
+    std::vector<CallSite> sites = transformed(by_place, [](auto& one) { return std::move(one.second); });
     std::ranges::stable_sort(sites, std::greater(), [](const CallSite& site) { return site.sum.all.bytes; });
 
     std::string text;
@@ -105,10 +103,8 @@ class Describer {
     const auto caller = std::ranges::find_if(frames, [&](SiteId site) { return !sites_[site].standard; });
     if (caller == frames.begin() || caller == frames.end()) return {};
     const SiteId callee = caller[-1];
-    const std::string& module = data_.modules[data_.locations[sites_[callee].location].module].path;
-    const auto is_c_librarys = [&](SiteId site) {
-      return data_.locations[sites_[site].location].module == data_.locations[sites_[callee].location].module;
-    };
+    const std::string& module = sites_.module_of(callee).path;
+    const auto is_c_librarys = [&](SiteId site) { return &sites_.module_of(site) == &sites_.module_of(callee); };
     std::string name = is_c_library_file(module) && std::all_of(frames.begin(), caller, is_c_librarys)
                            ? c_library_call_in(addresses)
                            : "";
@@ -167,9 +163,6 @@ class Describer {
 /// Empty if there is none that would not also hide the leaks of every other test.
 std::string pattern_for(const NamedStacks& named, std::size_t index) {
   const Sites& sites = named.sites();
-  const auto module_of = [&](SiteId site) -> const Module& {
-    return named.data().modules[named.data().locations[sites[site].location].module];
-  };
   // A pattern matches any frame, so one for `main` or for an allocator would match nearly all.
   std::vector<SiteId> frames = users_frames(sites, named.frames(index));
   std::erase_if(frames, [&](SiteId site) {
@@ -180,14 +173,16 @@ std::string pattern_for(const NamedStacks& named, std::size_t index) {
   // Code without lines in a shared library is seldom the user's. A pattern for it would hide all misuse of that
   // library.
   auto chosen = std::ranges::find_if(frames, [&](SiteId site) {
-    return sites[site].frame != nullptr && (module_of(site).main || sites[site].frame->line != 0);
+    return sites[site].frame != nullptr && (sites.module_of(site).main || sites[site].frame->line != 0);
   });
   if (chosen == frames.end()) {
-    const auto is_programs = [&](SiteId site) { return module_of(site).main || module_of(site).path.empty(); };
+    const auto is_programs = [&](SiteId site) {
+      return sites.module_of(site).main || sites.module_of(site).path.empty();
+    };
     if (frames.empty() || std::ranges::any_of(frames, is_programs)) return {};
     // It is a library's own thread or initialiser.
     chosen = std::ranges::find_if(frames, [&](SiteId site) { return sites[site].frame != nullptr; });
-    const std::string_view library = file_name(module_of(frames.back()).path);
+    const std::string_view library = file_name(sites.module_of(frames.back()).path);
     if (chosen == frames.end()) return '/' + std::string(library.substr(0, library.find(".so"))) + ".so";
   }
   const std::string name = sites.label(*chosen, false);

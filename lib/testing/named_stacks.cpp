@@ -2,6 +2,7 @@
 
 #include <jeheap/symbolize.hpp>
 
+#include "base/transformed.hpp"
 #include "runtime/dump_text.hpp"
 #include "runtime/module_history.hpp"
 
@@ -25,20 +26,13 @@ Profile name_stacks(std::span<const std::pair<StackRef, Tally>> stacks, Naming n
   return symbolizer_for(naming).symbolize(profile_of_stacks(placed, process));
 }
 
-std::vector<std::pair<StackRef, Tally>> one_object_each(const std::set<StackRef>& stacks) {
-  std::vector<std::pair<StackRef, Tally>> counted;
-  counted.reserve(stacks.size());
-  for (const StackRef stack : stacks) counted.emplace_back(stack, Tally{1, 1});
-  return counted;
-}
-
 }  // namespace
 
 NamedStacks::NamedStacks(std::span<const std::pair<StackRef, Tally>> stacks, Naming naming)
     : profile_(name_stacks(stacks, naming, stacks_)), sites_(data_of(profile_)) {}
 
 NamedStacks::NamedStacks(const std::set<StackRef>& stacks, Naming naming)
-    : NamedStacks(one_object_each(stacks), naming) {}
+    : NamedStacks(transformed(stacks, [](StackRef stack) { return std::pair(stack, Tally{1, 1}); }), naming) {}
 
 std::vector<SiteId> NamedStacks::frames(std::size_t index) const {
   std::vector<SiteId> expanded;

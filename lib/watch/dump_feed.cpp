@@ -3,6 +3,7 @@
 #include "analysis/label_selection.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "formats/folders.hpp"
 #include "process/heap_reading.hpp"
 #include "runtime/process_record.hpp"
@@ -63,10 +64,7 @@ std::vector<std::filesystem::path> DumpFeed::new_files() {
   }
   seen_ = {all.begin(), all.end()};
   std::ranges::sort(by_time);
-  std::vector<std::filesystem::path> fresh;
-  fresh.reserve(by_time.size());
-  for (auto& [time, file] : by_time) fresh.push_back(std::move(file));
-  return fresh;
+  return transformed(by_time, [](const auto& one) { return one.second; });
 }
 
 void DumpFeed::poll(const std::function<void(const Profile&)>& use,

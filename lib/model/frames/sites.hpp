@@ -38,6 +38,9 @@ class Sites {
   void hide_interpreter(std::vector<SiteId>& sites) const;
 
   const Site& operator[](SiteId id) const { return sites_[id]; }
+  [[nodiscard]] const Module& module_of(SiteId id) const {
+    return data_.modules[data_.locations[sites_[id].location].module];
+  }
   [[nodiscard]] const Table<SiteId, Site>& all() const { return sites_; }
 
   /// The function's name, or else `address_label`.

@@ -98,8 +98,8 @@ Range used_part_of_ended(const Target& self, Address record) {
 }  // namespace
 
 bool is_c_library_file(std::string_view path) {
-  constexpr std::array starts = {"libc.so", "ld-linux", "libpthread.so", "libdl.so", "libresolv.so", "libnss_"};
-  return std::ranges::any_of(starts, [name = file_name(path)](const char* start) { return name.starts_with(start); });
+  return starts_with_one_of(file_name(path),
+                            {"libc.so", "ld-linux", "libpthread.so", "libdl.so", "libresolv.so", "libnss_"});
 }
 
 std::vector<RootArea> find_variables() {
