@@ -54,13 +54,20 @@ long call_kernel(long number, const CallArguments& arguments) {
                : "+a"(result)
                : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(fourth), "r"(fifth), "r"(sixth)
                : "rcx", "r11", "memory");
+#elif defined(__aarch64__)
+  long result = 0;
+  asm volatile("ldp x0, x1, [%1]; ldp x2, x3, [%1, 16]; ldp x4, x5, [%1, 32]; mov x8, %2; svc 0; mov %0, x0"
+               : "=r"(result)
+               : "r"(arguments.data()), "r"(number)
+               : "x0", "x1", "x2", "x3", "x4", "x5", "x8", "memory");
+#else
+  long result = syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+  if (result == -1) result = -errno;
+#endif
   constexpr long last_errno = 4095;
   if (result >= 0 || result < -last_errno) return result;
   errno = static_cast<int>(-result);
   return -1;
-#else
-  return syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
-#endif
 }
 
 }  // namespace
@@ -139,7 +146,7 @@ int prctl(int option, ...) noexcept {
   return static_cast<int>(call_kernel(SYS_prctl, {option, rest[0], rest[1], rest[2], rest[3]}));
 }
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) || defined(__aarch64__)
 long syscall(long number, ...) noexcept {
   std::va_list list;
   va_start(list, number);

@@ -148,7 +148,7 @@ void move_code() {
 
 // The next size class is a quarter larger.
 void hold_odd_sizes() {
-  for (int i = 0; i < 8; ++i) hold(8 * mib + 4096);
+  for (int i = 0; i < 8; ++i) hold(8 * mib + 65536);
 }
 
 void hold_mixed_sizes() {
