@@ -362,6 +362,7 @@ if have_testing
     'testing/search/own_memory.cpp',
     'testing/search/roots.cpp',
     'testing/search/search.cpp',
+    'testing/search/stopped_thread.cpp',
     'testing/test_settings.cpp',
     'testing/tracking/allocation_trace.cpp',
     'testing/tracking/current_stack.cpp',

@@ -10,8 +10,8 @@
 #include <vector>
 
 // Part of `jeheap-symbolize`. What is lost in another process or a core, what is held, and by which variable. Any
-// process with jemalloc 5.2 or 5.3 on x86-64 will do, with or without profiling. The result has names and counts, and
-// nothing of what the heap contains. <jeheap/process.hpp> says what being stopped means for a process.
+// process with jemalloc 5.2 or 5.3 on x86-64 or aarch64 will do, with or without profiling. The result has names and
+// counts, and nothing of what the heap contains. <jeheap/process.hpp> says what being stopped means for a process.
 namespace jeheap {
 inline namespace v1 {
 

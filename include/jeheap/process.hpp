@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-// Part of `jeheap-symbolize`. Reads the heap of another process, or of a core file, on x86-64. The process needs
-// jemalloc 5.2 or 5.3 with `prof:true`, and nothing of ours. An input is `pid:N`, or the path of a core.
+// Part of `jeheap-symbolize`. Reads the heap of another process, or of a core file, on x86-64 or aarch64. The process
+// needs jemalloc 5.2 or 5.3 with `prof:true`, and nothing of ours. An input is `pid:N`, or the path of a core.
 //
 // A running process is stopped while its profiler's tables are copied, by a thread that runs for the length of that.
 // Nothing is written to it or run in it, and it runs on if the caller is killed. As after any debugger's visit, a call

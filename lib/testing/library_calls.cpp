@@ -13,9 +13,33 @@
 namespace jeheap::detail {
 namespace {
 
+#ifdef __aarch64__
+
+/// The slot of the global offset table through which the call before the address went, or 0. The call is a `bl` to a
+/// stub, which has `adrp x16` and `ldr x17, [x16]`, perhaps after a landing pad.
+Address table_slot_of_call(Address return_address) {
+  const auto instruction_at = [](Address address) { return read_through_kernel<std::uint32_t>(address).value_or(0); };
+  const auto as_signed = [](Address field, unsigned bits) {
+    const Address sign = Address{1} << (bits - 1);
+    return (field % (2 * sign) ^ sign) - sign;
+  };
+  constexpr std::uint32_t landing_pad = 0xd503245f;
+  const std::uint32_t call = instruction_at(return_address - 4);
+  Address stub = return_address - 4 + 4 * as_signed(call, 26);
+  if (instruction_at(stub) == landing_pad) stub += 4;
+  const std::uint32_t adrp = instruction_at(stub);
+  const std::uint32_t ldr = instruction_at(stub + 4);
+  if ((call & 0xfc000000) != 0x94000000 || (adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211)
+    return 0;
+  const Address pages = as_signed(adrp >> 5U, 19) << 2U | (adrp >> 29U & 3U);
+  return (((stub >> 12U) + pages) << 12U) + sizeof(Address) * (ldr >> 10U & 0xfffU);
+}
+
+#else
+
 /// Where the instruction at `address` leads, if it is these bytes and then a 32-bit distance; otherwise 0.
 Address operand_of(Address address, std::string_view opcode) {
-  const auto code = read_through_kernel<std::array<char, 12>>(address);
+  const auto code = read_through_kernel<std::array<char, 12> >(address);
   if (!code || !std::string_view(code->data(), code->size()).starts_with(opcode)) return 0;
   std::int32_t distance = 0;
   std::memcpy(&distance, code->data() + opcode.size(), sizeof distance);
@@ -35,6 +59,8 @@ Address table_slot_of_call(Address return_address) {
   }
   return operand_of(return_address - 6, call_through_slot);
 }
+
+#endif
 
 std::string_view name_imported_at(Address slot) {
   Dl_info unused = {};

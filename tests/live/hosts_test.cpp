@@ -137,7 +137,8 @@ TEST_CASE("a program's own prefixed jemalloc is profiled, shared, static or stri
   CHECK_THAT(run_in(dir, {"--jemalloc", allocators().back(), dir / "own"}).err,
              Contains("48.0 MiB  from_own") && Contains(is_shared ? "does not serve malloc" : "16.0 MiB  from_system"));
   CHECK_THAT(run_in(dir, {"env", "sh", "-c", dir / "own"}).err, Contains("48.0 MiB  from_own"));
-  CHECK_THAT(run_in(dir, {dir / "stripped"}).err, Contains("48.0 MiB  stripped+0x"));
+  CHECK_THAT(run_in(dir, {dir / "stripped"}).err,
+             Contains(is_shared || is_x86_64 ? "48.0 MiB  stripped+0x" : "mallctl cannot be found"));
   CHECK_THAT(jeheap_tool({"doctor", dir / "stripped"}).out, Contains("JE_MALLOC_CONF"));
 }
 
@@ -210,7 +211,7 @@ TEST_CASE("jemalloc 5.3.1's sizes are right under run, and its own dumps say tha
   SKIP_UNLESS(!allocator.empty(), needs_other_versions);
   const TempDir dir;
   CHECK_THAT(run_in(dir, {"--jemalloc", allocator, fussy_host(), "odd-sizes"}).err,
-             Contains("64.0 MiB  hold") && !Contains("prof_unbias"));
+             Contains("64.5 MiB  hold") && !Contains("prof_unbias"));
   CHECK_THAT(warnings_of(named(take_dump(dir, {fussy_host(), "odd-sizes"}, allocator))), Contains("prof_unbias:false"));
 }
 

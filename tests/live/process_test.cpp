@@ -150,7 +150,9 @@ TEST_CASE("so does a jemalloc that is static, prefixed and stripped") {
   const std::string core = target.gcore();
   fs::rename(dir / "program", dir / "copy");
   CHECK(records_from(target.input(), dir) == theirs);
-  CHECK_THAT(refusal_of({"top", core}), Contains(dir / "program" + " is not here") && Contains("--binary"));
+  // GNU ld gives aarch64's code the segment that has the ELF header, and gcore keeps all of that.
+  if (is_x86_64 || way == 2)
+    CHECK_THAT(refusal_of({"top", core}), Contains(dir / "program" + " is not here") && Contains("--binary"));
   CHECK(json_of({"top", core, "--binary", dir / "copy"})["total"]["value"] > 6 * mib);
 }
 

@@ -10,6 +10,12 @@ namespace test {
 
 constexpr double mib = 1 << 20;
 
+#ifdef __x86_64__
+constexpr bool is_x86_64 = true;
+#else
+constexpr bool is_x86_64 = false;
+#endif
+
 fs::path source_file(const fs::path& relative);
 fs::path built_file(const fs::path& relative);
 inline std::string data_file(const fs::path& name) { return source_file("tests/data" / name); }

@@ -11,11 +11,8 @@ OpenFrames OpenFrames::here() {
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* frames) {
         Frame frame{_Unwind_GetIP(context), {_Unwind_GetCFA(context)}};
-#ifdef __x86_64__
-        // These are DWARF's numbers for rbx, rbp and r12 to r15.
-        std::ranges::transform(std::array{3, 6, 12, 13, 14, 15}, frame.state.registers.begin(),
+        std::ranges::transform(kept_register_numbers, frame.state.registers.begin(),
                                [&](int number) { return _Unwind_GetGR(context, number); });
-#endif
         static_cast<std::vector<Frame>*>(frames)->push_back(frame);
         return _URC_NO_REASON;
       },

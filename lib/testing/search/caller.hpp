@@ -9,10 +9,20 @@
 // and their unused slots still have its pointers, which would hide its leaks.
 namespace jeheap::detail {
 
+/// DWARF's numbers for the registers that a call leaves as they were.
+#if defined(__x86_64__)
+inline constexpr std::array kept_register_numbers = {3, 6, 12, 13, 14, 15};
+#elif defined(__aarch64__)
+inline constexpr std::array kept_register_numbers = {19, 20, 21, 22, 23, 24, 25, 26, 27, 28,
+                                                     29, 72, 73, 74, 75, 76, 77, 78, 79};
+#else
+inline constexpr std::array<int, 0> kept_register_numbers = {};
+#endif
+
 /// The innermost frame of the searching thread that can hold anything, and the registers that it will get back.
 struct CallerState {
   Address stack_pointer = 0;
-  std::array<Address, 6> registers = {};
+  std::array<Address, kept_register_numbers.size()> registers = {};
 };
 
 /// This thread's stack at one moment.

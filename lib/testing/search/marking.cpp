@@ -5,6 +5,13 @@
 
 namespace jeheap::detail {
 
+// Programs keep tags and counts above the bits of an address, and it must still count.
+#ifdef __x86_64__
+constexpr Address address_mask = (Address{1} << 47U) - 1;
+#else
+constexpr Address address_mask = (Address{1} << 48U) - 1;
+#endif
+
 Marking::Marking(Goal goal, const OpenStreams& streams) : goal_(goal), streams_(streams) {
   for (PageRecords* page = object_table.pages(); page != nullptr; page = page->next) {
     const ObjectSlot first{page, 0};
@@ -83,8 +90,6 @@ void Marking::scan(Address start, std::string_view bytes, const RootArea* area, 
     claim(slot, holding != 0 ? holding : add_holding(found));
   };
   work_ += bytes.size() / 256;
-  // Programs keep tags and counts above the 47 bits of a pointer, and it must still count.
-  constexpr Address address_mask = (Address{1} << 47U) - 1;
   // The kernel gives the heap its new memory downwards, so that is where a stale pointer may yet find an object.
   constexpr Address room_to_grow = Address{8} << 30U;
   const Range heap = {heap_.start - (goal_.shuns ? std::min(heap_.start, room_to_grow) : 0), heap_.end};

@@ -15,6 +15,7 @@
 #include "base/threads.hpp"
 #include "runtime/process_record.hpp"
 #include "runtime/triggers.hpp"
+#include "testing/search/stopped_thread.hpp"
 #include "testing/tracking/tracker.hpp"
 
 namespace jeheap::detail {
@@ -35,27 +36,6 @@ constinit std::span<ThreadView> threads_to_stop;
 /// Odd while threads are to stay stopped. They wait on it as a futex.
 constinit std::atomic<std::uint32_t> stop_count = 0;
 constinit std::atomic<int> threads_in_handler = 0;
-
-// The call is left to fail if one of the program's own signals has come meanwhile, as that is how it hears of those.
-void repeat_interrupted_wait([[maybe_unused]] ucontext_t& context, [[maybe_unused]] const WaitingPlace& place) {
-#ifdef __x86_64__
-  constexpr std::array waits = {
-      SYS_poll,      SYS_ppoll,           SYS_select,  SYS_pselect6,      SYS_epoll_wait,      SYS_epoll_pwait,
-      SYS_nanosleep, SYS_clock_nanosleep, SYS_pause,   SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_futex,
-      SYS_read,      SYS_recvfrom,        SYS_recvmsg, SYS_accept,        SYS_accept4};
-  constexpr greg_t call_size = 2;
-  auto& registers = context.uc_mcontext.gregs;
-  if (registers[REG_RAX] != -EINTR || static_cast<Address>(registers[REG_RIP]) != place.return_address ||
-      static_cast<Address>(registers[REG_RSP]) != place.stack_pointer ||
-      std::ranges::count(waits, static_cast<int>(place.system_call)) == 0)
-    return;
-  std::uint64_t pending = 0;
-  syscall(SYS_rt_sigpending, &pending, sizeof pending);
-  if ((pending & ~read_word(reinterpret_cast<Address>(&context.uc_sigmask))) != 0) return;
-  registers[REG_RAX] = static_cast<greg_t>(place.system_call);
-  registers[REG_RIP] -= call_size;
-#endif
-}
 
 void on_stop_signal(int number, siginfo_t* info, void* context) {
   if (info->si_code != SI_QUEUE) return c_librarys_action.handler(number, info, context);
@@ -110,8 +90,10 @@ WaitingPlace waiting_place_of(pid_t thread) {
   std::string_view line(text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
   line = take_until(line, '\n');
   WaitingPlace place{to_number(take_word(line)).value_or(~std::uint64_t{0})};
-  while (const auto word = to_number(take_word(line), 16))
+  for (std::size_t i = 0; const auto word = to_number(take_word(line), 16); ++i) {
+    if (i < place.arguments.size()) place.arguments[i] = *word;
     place.stack_pointer = std::exchange(place.return_address, *word);
+  }
   return place;
 }
 

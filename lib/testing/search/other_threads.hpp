@@ -2,6 +2,7 @@
 
 #include <ucontext.h>
 
+#include <array>
 #include <span>
 
 #include "base/scoped.hpp"
@@ -14,6 +15,7 @@ struct WaitingPlace {
   std::uint64_t system_call = 0;
   Address stack_pointer = 0;  ///< 0 if it is running.
   Address return_address = 0;
+  std::array<Address, 6> arguments = {};
 };
 
 /// It does not disturb the thread, and does not allocate.
@@ -22,7 +24,7 @@ WaitingPlace waiting_place_of(pid_t thread);
 /// What is known of one thread of this process.
 struct ThreadView {
   pid_t id;
-  Address record;  ///< The C library's, which is its `pthread_t`.
+  Address record;  ///< Its thread pointer, which is in or beside the C library's record of it.
   WaitingPlace waiting = {};
   // These are known only while it is stopped.
   const ucontext_t* context = nullptr;

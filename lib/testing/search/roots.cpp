@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/syscall.h>
 
 #include <cstdio>
 
@@ -20,9 +21,27 @@ extern "C" std::FILE* _IO_list_all;  // NOLINT(bugprone-reserved-identifier): gl
 namespace jeheap::detail {
 namespace {
 
-// glibc's record of a thread lies at its thread pointer, with the values of pthread_setspecific and the thread's
-// result.
-constexpr Address thread_record_size = 2304;
+/// Places in glibc's record of a thread, which has the values of pthread_setspecific and the thread's result. They are
+/// the same for every thread, and so are taken from this one.
+struct RecordLayout {
+  RecordLayout() {
+    std::size_t unused = 0;
+    syscall(SYS_get_robust_list, 0, &robust_list, &unused);
+    robust_list -= pthread_self();
+  }
+
+  /// That is the record's start on x86-64, and its end on aarch64.
+  Address thread_pointer = reinterpret_cast<Address>(__builtin_thread_pointer()) - pthread_self();
+  /// The two words at the thread pointer lead to its table of thread-local storage.
+  Address table_end = thread_pointer + 2 * sizeof(Address);
+  Address size = thread_pointer == 0 ? 2304 : table_end;
+  Address robust_list = 0;
+};
+
+const RecordLayout& record_layout() {
+  static const RecordLayout layout;
+  return layout;
+}
 
 void add_variables_of(const dl_phdr_info& module, std::vector<RootArea>& areas) {
   const std::span segments(module.dlpi_phdr, module.dlpi_phnum);
@@ -72,27 +91,34 @@ RangeSet memory_of_jemalloc(const Target& self, const HeapRoots& heap) {
   return memory;
 }
 
-/// The address of the thread's record, if the range is a stack that glibc made; or 0. A record begins with its address.
+/// The address of the thread's record, if the range is a stack that glibc made; or 0. A record has an empty list of
+/// robust mutexes: two links to itself, and then where a mutex has its lock.
 Address thread_record_in(const Target& self, Range range) {
-  const Address start = range.end - page_size;
-  const std::string top = self.bytes_at(start, page_size);
-  for (std::size_t offset = 0; offset < top.size(); offset += 64) {
-    if (field_at(top, offset) == start + offset && field_at(top, offset + 16) == start + offset) return start + offset;
+  constexpr Address most_storage = 64U << 10U;
+  constexpr auto lock_offset = static_cast<Address>(-32);
+  const Address start = range.end - std::min(range.size(), most_storage);
+  const std::string top = self.bytes_at(start, range.end - start);
+  for (std::size_t offset = top.size(); (offset -= std::min(offset, sizeof(Address))) != 0;) {
+    const auto words = field_at<std::array<Address, 3>>(top, offset - sizeof(Address));
+    if (words == std::array{start + offset, start + offset, lock_offset})
+      return start + offset - record_layout().robust_list;
   }
   return 0;
 }
 
 /// The C library keeps the stack of a thread that has ended, for the next. All that is still in use there is the table
 /// of thread-local storage, and until the thread is joined, its result.
-Range used_part_of_ended(const Target& self, Address record) {
-  constexpr Address storage_table_end = 16;
-  constexpr Address id_offset = 0x2d0;
+void add_used_parts_of_ended(const Target& self, Address record, std::vector<RootArea>& areas) {
+  constexpr Address id_before_robust_list = 16;
+  const RecordLayout& layout = record_layout();
+  areas.push_back({RootKind::mapping, {record + layout.thread_pointer, record + layout.table_end}});
+  const bool is_joined =
+      static_cast<std::int32_t>(self.word_at(record + layout.robust_list - id_before_robust_list)) == -1;
   // The result comes before the thread's function and its stale argument. glibc tells debuggers where those are.
   static const auto* const function =
       static_cast<const std::uint32_t*>(dlsym(RTLD_DEFAULT, "_thread_db_pthread_start_routine"));
-  const Address result_end = function != nullptr ? function[2] : thread_record_size;
-  const bool is_joined = static_cast<std::int32_t>(self.word_at(record + id_offset)) == -1;
-  return {record, record + (is_joined ? storage_table_end : result_end)};
+  if (!is_joined)
+    areas.push_back({RootKind::mapping, {record, record + (function != nullptr ? function[2] : layout.size)}});
 }
 
 }  // namespace
@@ -110,7 +136,7 @@ std::vector<RootArea> find_variables() {
         return 0;
       },
       &areas);
-  areas.push_back({RootKind::thread_local_variable, {pthread_self(), pthread_self() + thread_record_size}});
+  areas.push_back({RootKind::thread_local_variable, {pthread_self(), pthread_self() + record_layout().size}});
   return areas;
 }
 
@@ -148,8 +174,6 @@ bool OpenStreams::is_link(Address place, Address target) const {
 
 WiderRoots::WiderRoots() : epoll_values(ProcFolder().epoll_values()) {
   const std::unique_ptr<Target> self = open_self();
-  if (self->processor->machine != EM_X86_64)
-    fail(ErrorCode::unsupported, "this process's own threads can be searched only on x86-64.");
   const HeapRoots& heap = own_jemalloc(*self);
   self->hold_still({}, [&](const std::vector<TargetThread>& all) {
     for (const TargetThread& one : all) threads.push_back({static_cast<pid_t>(one.id), one.thread_pointer});
@@ -172,7 +196,7 @@ WiderRoots::WiderRoots() : epoll_values(ProcFolder().epoll_values()) {
         stacks.push_back({part, static_cast<std::size_t>(owner - threads.begin())});
       else if (const Address record = has_guard ? thread_record_in(*self, part) : 0;
                record != 0 && record != pthread_self())
-        mappings.push_back({RootKind::mapping, used_part_of_ended(*self, record)});
+        add_used_parts_of_ended(*self, record, mappings);
       else
         mappings.push_back({.kind = RootKind::mapping, .range = part, .is_shared = mapping.shared});
     }

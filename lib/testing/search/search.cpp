@@ -8,6 +8,7 @@
 #include "runtime/process_record.hpp"
 #include "runtime/triggers.hpp"
 #include "testing/interposed/interposed.hpp"
+#include "testing/search/stopped_thread.hpp"
 #include "testing/tracking/stale_pages.hpp"
 #include "testing/tracking/tracker.hpp"
 
@@ -59,6 +60,7 @@ Search::Search(const CallerState& caller, SearchOptions options)
     : caller_(caller), goal_{++current_epoch, last_search, false, options.shuns, false} {
   if (!tracked_from_the_start())
     fail_to_tell("it missed the first allocations. Link jeheap-testing into the program itself, and without -pg.");
+  if (static_cast<Address>(getpagesize()) != page_size) fail_to_tell("that needs a kernel whose pages have 4 KiB.");
   goal_.is_partial = options.may_be_partial && !allowance.allows_complete();
   // Where each search is complete, there is no call to keep the shallow objects few.
   if (!options.may_be_partial || allowance.is_heap_small()) goal_.shallow_work = ~std::uint64_t{0};
@@ -119,23 +121,12 @@ void Search::add_thread(const WiderRoots& roots, std::size_t index, bool is_last
   const bool is_own = thread.id == own_thread_id();
   const RootArea& area = is_own ? own_stack_ : other_threads_;
   Address stack_pointer = is_own ? caller_.stack_pointer : thread.waiting.stack_pointer;
-#ifdef __x86_64__
   if (thread.context != nullptr) {
-    const mcontext_t& machine = thread.context->uc_mcontext;
-    marking_->add_roots(area, std::span(reinterpret_cast<const Address*>(machine.gregs), REG_RIP));
-    stack_pointer = static_cast<Address>(machine.gregs[REG_RSP]);
-    // A system call leaves its return address in rcx. Only a thread that is not in one can have anything of use in its
-    // vector registers, or in the 128 bytes below its stack pointer. The signal's frame has both, above the context.
-    const auto is_in_call = static_cast<Address>(machine.gregs[REG_RCX] - machine.gregs[REG_RIP]) <= 2;
-    constexpr Address red_zone = 128;
-    constexpr Address vector_state_size = 2688;
-    if (const auto vectors = reinterpret_cast<Address>(machine.fpregs); !is_in_call) {
-      marking_->add_roots(area, Range{vectors, vectors + vector_state_size}.within(
-                                    {0, vectors < stack_pointer ? stack_pointer : ~Address{0}}));
-      stack_pointer -= red_zone;
-    }
+    const StoppedState state = state_of_stopped(*thread.context);
+    marking_->add_roots(area, state.registers);
+    marking_->add_roots(area, state.vector_registers);
+    stack_pointer = state.lowest_in_use;
   }
-#endif
   // Either may be in an object, if the program has made the stack.
   marking_->add_roots(area, std::array{stack_pointer, thread.record});
   for (const auto& [range, owner] : roots.stacks) {

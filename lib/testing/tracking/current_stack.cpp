@@ -217,22 +217,27 @@ class LastStack {
 
 #endif
 
-unsigned walk_whole_stack([[maybe_unused]] const void* start, std::span<void*> frames) {
+unsigned walk_whole_stack(const void* start, std::span<void*> frames) {
 #ifdef JEHEAP_HAS_STACK_WALK
   if (has_stack_walk()) return walk_stack(start, frames);
 #endif
-  // This also gives the tracker's own frames, up to that of `malloc`, where reports cut them off.
-  std::span<void*> room = frames;
+  struct Walk {
+    Address start;
+    std::span<void*> room;
+  } walk = {reinterpret_cast<Address>(start), frames};
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* argument) {
-        auto& rest = *static_cast<std::span<void*>*>(argument);
-        if (rest.empty() || _Unwind_GetIP(context) == 0) return _URC_END_OF_STACK;
-        rest[0] = reinterpret_cast<void*>(_Unwind_GetIP(context));
-        rest = rest.subspan(1);
+        auto& [own_end, room] = *static_cast<Walk*>(argument);
+        // The tracker's own frames come first. A signal's stack may lie anywhere, so later ones are not compared.
+        if (_Unwind_GetCFA(context) <= own_end) return _URC_NO_REASON;
+        own_end = 0;
+        if (room.empty() || _Unwind_GetIP(context) == 0) return _URC_END_OF_STACK;
+        room[0] = reinterpret_cast<void*>(_Unwind_GetIP(context));
+        room = room.subspan(1);
         return _URC_NO_REASON;
       },
-      &room);
-  return static_cast<unsigned>(frames.size() - room.size());
+      &walk);
+  return static_cast<unsigned>(frames.size() - walk.room.size());
 }
 
 [[gnu::noinline]] StackRef take_unusual_stack(const void* start, ModuleHistory& history) {
