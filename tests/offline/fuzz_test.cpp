@@ -9,8 +9,8 @@
 
 using namespace test;
 
-TEST_CASE("the seed of the core target gets through all of the readers") {
-  const std::string seed = source_file("tests/fuzz/inputs/core/small");
+TEST_CASE("the seeds of the core target get through all of the readers") {
+  const std::string seed = source_file("tests/fuzz/inputs/core") / GENERATE("x86-64", "aarch64");
   const jeheap::Top report = jeheap::top(jeheap::load_process(seed));
   CHECK(report.total.value == 16384);
   CHECK(report[0].ages.has_value());
@@ -18,6 +18,8 @@ TEST_CASE("the seed of the core target gets through all of the readers") {
   const jeheap::Inspection inspection = jeheap::inspect(seed);
   CHECK(inspection.lost.bytes == 16384);
   CHECK(inspection.holders.at(0).bytes == 128);
+  // Neither has a thread pointer.
+  CHECK_THAT(join(inspection.warnings), Catch::Contains("gdb 13"));
 }
 
 TEST_CASE("no input gives anything but a result or an Error") {
