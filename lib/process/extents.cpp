@@ -23,7 +23,7 @@ Range pages_in(std::string_view record, JemallocPages pages) {
   return {start, start + (field_at(record, ExtentLayout::extent_bytes) >> pages.shift << pages.shift)};
 }
 
-/// The first entry of each run of equal ones in a leaf.
+/// The first entry of each run of equal ones in a leaf. With `most`, it may be no leaf, and only so many are tried.
 struct LeafEntries {
   LeafEntries(const Target& target, std::uint64_t leaf, JemallocPages pages, std::size_t most = SIZE_MAX) {
     std::uint64_t last = 0;
@@ -38,7 +38,9 @@ struct LeafEntries {
         end = offset + pages.size();
         if (goes_on) continue;
         offsets.push_back(offset);
-        records.add(record, pages.extent_size());
+        // A read that fails is slow. The list of mappings may be out of date, so only a trial goes by it.
+        const bool is_hopeless = most != SIZE_MAX && target.mapping_at(record) == nullptr;
+        records.add(record, is_hopeless ? 0 : pages.extent_size());
       }
     });
     records.read(target);

@@ -78,10 +78,9 @@ TEST_CASE("a peak is caught however brief it is, even as a child's first act") {
 
 TEST_CASE("a stop and an interrupt reach the command, and the shell sees them") {
   const TempDir dir;
-  // As a job of its own, since an orphaned group cannot be stopped.
-  Process shell(
-      Words{"bash", "-c", R"(set -m; "$@" & echo "$! job"; while [ -e /proc/$! ]; do sleep 0.1; done)", "bash"} +
-      run_command(dir, {host(), "serve"}));
+  // As a job of its own, since an orphaned group cannot be stopped. A stop would end any loop of the shell.
+  Process shell(Words{"bash", "-c", R"(set -m; "$@" & echo "$! job"; wait -f $! || true)", "bash"} +
+                run_command(dir, {host(), "serve"}));
   static_cast<void>(shell.await_output("ready"));
   std::map<std::string, std::string> pids;
   for (const std::string& line : split(shell.await_output("job"), '\n')) pids[split(line).at(1)] = split(line)[0];
