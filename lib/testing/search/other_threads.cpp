@@ -42,15 +42,16 @@ void on_stop_signal(int number, siginfo_t* info, void* context) {
   const int host_errno = errno;
   ++threads_in_handler;
   if (const std::uint32_t stop = stop_count; stop % 2 == 1) {
-    WaitingPlace place;
-    if (const auto own = std::ranges::find(threads_to_stop, own_thread_id(), &ThreadView::id);
-        own != threads_to_stop.end()) {
-      place = own->waiting;
-      own->is_moving_object = thread_tracking.is_moving;
-      std::atomic_ref(own->context) = static_cast<const ucontext_t*>(context);
+    const auto own = std::ranges::find(threads_to_stop, own_thread_id(), &ThreadView::id);
+    const bool is_listed = own != threads_to_stop.end();
+    if (is_listed && thread_tracking.is_moving) {
+      std::atomic_ref(own->declined) = true;
+    } else {
+      const WaitingPlace place = is_listed ? own->waiting : WaitingPlace();
+      if (is_listed) std::atomic_ref(own->context) = static_cast<const ucontext_t*>(context);
+      while (stop_count == stop) syscall(SYS_futex, &stop_count, FUTEX_WAIT_PRIVATE, stop, nullptr);
+      repeat_interrupted_wait(*static_cast<ucontext_t*>(context), place);
     }
-    while (stop_count == stop) syscall(SYS_futex, &stop_count, FUTEX_WAIT_PRIVATE, stop, nullptr);
-    repeat_interrupted_wait(*static_cast<ucontext_t*>(context), place);
   }
   --threads_in_handler;
   errno = host_errno;
@@ -58,18 +59,30 @@ void on_stop_signal(int number, siginfo_t* info, void* context) {
 
 bool exists(pid_t thread) { return thread_exists(getpid(), thread); }
 
+void ask_to_stop(pid_t thread) {
+  // glibc's handler ignores this code, so a signal that arrives after we have put it back does nothing.
+  siginfo_t info = {};
+  info.si_code = SI_QUEUE;
+  syscall(SYS_rt_tgsigqueueinfo, getpid(), thread, stop_signal, &info);
+}
+
 /// Returns false if it has neither stopped, nor ended, nor is held up in the kernel.
 bool await_stop(ThreadView& thread, Clock::time_point start) {
   using namespace std::chrono_literals;
   for (; std::atomic_ref(thread.context).load() == nullptr; std::this_thread::sleep_for(20us)) {
     if (!exists(thread.id)) return true;
-    // The parent of a `vfork` takes no signal for a while, and nor does one that waits for a disk.
     const Clock::duration waited = Clock::now() - start;
+    if (std::atomic_ref(thread.declined).exchange(false)) {
+      // It may be waiting for a lock that a stopped thread has.
+      if (waited > 10ms) return false;
+      ask_to_stop(thread.id);
+    }
+    // The parent of a `vfork` takes no signal for a while, and nor does one that waits for a disk.
     const Address stack_pointer = waited > 100ms ? waiting_place_of(thread.id).stack_pointer : 0;
     if (std::atomic_ref(thread.context).load() != nullptr) break;
     if (stack_pointer != 0 || waited > 2s) return stack_pointer != 0 && stack_pointer == thread.waiting.stack_pointer;
   }
-  return !thread.is_moving_object;
+  return true;
 }
 
 // Threads that the kernel runs for io_uring have no record, and are not among those that a search lists.
@@ -121,11 +134,8 @@ StoppedThreads::StoppedThreads(std::span<ThreadView> threads) {
   threads_to_stop = threads;
   ++stop_count;
   const auto is_other = [](const ThreadView& thread) { return thread.id != own_thread_id(); };
-  // glibc's handler ignores this code, so a signal that arrives after we have put it back does nothing.
-  siginfo_t info = {};
-  info.si_code = SI_QUEUE;
   for (const ThreadView& thread : threads) {
-    if (is_other(thread)) syscall(SYS_rt_tgsigqueueinfo, getpid(), thread.id, stop_signal, &info);
+    if (is_other(thread)) ask_to_stop(thread.id);
   }
   const Clock::time_point start = Clock::now();
   is_whole_ = std::ranges::all_of(threads,

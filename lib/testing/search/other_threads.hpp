@@ -26,9 +26,8 @@ struct ThreadView {
   pid_t id;
   Address record;  ///< Its thread pointer, which is in or beside the C library's record of it.
   WaitingPlace waiting = {};
-  // These are known only while it is stopped.
-  const ucontext_t* context = nullptr;
-  bool is_moving_object = false;
+  const ucontext_t* context = nullptr;  ///< Known only while it is stopped.
+  bool declined = false;                ///< It would not stop inside `realloc`, where held memory would look lost.
 };
 
 /// Whether any thread but the caller is running, or is ready to.
@@ -45,7 +44,7 @@ class StoppedThreads : Pinned {
   explicit StoppedThreads(std::span<ThreadView> threads);
   ~StoppedThreads();
 
-  /// False if one did not stop, or is not among them, or stopped where it would make held memory look lost.
+  /// False if one did not stop, or is not among them.
   [[nodiscard]] bool is_whole() const { return is_whole_; }
 
  private:
