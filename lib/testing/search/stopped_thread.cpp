@@ -69,8 +69,9 @@ StoppedState state_of_stopped(const ucontext_t& context) {
           machine.sp};
 }
 
-// The result has replaced the first argument, so that comes from the look at the thread just before the signal. A call
-// whose first argument might differ from one time to the next, while all else stays, is therefore not repeated.
+// The result has replaced the first argument, so that comes from the look at the thread just before the signal. It is
+// stale if the thread has since made the same call with only that argument changed. That is likely for a read or a
+// futex, so those are not repeated.
 void repeat_interrupted_wait(ucontext_t& context, const WaitingPlace& place) {
   constexpr std::array waits = {SYS_ppoll,           SYS_pselect6,      SYS_epoll_pwait,    SYS_nanosleep,
                                 SYS_clock_nanosleep, SYS_rt_sigsuspend, SYS_rt_sigtimedwait};
