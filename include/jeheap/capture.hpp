@@ -75,9 +75,9 @@ class JEHEAP_API SamplingGuard {
 
 /// Replaces jemalloc's unwinder from now on. Against libgcc's, that is many times cheaper for each sample and cannot
 /// deadlock with a JIT compiler. Despite the name it installs jeheap's own stack walker, since libunwind keeps two
-/// descriptors, and uses those numbers even after the host has closed and reused them. The walker needs x86-64 and
-/// glibc 2.35; elsewhere jemalloc's unwinder stays, as `status()` then says. Throws `Error` if jemalloc is older
-/// than 5.3.
+/// descriptors, and uses those numbers even after the host has closed and reused them. The walker needs x86-64 or
+/// aarch64, and glibc 2.35; elsewhere jemalloc's unwinder stays, as `status()` then says. Throws `Error` if jemalloc
+/// is older than 5.3.
 JEHEAP_API void use_libunwind();
 
 }  // namespace v1

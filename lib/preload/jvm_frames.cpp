@@ -158,7 +158,7 @@ Address address_for_method(Address method) {
 }
 
 Address name_jvm_frame(Address address, Address frame_pointer) {
-  // On x86-64, the interpreter keeps its method in the third word below the frame pointer.
+  // The interpreter keeps its method in the third word below the frame pointer.
   constexpr Address method_slot = 3 * sizeof(Address);
   const Address code = code_holding(address - 1);
   const Address kind_name = code == 0 ? 0 : value_at(code + hotspot.code_kind);

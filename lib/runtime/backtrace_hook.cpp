@@ -17,7 +17,7 @@ constexpr const char* hook_setting = "experimental.hooks.prof_backtrace";
 void take_stack(void** frames, unsigned* count, unsigned most) {
   if (has_stack_walk() && own_state.walks.load(std::memory_order_relaxed)) {
 #ifdef JEHEAP_HAS_STACK_WALK
-    *count = walk_stack(__builtin_frame_address(0), {frames, most}, own_state.frame_namer);
+    *count = walk_stack(this_frame(), {frames, most}, own_state.frame_namer);
 #endif
   } else {
     own_state.original_hook.load()(frames, count, most);

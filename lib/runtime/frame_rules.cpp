@@ -38,6 +38,9 @@ enum class Opcode : std::uint8_t {
   val_offset = 0x14,
   val_offset_sf = 0x15,
   val_expression = 0x16,
+#ifdef __aarch64__
+  negate_ra_state = 0x2d,
+#endif
   gnu_args_size = 0x2e,
   // These three hold an operand in their low six bits.
   advance_loc = 0x40,
@@ -54,7 +57,7 @@ constexpr unsigned op_breg0 = 0x70;
 enum class PointerSize : std::uint8_t { leb128 = 1, data2 = 2, data4 = 3 };
 
 Register to_register(std::int64_t number) {
-  for (const Register known : {Register::rbp, Register::rsp, Register::return_address}) {
+  for (const Register known : {Register::frame_pointer, Register::stack_pointer, Register::return_address}) {
     if (number == static_cast<std::int64_t>(known)) return known;
   }
   return Register::other;
@@ -126,7 +129,7 @@ SharedPart read_shared_part(std::span<const std::uint8_t> bytes) {
   SharedPart shared;
   shared.code_factor = in.leb128();
   shared.data_factor = in.leb128(true);
-  in.byte();  // This is the return address's column, which is always the same on x86-64.
+  in.byte();  // This is the return address's column, which is always the same.
   shared.augmented = augmentation.starts_with('z');
   if (shared.augmented) {
     const std::int64_t size = in.leb128();
@@ -180,9 +183,9 @@ class Interpreter {
 
   void set(Register column, FramePlace place, bool saved = true) {
     if (column == Register::return_address) rules.return_address = place;
-    if (column != Register::rbp) return;
-    rules.rbp = place;
-    rules.rbp_saved = saved;
+    if (column != Register::frame_pointer) return;
+    rules.frame_pointer = place;
+    rules.frame_pointer_saved = saved;
   }
 
   void set_in_frame(Register column, std::int64_t factored_offset) {
@@ -190,7 +193,8 @@ class Interpreter {
   }
 
   void restore(Register column) {
-    set(column, column == Register::rbp ? initial_.rbp : initial_.return_address, initial_.rbp_saved);
+    set(column, column == Register::frame_pointer ? initial_.frame_pointer : initial_.return_address,
+        initial_.frame_pointer_saved);
   }
 
   void define_frame(Expression frame) {
@@ -205,6 +209,9 @@ class Interpreter {
     const unsigned operand = first & operand_bits;
     const auto opcode = static_cast<Opcode>(first > operand_bits ? first - operand : first);
     switch (opcode) {
+#ifdef __aarch64__
+      case Opcode::negate_ra_state:  // The walk strips every return address, whether it is signed or not.
+#endif
       case Opcode::nop: break;
       case Opcode::gnu_args_size: in.leb128(); break;
       case Opcode::advance_loc: advance(operand); break;
@@ -237,7 +244,7 @@ class Interpreter {
       case Opcode::offset_extended: set_in_frame(column, in.leb128()); break;
       case Opcode::offset_extended_sf: set_in_frame(column, in.leb128(true)); break;
       case Opcode::restore_extended: restore(column); break;
-      case Opcode::same_value: set(column, {}, false); break;
+      case Opcode::same_value: set(column, {column}, false); break;
       case Opcode::def_cfa: define_frame({place_at(column, in.leb128())}); break;
       case Opcode::def_cfa_sf: define_frame({place_at(column, in.leb128(true) * shared_.data_factor)}); break;
       case Opcode::def_cfa_register: define_frame({{column, rules.frame.offset}}); break;

@@ -3,8 +3,7 @@
 #include <cstdint>
 #include <span>
 
-// The walker knows x86-64's registers only.
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__aarch64__)
 #define JEHEAP_HAS_STACK_WALK
 #endif
 
@@ -12,11 +11,17 @@
 // information from the .eh_frame sections of the loaded modules. It takes no lock and does not allocate.
 namespace jeheap::detail {
 
-/// The registers that lead from a frame to its caller. The first three have DWARF's numbers for x86-64.
+/// The registers that lead from a frame to its caller. The first three have DWARF's numbers.
 enum class Register : std::uint8_t {
-  rbp = 6,
-  rsp = 7,
+#ifdef __aarch64__
+  frame_pointer = 29,
+  return_address = 30,  ///< The link register, in which a call leaves it.
+  stack_pointer = 31,
+#else
+  frame_pointer = 6,
+  stack_pointer = 7,
   return_address = 16,
+#endif
   frame_address = 254,  ///< DWARF's canonical frame address, which is the caller's stack pointer.
   other = 255,          ///< Any register that the walk does not follow.
 };
@@ -29,11 +34,13 @@ struct FramePlace {
 
 /// How to get from the frame at one instruction to its caller's.
 struct FrameRules {
-  FramePlace frame;             ///< The frame address.
-  FramePlace return_address;    ///< Where that is stored. Its base is `other` in a thread's outermost frame.
-  FramePlace rbp;               ///< Where the caller's rbp is stored, if `rbp_saved`.
+  FramePlace frame;  ///< The frame address.
+  /// Where that is stored. Its base is `other` in a thread's outermost frame, and `return_address` while it is still in
+  /// that register.
+  FramePlace return_address = {Register::return_address};
+  FramePlace frame_pointer;     ///< Where the caller's is stored, if `frame_pointer_saved`.
   bool frame_indirect = false;  ///< `frame` is where the frame address is stored, and not its value.
-  bool rbp_saved = false;
+  bool frame_pointer_saved = false;
   bool signal = false;  ///< A signal interrupted the caller, so its address does not follow a call.
 };
 

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <string_view>
+#include <utility>
 
 #include "base/hash.hpp"
 #include "runtime/rule_cache.hpp"
 
 #ifdef JEHEAP_HAS_STACK_WALK
 
-#include <utility>
+#include "runtime/machine_code.hpp"
 #include "runtime/stack_memory.hpp"
 
 namespace jeheap::detail {
@@ -29,7 +29,7 @@ struct Slot {
 /// comparing those slots costs far less than walking again.
 struct alignas(64) Memo {
   std::atomic<bool> in_use;
-  Address start;  ///< 0 if it holds no walk.
+  WalkStart start;  ///< Zero if it holds no walk.
   std::size_t room;
   unsigned slot_count;
   unsigned frame_count;
@@ -49,13 +49,16 @@ constinit std::array<Memo, 1U << memo_bits> memos = {};
 
 class Walk {
  public:
-  /// `start` is the address of a saved rbp, which the return address follows. The walk notes its slots in `memo`.
-  Walk(Address start, Memo* memo) : memo_(memo), rsp_(start + 2 * sizeof(Address)), rbp_{start, read_word(start)} {
-    pc_ = depend_on({start + sizeof(Address), read_word(start + sizeof(Address))});
+  /// The walk notes its slots in `memo`.
+  Walk(WalkStart start, Memo* memo)
+      : memo_(memo),
+        stack_pointer_(start.callers_stack_pointer()),
+        frame_pointer_{start.record, read_word(start.record)} {
+    pc_ = without_signature(depend_on({start.record + sizeof(Address), read_word(start.record + sizeof(Address))}));
   }
 
   [[nodiscard]] Address pc() const { return pc_; }
-  [[nodiscard]] Address frame_pointer() const { return rbp_.value; }
+  [[nodiscard]] Address frame_pointer() const { return frame_pointer_.value; }
   [[nodiscard]] bool left_generated_code() const { return left_generated_code_; }
 
   /// Whether the same slots would always give the same frames.
@@ -64,19 +67,27 @@ class Walk {
   /// Moves to the caller, and returns its address, or 0 at the end.
   Address step() {
     auto [rules, described, permanent] = rules_at(pc_ - (interrupted_ ? 0 : 1));
-    left_generated_code_ = described == Described::no;
+    if (!signal_frames_are_described && rules.signal) described = Described::no;
     if (described != Described::yes || !permanent) memo_ = nullptr;
+    const bool after_guess = std::exchange(left_generated_code_, described == Described::no);
     if (described == Described::unreadable || (described == Described::no && !guess(rules))) return 0;
+    const bool lost_stack_pointer =
+        !frame_pointer_ends_frame && after_guess && rules.frame.base == Register::stack_pointer;
+    if (lost_stack_pointer && !rebase_on_frame_pointer(rules)) return 0;
     Address frame = address_of(rules.frame, 0);
     if (rules.frame_indirect) frame = depend_on(load(frame));
     // A signal handler may have a stack of its own. Otherwise callers lie above, and not far.
     const Address largest_frame = guessed_ ? 1U << 20U : 1U << 30U;
-    if (!rules.signal && (frame <= rsp_ || frame - rsp_ > largest_frame)) return 0;
-    pc_ = depend_on(load(address_of(rules.return_address, frame)));
-    if (rules.rbp_saved) rbp_ = load(address_of(rules.rbp, frame));
-    rsp_ = frame;
+    const bool is_leaf = rules.return_address.base == Register::return_address;
+    if (!rules.signal && !is_leaf && (frame <= stack_pointer_ || frame - stack_pointer_ > largest_frame)) return 0;
+    const Address return_slot = address_of(rules.return_address, frame);
+    pc_ = without_signature(is_leaf ? link_register_ : depend_on(load(return_slot)));
+    // A signal's frame has the link register, the stack pointer and the interrupted instruction, in that order.
+    link_register_ = !signal_frames_are_described && rules.signal ? load(return_slot - 2 * sizeof(Address)).value : 0;
+    if (rules.frame_pointer_saved) frame_pointer_ = load(address_of(rules.frame_pointer, frame));
+    stack_pointer_ = frame;
     interrupted_ = rules.signal;
-    return described == Described::yes || is_plausible(pc_) ? pc_ : 0;
+    return !(left_generated_code_ || lost_stack_pointer) || is_plausible(pc_) ? pc_ : 0;
   }
 
  private:
@@ -91,9 +102,9 @@ class Walk {
 
   /// Returns 0 if the place is unknown.
   Address address_of(FramePlace place, Address frame) {
-    // Most functions use rbp for their own data, so a saved one matters only once a frame is found through it.
-    const Address base = place.base == Register::rsp             ? rsp_
-                         : place.base == Register::rbp           ? depend_on(rbp_)
+    // Many functions keep their own data in that register, so a saved one matters only once a frame is found by it.
+    const Address base = place.base == Register::stack_pointer   ? stack_pointer_
+                         : place.base == Register::frame_pointer ? depend_on(frame_pointer_)
                          : place.base == Register::frame_address ? frame
                                                                  : 0;
     return base == 0 ? 0 : base + static_cast<Address>(place.offset);
@@ -111,55 +122,48 @@ class Walk {
     return {address, read_word(address)};
   }
 
-  /// Generated code has no rules, but keeps a frame pointer. CPython 3.12's trampoline does not, and is known by the
-  /// instructions around its return address: `call *%rcx; add $8, %rsp; ret`.
   bool guess(FrameRules& rules) {
-    constexpr std::string_view trampoline = "\xff\xd1\x48\x83\xc4\x08\xc3";
-    constexpr Address its_call_size = 2;
-    guessed_ = true;
-    rules.return_address = {Register::frame_address, -8};
-    const auto code = read_through_kernel<std::array<char, trampoline.size()>>(pc_ - its_call_size);
-    if (!code) return false;
-    if (std::ranges::equal(*code, trampoline)) {
-      rules.frame = {Register::rsp, 16};
-      return true;
-    }
-    rules.frame = {Register::rbp, 16};
-    rules.rbp = {Register::frame_address, -16};
-    rules.rbp_saved = true;
-    return !interrupted_ && rbp_.value % sizeof(Address) == 0;
+    const std::optional<FrameRules> guessed = guess_rules(pc_);
+    if (!guessed) return false;
+    rules = *guessed;
+    left_generated_code_ = !rules.signal;
+    guessed_ = guessed_ || left_generated_code_;
+    return rules.frame.base != Register::frame_pointer ||
+           (!interrupted_ && frame_pointer_.value % sizeof(Address) == 0);
+  }
+
+  /// A function that stores its caller's frame pointer just before its return address points its own at that pair.
+  static bool rebase_on_frame_pointer(FrameRules& rules) {
+    rules.frame = {Register::frame_pointer, -rules.frame_pointer.offset};
+    return rules.frame_pointer_saved && rules.frame_pointer.base == Register::frame_address &&
+           rules.return_address.offset == rules.frame_pointer.offset + 8;
   }
 
   /// A wrong guess must not name a function that was never called. Runtimes make up return addresses for their own
   /// code, but one in a compiled function follows a call.
   static bool is_plausible(Address caller) {
-    // A direct call is E8 and a 32-bit distance. An indirect one is FF, a byte with 2 in bits 3 to 5, and up to 5 more.
-    constexpr std::size_t longest_call = 7;
-    constexpr std::size_t direct_call_size = 5;
-    const auto before = read_through_kernel<std::array<std::uint8_t, longest_call>>(caller - longest_call);
-    if (!before || own_stack.holds(caller)) return false;
-    if (rules_at(caller - 1).described == Described::no) return true;
-    const auto starts_indirect_call = [](unsigned first, unsigned next) {
-      return first == 0xff && (next >> 3U & 7U) == 2;
-    };
-    return (*before)[longest_call - direct_call_size] == 0xe8 ||
-           std::ranges::adjacent_find(*before, starts_indirect_call) != before->end();
+    const std::optional<bool> after_call = follows_call(caller);
+    return after_call && !own_stack.holds(caller) && (*after_call || rules_at(caller - 1).described == Described::no);
   }
 
   Memo* memo_;
   Address pc_;
-  Address rsp_;
-  Slot rbp_;  ///< With the slot that it was read from.
+  Address stack_pointer_;
+  Slot frame_pointer_;         ///< With the slot that it was read from.
+  Address link_register_ = 0;  ///< It is known only where a signal interrupted a function.
   Address readable_page_ = ~Address{0};
   bool interrupted_ = false;
   bool guessed_ = false;
   bool left_generated_code_ = false;
 };
 
-unsigned walk_afresh(Address start, std::span<void*> frames, Memo* memo, GeneratedFrameNamer namer) {
+unsigned walk_afresh(WalkStart start, std::span<void*> frames, Memo* memo, GeneratedFrameNamer namer) {
   const int host_errno = errno;
-  own_stack.extend_to(start);
-  if (memo != nullptr) memo->start = memo->slot_count = 0;
+  own_stack.extend_to(start.record);
+  if (memo != nullptr) {
+    memo->start = {};
+    memo->slot_count = 0;
+  }
   Walk walk(start, memo);
   unsigned count = 0;
   for (Address address = walk.pc(); address != 0 && count < frames.size();) {
@@ -180,15 +184,14 @@ unsigned walk_afresh(Address start, std::span<void*> frames, Memo* memo, Generat
 
 }  // namespace
 
-unsigned walk_stack(const void* start, std::span<void*> frames, GeneratedFrameNamer namer) {
-  const auto address = reinterpret_cast<Address>(start);
-  Memo& memo = memos[hash_to_bits(address, memo_bits)];
-  if (memo.in_use.exchange(true, std::memory_order_acquire)) return walk_afresh(address, frames, nullptr, namer);
+unsigned walk_stack(WalkStart start, std::span<void*> frames, GeneratedFrameNamer namer) {
+  Memo& memo = memos[hash_to_bits(start.record, memo_bits)];
+  if (memo.in_use.exchange(true, std::memory_order_acquire)) return walk_afresh(start, frames, nullptr, namer);
   unsigned count = memo.frame_count;
-  if (memo.start == address && memo.room == frames.size() && memo.still_holds())
+  if (memo.start == start && memo.room == frames.size() && memo.still_holds())
     std::copy_n(memo.frames.begin(), count, frames.begin());
   else
-    count = walk_afresh(address, frames, &memo, namer);
+    count = walk_afresh(start, frames, &memo, namer);
   memo.in_use.store(false, std::memory_order_release);
   return count;
 }

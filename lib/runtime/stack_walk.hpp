@@ -4,6 +4,7 @@
 
 #include "runtime/frame_rules.hpp"
 #include "runtime/loaded_modules.hpp"
+#include "runtime/walk_start.hpp"
 
 namespace jeheap::detail {
 
@@ -17,11 +18,10 @@ inline bool has_stack_walk() { return false; }
 using GeneratedFrameNamer = std::uintptr_t (*)(std::uintptr_t address, std::uintptr_t frame_pointer);
 
 /// Fills `frames` with the return addresses on this thread's stack, innermost first, and returns how many there are.
-/// `start` is `__builtin_frame_address(0)` of a function that is still running, and the first address is its caller's.
 ///
 /// Unlike libgcc's unwinder and libunwind, it goes on through generated code, where it has to guess. It checks every
 /// read, takes no lock, allocates nothing and keeps no descriptor. So it cannot crash, hang or disturb its host, even
 /// in a forked child or inside a JIT compiler's exception.
-unsigned walk_stack(const void* start, std::span<void*> frames, GeneratedFrameNamer namer = nullptr);
+unsigned walk_stack(WalkStart start, std::span<void*> frames, GeneratedFrameNamer namer = nullptr);
 
 }  // namespace jeheap::detail

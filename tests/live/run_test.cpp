@@ -201,10 +201,6 @@ TEST_CASE("the guest never crashes, hangs or disturbs its host") {
     for (const std::string mode : {"soak", "descriptors", "dlerror"}) {
       // With no hook the unwinder is jemalloc's, which hangs in a child that was forked during a dlopen.
       if (mode == "soak" && allocator == jemalloc_variant("5.2.1")) continue;
-      if (mode == "soak" && !is_x86_64) {
-        skip("the soak needs our stack walker, as libgcc's deadlocks when frames are registered");
-        continue;
-      }
       const Outcome outcome = as_guest(mode);
       INFO(mode << outcome.err);
       CHECK(outcome.code == 0);

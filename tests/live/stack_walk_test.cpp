@@ -5,6 +5,7 @@
 #include <execinfo.h>
 
 #include <catch2/catch.hpp>
+#include <csignal>
 #include <set>
 #include <thread>
 
@@ -27,7 +28,7 @@ thread_local Stacks last;
 
 [[gnu::noinline]] Frames walk(std::size_t room = 128) {
   Frames frames(room);
-  frames.resize(jeheap::detail::walk_stack(__builtin_frame_address(0), frames));
+  frames.resize(jeheap::detail::walk_stack(jeheap::detail::this_frame(), frames));
   return frames;
 }
 
@@ -60,7 +61,7 @@ class Plugin {
   void* handle_;
 };
 
-std::string frame_kinds() { return read_file(program_source("frames.s")); }
+std::string frame_kinds() { return read_file(program_source(is_x86_64 ? "frames_x86_64.s" : "frames_aarch64.s")); }
 
 // Each path has a stack of its own, at one depth, so that all of them meet in one memo.
 template <int Side>
@@ -90,12 +91,43 @@ TEST_CASE("each kind of frame description is followed, the first time and from t
   }
 }
 
+TEST_CASE("a walk goes on through code with no description, by its frame pointer") {
+  const Plugin plugin(frame_kinds());
+  std::vector<Stacks> taken;
+  for (const char* name : {"frame_by_pointer", "frame_undescribed"}) {
+    plugin[name](walk_both, 0);
+    taken.push_back(last);
+  }
+  const auto callers = [](const Frames& frames) { return Frames(frames.begin() + 1, frames.end()); };
+  CHECK(taken[0].libgccs.size() > 3);
+  CHECK(callers(taken[1].ours) == callers(taken[0].libgccs));
+}
+
+TEST_CASE("a walk goes on through a signal, whichever instruction that interrupted") {
+  static std::atomic<int> walks;
+  static std::atomic<int> wrong;
+  walk_both();
+  const auto earlier = std::signal(SIGALRM, [](int) {  // NOLINT(bugprone-signal-handler): it interrupts no allocation
+    walk_both();
+    wrong += agree() ? 0 : 1;
+    ++walks;
+  });
+  while (walks < 300) {
+    const int before = walks;
+    ualarm(200, 0);
+    while (walks == before) with_variable_frame(64, [](std::size_t) {}, 0);
+  }
+  std::signal(SIGALRM, earlier);
+  CHECK(wrong == 0);
+}
+
 TEST_CASE("a walk ends at an outermost frame, at what it cannot read, and when its room is full") {
   const Plugin plugin(frame_kinds());
   for (const char* name : {"frame_that_is_outermost", "frame_with_unknown_opcode"}) {
     plugin[name]([] { last.ours = walk(); }, 0);
     INFO(name);
-    CHECK(reinterpret_cast<std::uintptr_t>(last.ours.back()) - reinterpret_cast<std::uintptr_t>(plugin[name]) == 3);
+    CHECK(reinterpret_cast<std::uintptr_t>(last.ours.back()) - reinterpret_cast<std::uintptr_t>(plugin[name]) ==
+          (is_x86_64 ? 3 : 8));
   }
   std::vector<Frames> walks;
   for (const std::size_t room : {128U, 3U, 0U, 128U}) walks.push_back(walk(room));
@@ -152,6 +184,8 @@ TEST_CASE("at every allocation of real programs, the stack is libunwind's") {
                                {"clang++-19", "-O2", "-c", source, "-o", dir / "source.o"},
                                {"dot", "-Tsvg"}}) {
     CAPTURE(command[0]);
+    // The emulated machine has neither, and would take hours over them.
+    if (!is_x86_64 && (command[0] == "clang++-19" || command[0] == "dot")) continue;
     const Outcome outcome =
         run(command, {.env = {{"LD_PRELOAD", built_file("tests/libwalk_oracle.so")}, {"PYTHONMALLOC", "malloc"}},
                       .input = "digraph { a -> b }"});
@@ -169,6 +203,6 @@ TEST_CASE("at every allocation of real programs, the stack is libunwind's") {
 
 #else
 
-TEST_CASE("the stack walker") { skip("it is built only for x86-64, with glibc 2.35 or later"); }
+TEST_CASE("the stack walker") { skip("it is built only for x86-64 and aarch64"); }
 
 #endif

@@ -132,13 +132,20 @@ void leave_main_thread() {
   pthread_exit(nullptr);
 }
 
-// Generated code that calls `work` with any value in rbp: push rbp; mov rbp, rsi; call rdi; pop rbp; ret
-using Generated = void (*)(void (*work)(), std::uintptr_t rbp);
+// Generated code that calls `work` with any value as its frame pointer.
+using Generated = void (*)(void (*work)(), std::uintptr_t frame_pointer);
 Generated generate() {
   void* const page = mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   require(page != MAP_FAILED, "mmap");
+#ifdef __aarch64__
+  // stp x29, x30, [sp, -16]!; mov x29, x1; blr x0; ldp x29, x30, [sp], 16; ret
+  constexpr auto code = "\xfd\x7b\xbf\xa9\xfd\x03\x01\xaa\x00\x00\x3f\xd6\xfd\x7b\xc1\xa8\xc0\x03\x5f\xd6"sv;
+#else
+  // push rbp; mov rbp, rsi; call rdi; pop rbp; ret
   constexpr auto code = "\x55\x48\x89\xf5\xff\xd7\x5d\xc3"sv;
-  return reinterpret_cast<Generated>(std::memcpy(page, code.data(), code.size()));
+#endif
+  __builtin___clear_cache(static_cast<char*>(page), std::ranges::copy(code, static_cast<char*>(page)).out);
+  return reinterpret_cast<Generated>(page);
 }
 
 // Frame pointers that lead to nowhere, to junk, and to true return addresses with the wrong stack.

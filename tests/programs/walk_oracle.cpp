@@ -37,8 +37,13 @@ extern "C" void* malloc(std::size_t size) noexcept {
     // libunwind's stack has this function too.
     std::array<void*, 128> ours;
     std::array<void*, 129> theirs;
-    const unsigned count = jeheap::detail::walk_stack(__builtin_frame_address(0), ours);
+    const unsigned count = jeheap::detail::walk_stack(jeheap::detail::this_frame(), ours);
     const int their_count = libunwind_backtrace(theirs.data(), theirs.size());
+#ifdef __aarch64__
+    // Some versions give the byte before each return address here. Instructions start at multiples of four.
+    for (void*& address : theirs)
+      address = reinterpret_cast<void*>((reinterpret_cast<std::uintptr_t>(address) + 1) / 4 * 4);
+#endif
     ++walked;
     differed +=
         std::equal(ours.begin(), ours.begin() + count, theirs.begin() + 1, theirs.begin() + their_count) ? 0 : 1;

@@ -88,7 +88,7 @@ template <typename Allocate>
   if (!is_interposed()) return allocate();
   for (;;) {
     void* const memory = allocate();
-    if (memory == nullptr || track_allocation(memory, size, filled, __builtin_frame_address(0), arrival)) return memory;
+    if (memory == nullptr || track_allocation(memory, size, filled, this_frame(), arrival)) return memory;
   }
 }
 
@@ -101,7 +101,7 @@ template <typename Resize>
   const ObjectRecord record = track_release(memory);
   void* const resized = resize();
   if (resized != nullptr)
-    track_allocation(resized, size, filled, __builtin_frame_address(0), Arrival::final);
+    track_allocation(resized, size, filled, this_frame(), Arrival::final);
   else if (size != 0)
     track_restoration(memory, record);
   thread_tracking.is_moving.store(false, std::memory_order_release);

@@ -21,6 +21,12 @@ enum AllocationCall : int {
 
 constinit int first_resizing_call = by_mallocx + 1;
 
+[[gnu::always_inline]] inline void track_from_here(void* memory, std::size_t asked, std::size_t filled) {
+  track_allocation(memory, asked, filled, this_frame(), Arrival::final);
+  // A tail call would give up the frame before it is read.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
 void on_allocation(void* /*extra*/, int call, void* memory, std::uintptr_t /*result*/,
                    const std::uintptr_t* arguments) {
   if (memory == nullptr) return;
@@ -35,7 +41,7 @@ void on_allocation(void* /*extra*/, int call, void* memory, std::uintptr_t /*res
     filled = std::min(sallocx(old, 0), sallocx(memory, 0));
     std::memcpy(memory, old, filled);
   }
-  track_allocation(memory, asked, filled, __builtin_frame_address(0), Arrival::final);
+  track_from_here(memory, asked, filled);
 }
 
 void on_release(void* /*extra*/, int /*call*/, void* memory, const std::uintptr_t* /*arguments*/) {
@@ -46,7 +52,7 @@ void on_resizing_in_place(void* /*extra*/, int /*call*/, void* memory, std::size
                           std::uintptr_t /*result*/, const std::uintptr_t* arguments) {
   thread_tracking.is_moving = true;
   track_release(memory);
-  track_allocation(memory, arguments[1], old_size, __builtin_frame_address(0), Arrival::final);
+  track_from_here(memory, arguments[1], old_size);
   thread_tracking.is_moving = false;
 }
 

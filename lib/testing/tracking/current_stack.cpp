@@ -13,7 +13,8 @@
 namespace jeheap::detail {
 namespace {
 
-#ifdef JEHEAP_HAS_STACK_WALK
+// This shortcut relies on where x86-64 keeps return addresses.
+#ifdef __x86_64__
 
 /// The rules of an ordinary frame in a module that cannot be unloaded, in one word, so that a thread reads them whole.
 /// Its return address is just below its caller's stack pointer, which is an offset from rsp or from rbp.
@@ -39,8 +40,8 @@ constexpr std::size_t plain_rule_count = 1U << PlainRules::index_bits;
 [[gnu::noinline]] PlainRules read_plain_rules(Address address) {
   const auto [rules, described, permanent] = rules_at(address - 1);
   const auto frame_words = static_cast<std::uint64_t>(rules.frame.offset / 8);
-  const auto rbp_words = static_cast<std::uint64_t>(rules.rbp_saved ? -rules.rbp.offset / 8 : 0);
-  PlainRules plain = {frame_words & 0xffffU, rbp_words & 0xffU, rules.frame.base == Register::rbp,
+  const auto rbp_words = static_cast<std::uint64_t>(rules.frame_pointer_saved ? -rules.frame_pointer.offset / 8 : 0);
+  PlainRules plain = {frame_words & 0xffffU, rbp_words & 0xffU, rules.frame.base == Register::frame_pointer,
                       PlainRules::not_plain, address >> PlainRules::index_bits & 0x1'ffff'ffffU};
   if (described != Described::yes || !permanent || rules.signal || rules.frame_indirect) return plain;
   const auto is_at = [](FramePlace place, std::uint64_t words) {
@@ -48,9 +49,11 @@ constexpr std::size_t plain_rule_count = 1U << PlainRules::index_bits;
   };
   if (rules.return_address.base == Register::other) {
     plain.kind = PlainRules::outermost;
-  } else if (is_at(rules.return_address, 1) && (!rules.rbp_saved || is_at(rules.rbp, plain.rbp_words)) &&
+  } else if (is_at(rules.return_address, 1) &&
+             (!rules.frame_pointer_saved || is_at(rules.frame_pointer, plain.rbp_words)) &&
              rules.frame.offset == 8 * static_cast<std::int64_t>(plain.frame_words)) {
-    if (rules.frame.base == Register::rsp || rules.frame.base == Register::rbp) plain.kind = PlainRules::ordinary;
+    if (rules.frame.base == Register::stack_pointer || rules.frame.base == Register::frame_pointer)
+      plain.kind = PlainRules::ordinary;
   }
   return plain;
 }
@@ -217,14 +220,14 @@ class LastStack {
 
 #endif
 
-unsigned walk_whole_stack(const void* start, std::span<void*> frames) {
+unsigned walk_whole_stack(WalkStart start, std::span<void*> frames) {
 #ifdef JEHEAP_HAS_STACK_WALK
   if (has_stack_walk()) return walk_stack(start, frames);
 #endif
   struct Walk {
     Address start;
     std::span<void*> room;
-  } walk = {reinterpret_cast<Address>(start), frames};
+  } walk = {start.record, frames};
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* argument) {
         auto& [own_end, room] = *static_cast<Walk*>(argument);
@@ -240,7 +243,7 @@ unsigned walk_whole_stack(const void* start, std::span<void*> frames) {
   return static_cast<unsigned>(frames.size() - walk.room.size());
 }
 
-[[gnu::noinline]] StackRef take_unusual_stack(const void* start, ModuleHistory& history) {
+[[gnu::noinline]] StackRef take_unusual_stack(WalkStart start, ModuleHistory& history) {
   std::array<void*, 128> frames;
   unsigned count = walk_whole_stack(start, frames);
   note_modules(history, frames.data(), &count, frames.size());
@@ -260,10 +263,9 @@ unsigned walk_whole_stack(const void* start, std::span<void*> frames) {
 
 }  // namespace
 
-StackRef take_current_stack(const void* start, ModuleHistory& history) {
-#ifdef JEHEAP_HAS_STACK_WALK
-  if (const StackRef stack =
-          has_stack_walk() ? LastStack::of_this_thread().take(reinterpret_cast<Address>(start)) : StackRef::none;
+StackRef take_current_stack(WalkStart start, ModuleHistory& history) {
+#ifdef __x86_64__
+  if (const StackRef stack = has_stack_walk() ? LastStack::of_this_thread().take(start.record) : StackRef::none;
       stack != StackRef::none) [[likely]]
     return stack;
 #endif

@@ -36,10 +36,10 @@ constinit std::atomic<Address> loader_size = 0;
 
 // The loader keeps its tables, and the thread-local storage of libraries, where a search cannot follow: in the records
 // of threads that have ended, for one.
-[[gnu::always_inline]] inline bool is_called_by_loader(const void* frame) {
+[[gnu::always_inline]] inline bool is_called_by_loader(WalkStart frame) {
   if (loader_size.load(std::memory_order_acquire) == 0) [[unlikely]]
     find_loader();
-  const Address caller = read_word(reinterpret_cast<Address>(frame) + sizeof(Address));
+  const Address caller = without_signature(read_word(frame.record + sizeof(Address)));
   return caller - loader_start.load(std::memory_order_relaxed) < loader_size.load(std::memory_order_relaxed);
 }
 
@@ -71,7 +71,7 @@ void clear(Range range) {
     std::memset(reinterpret_cast<void*>(range.start), 0, range.size());
 }
 
-StackRef stack_from(const void* frame) {
+StackRef stack_from(WalkStart frame) {
   thread_tracking.is_taking_stack = true;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   const StackRef stack = take_current_stack(frame, *tracked_history.load(std::memory_order_relaxed));
@@ -90,7 +90,7 @@ bool is_stale_pointer_into(ObjectSlot slot) {
          stale_pages.overlap({slot.start(), slot.start() + slot.size()});
 }
 
-[[gnu::noinline]] bool record_unusual(ObjectSlot slot, ObjectRecord record, std::size_t asked, const void* frame,
+[[gnu::noinline]] bool record_unusual(ObjectSlot slot, ObjectRecord record, std::size_t asked, WalkStart frame,
                                       Arrival arrival) {
   ThreadTracking& thread = thread_tracking;
   const bool was_sampled = std::exchange(thread.was_sampled, false);
@@ -139,7 +139,7 @@ constexpr ExactTracker as_exact_tracker{
 
 }  // namespace
 
-bool track_allocation(void* memory, std::size_t asked, std::size_t filled, const void* frame, Arrival arrival) {
+bool track_allocation(void* memory, std::size_t asked, std::size_t filled, WalkStart frame, Arrival arrival) {
   ThreadTracking& thread = thread_tracking;
   const auto start = reinterpret_cast<Address>(memory);
   const std::size_t size = arrival == Arrival::plain ? size_class_of(asked) : sallocx(memory, 0);

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "base/scoped.hpp"
+#include "runtime/walk_start.hpp"
 #include "testing/tracking/allocation_trace.hpp"
 #include "testing/tracking/object_table.hpp"
 
@@ -48,9 +49,9 @@ enum class Arrival : std::uint8_t {
 };
 
 /// Records the object, and clears all but the first `filled` bytes, since pointers left by an earlier one would hide
-/// leaks. `frame` is `__builtin_frame_address(0)` of the function that the program called. Returns false if it has kept
+/// leaks. `frame` is that of the function that the program called. Returns false if it has kept
 /// the memory for itself, because a stale pointer leads there.
-bool track_allocation(void* memory, std::size_t asked, std::size_t filled, const void* frame, Arrival arrival);
+bool track_allocation(void* memory, std::size_t asked, std::size_t filled, WalkStart frame, Arrival arrival);
 
 /// For a caller that has just had this from a `malloc` that is not ours, and can ask again. Returns true if the tracker
 /// has kept it.

@@ -78,6 +78,16 @@ function frame_by_signed_factors
   ret
   .cfi_endproc
 
+# It has no description, as generated code has none.
+  .globl frame_undescribed
+frame_undescribed:
+  push %rbp
+  mov %rsp, %rbp
+  sub $96, %rsp
+  call *%rdi
+  leave
+  ret
+
 # A walk must stop at each of these two, and not go on by guessing.
 function frame_that_is_outermost
   push %rax
