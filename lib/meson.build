@@ -261,6 +261,7 @@ if have_symbolize
     'symbolize/dwarf/die_names.cpp',
     'symbolize/dwarf/dwarf_image.cpp',
     'symbolize/dwarf/dwarf_reader.cpp',
+    'symbolize/dwarf/function_names.cpp',
     'symbolize/elf/elf_file.cpp',
     'symbolize/match/file_finder.cpp',
     'symbolize/match/build_check.cpp',

@@ -209,9 +209,9 @@ void fuzz_split_units(std::string_view bytes) {
 }
 
 void fuzz_line_table(std::string_view bytes) {
-  const LineTable table({bytes, bytes, bytes}, 0, "/src");
-  for (const SourceLine& line : table.find(std::array<std::uint64_t, 4>{0, 0x10, 0x1130, ~std::uint64_t{0}}))
-    static_cast<void>(table.path(line.file));
+  const LineTable table({bytes, bytes, [&] { return bytes; }}, 0, "/src");
+  const std::array<std::uint64_t, 4> addresses = {0, 0x10, 0x1130, ~std::uint64_t{0}};
+  for (const SourceLine& line : table.find(addresses, {{0x1000, 0x1100}})) static_cast<void>(table.path(line.file));
 }
 
 // The seed is a tiny core of a made-up jemalloc, which has all that the readers look for.

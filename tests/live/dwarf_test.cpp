@@ -83,6 +83,21 @@ TEST_CASE("each toolchain's names, lines and inline frames are read") {
     check_against_llvm(dir, program, program);
 }
 
+TEST_CASE("an address has the same line whether or not those around it are asked about") {
+  const TempDir dir;
+  const std::string program = build_holder(
+      dir, GENERATE("g++ -O2 -g -ffunction-sections", "g++ -O0 -g", "clang++-19 -O2 -g -ffunction-sections"));
+  const Words addresses = split(call_addresses(program), '\n');
+  for (const std::size_t step : {2U, 7U}) {
+    std::string few;
+    for (std::size_t i = 1; i < addresses.size(); i += step) few += addresses[i] + '\n';
+    const std::string among_all = jeheap_tool({"addr2line", "-e", program}, {.input = call_addresses(program)}).out;
+    const std::string alone = jeheap_tool({"addr2line", "-e", program}, {.input = few}).out;
+    CHECK(contains(alone, "holder.cpp:"));
+    for (const std::string& answer : split(replaced(alone, "\n0x", "\n@0x"), '@')) CHECK(contains(among_all, answer));
+  }
+}
+
 TEST_CASE("zstd sections and a missing .debug_aranges change nothing") {
   const TempDir dir;
   const std::string program = build_holder(dir);
@@ -102,6 +117,8 @@ TEST_CASE("debug information of many stretches is read a part at a time, in any 
         ".section .debug_info,\"\",@progbits\n.long 2f - 1f\n1: .short 4\n.long .Lforms\n.byte 8, 1\n"
         ".set n, 1\n.rept 3000\n.fill 1000, 1, 65 + (n * n / 7 % 26)\n.set n, n + 1\n.endr\n.byte 0\n2:\n";
   }
+  // The program's strings then lie beyond the first stretch too.
+  padding += ".section .debug_str,\"MS\",@progbits,1\n.fill 4194000, 1, 65\n.byte 0\n";
   write_file(dir / "padding.s", padding + ".section .note.GNU-stack,\"\",@progbits\n");
   must_run(split("g++ -O2 -g -o holder " + flags) + Words{"padding.s", program_source("holder.cpp"), "padding.s"},
            {.directory = dir.path()});

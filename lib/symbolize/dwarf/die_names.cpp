@@ -5,9 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/frames/short_name.hpp"
-#include "symbolize/demangle.hpp"
-
 namespace jeheap::detail {
 namespace {
 
@@ -34,9 +31,13 @@ bool DieNames::follow(Dwarf_Die& die, unsigned name) {
   return true;
 }
 
-std::string_view string_attribute(Dwarf_Die& die, unsigned name) {
+const char* find_string_attribute(Dwarf_Die& die, unsigned name) {
   Dwarf_Attribute attribute;
-  const char* text = dwarf_formstring(dwarf_attr(&die, name, &attribute));
+  return dwarf_formstring(dwarf_attr(&die, name, &attribute));
+}
+
+std::string_view string_attribute(Dwarf_Die& die, unsigned name) {
+  const char* const text = find_string_attribute(die, name);
   return text == nullptr ? "" : text;
 }
 
@@ -47,16 +48,31 @@ std::optional<Dwarf_Word> number_attribute(Dwarf_Die& die, unsigned name) {
   return number;
 }
 
-DieNames::Declaration DieNames::declaration_of(Dwarf_Die die) {
-  Declaration found{die, {}, {}};
+FunctionNames::Part DieNames::declare(Dwarf_Die& die) {
+  FunctionNames::Part found{dwarf_tag(&die), {}, {}};
+  const auto look_for = [&](FunctionNames::Text& text, unsigned attribute) {
+    if (text == FunctionNames::Text::none) text = names_.note(find_string_attribute(die, attribute));
+  };
   for (int hops = 0; hops < deepest; ++hops) {
-    for (const unsigned attribute : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name}) {
-      if (found.linkage_name.empty()) found.linkage_name = string_attribute(found.die, attribute);
-    }
-    if (found.name.empty()) found.name = string_attribute(found.die, DW_AT_name);
-    if (!follow(found.die, DW_AT_abstract_origin) && !follow(found.die, DW_AT_specification)) break;
+    look_for(found.linkage_name, DW_AT_linkage_name);
+    look_for(found.linkage_name, DW_AT_MIPS_linkage_name);
+    look_for(found.name, DW_AT_name);
+    if (!follow(die, DW_AT_abstract_origin) && !follow(die, DW_AT_specification)) break;
   }
   return found;
+}
+
+const std::vector<Dwarf_Off>& DieNames::children_until(Dwarf_Die parent, Dwarf_Off offset) {
+  constexpr Dwarf_Off no_more = ~Dwarf_Off{0};
+  if (!children_.contains(parent.addr)) children_.insert(passed_.extract(parent.addr));
+  std::vector<Dwarf_Off>& offsets = children_[parent.addr];
+  Dwarf_Die child;
+  if (offsets.empty()) offsets.push_back(dwarf_child(&parent, &child) == 0 ? dwarf_dieoffset(&child) : no_more);
+  if (offsets.back() < offset && dwarf_offdie(dwarf_cu_getdwarf(parent.cu), offsets.back(), &child) == nullptr)
+    offsets.push_back(no_more);
+  while (offsets.back() < offset)
+    offsets.push_back(dwarf_siblingof(&child, &child) == 0 ? dwarf_dieoffset(&child) : no_more);
+  return offsets;
 }
 
 // An entry does not point to its parent. Offsets rise through the tree, so the way down to it can be searched.
@@ -65,12 +81,7 @@ std::optional<Dwarf_Die> DieNames::parent_of(Dwarf_Die die) {
   if (dwarf_diecu(&die, &parent, nullptr, nullptr) == nullptr) return std::nullopt;
   const Dwarf_Off target = dwarf_dieoffset(&die);
   for (int depth = 0; depth < deepest; ++depth) {
-    const auto [entry, added] = children_.try_emplace(parent.addr);
-    std::vector<Dwarf_Off>& offsets = entry->second;
-    Dwarf_Die child;
-    for (int end = added ? dwarf_child(&parent, &child) : 1; end == 0; end = dwarf_siblingof(&child, &child)) {
-      offsets.push_back(dwarf_dieoffset(&child));
-    }
+    const std::vector<Dwarf_Off>& offsets = children_until(parent, target);
     const auto after = std::ranges::upper_bound(offsets, target);
     if (after == offsets.begin()) break;
     if (*std::prev(after) == target) return parent;
@@ -79,34 +90,23 @@ std::optional<Dwarf_Die> DieNames::parent_of(Dwarf_Die die) {
   return std::nullopt;
 }
 
-std::string DieNames::scope_of(Dwarf_Die die, bool is_call_operator, int depth) {
-  std::optional<Dwarf_Die> parent = depth < deepest ? parent_of(die) : std::nullopt;
-  if (!parent) return {};
-  const int tag = dwarf_tag(&*parent);
-  if (tag == DW_TAG_compile_unit || tag == DW_TAG_partial_unit || tag == DW_TAG_type_unit) return {};
-  if (tag == DW_TAG_lexical_block) return scope_of(*parent, false, depth + 1);
-
-  const Declaration outer = declaration_of(*parent);
-  if (tag == DW_TAG_subprogram && is_mangled(outer.linkage_name))
-    return short_name(demangle(outer.linkage_name)) + "::";
-  std::string_view name = outer.name;
-  if (name.empty())
-    name = tag == DW_TAG_namespace ? "(anonymous namespace)" : is_call_operator ? "{lambda}" : "{unnamed type}";
-  return scope_of(outer.die, name.starts_with("operator()"), depth + 1) + std::string(name) + "::";
-}
-
-DieNames::Name DieNames::of(Dwarf_Die die, bool scoped) {
+NameId DieNames::of(Dwarf_Die die, bool scoped) {
   // The many inlined copies of a function share their origin.
   if (dwarf_tag(&die) == DW_TAG_inlined_subroutine) follow(die, DW_AT_abstract_origin);
-  const auto [entry, added] = names_.try_emplace(die.addr);
+  const auto [entry, added] = known_.try_emplace(die.addr);
   if (!added) return entry->second;
-  const Declaration found = declaration_of(die);
-  Name& name = entry->second;
-  name.symbol = answers_.intern(found.linkage_name.empty() ? found.name : found.linkage_name);
-  if (scoped && found.linkage_name.empty() && !found.name.empty()) {
-    name.scope = answers_.intern(scope_of(found.die, found.name.starts_with("operator()"), 0));
+  std::vector parts = {declare(die)};
+  if (parts[0].linkage_name != FunctionNames::Text::none) return entry->second = names_.add(parts);
+  if (parts[0].name == FunctionNames::Text::none) return NameId::none;
+  for (int depth = 0; scoped && depth < deepest; ++depth) {
+    const std::optional<Dwarf_Die> parent = parent_of(die);
+    if (!parent) break;
+    die = *parent;
+    const int tag = dwarf_tag(&die);
+    if (tag == DW_TAG_compile_unit || tag == DW_TAG_partial_unit || tag == DW_TAG_type_unit) break;
+    if (tag != DW_TAG_lexical_block) parts.push_back(declare(die));
   }
-  return name;
+  return entry->second = names_.add(parts);
 }
 
 }  // namespace jeheap::detail

@@ -35,7 +35,8 @@ class DwarfReader::Batch {
         addresses_(addresses),
         answers_(answers),
         calls_(calls),
-        names_(answers, reader.units_),
+        names_(reader.strings_),
+        die_names_(names_, reader.units_, passed_),
         frames_(addresses.size()) {}
 
   std::vector<std::vector<RawFrame>> run() && {
@@ -44,28 +45,46 @@ class DwarfReader::Batch {
       const std::vector<std::size_t> indices = unnamed_in(unit->ranges);
       if (indices.empty()) continue;
       units.hold(*unit);
-      read_unit(unit->root, unit->type == DW_UT_skeleton, indices);
+      read_unit(*unit, indices);
       units.release();
     }
     if (units.met_damage() && reader_.problem_.empty()) reader_.problem_ = "its debug information is damaged";
-    if (const bool lines_are_damaged = reader_.lines_.is_damaged();
-        reader_.entries_.is_damaged() || lines_are_damaged) {
-      reader_.problem_ = unreadable_dwarf;
-      std::ranges::fill(frames_, std::vector<RawFrame>());
-      if (calls_ != nullptr) *calls_ = {};
+    const std::vector<FunctionNames::Name> names = std::move(names_).spell(answers_);
+    bool is_damaged = false;
+    for (PagedSection* section : {&reader_.entries_, &reader_.lines_, &reader_.strings_}) {
+      is_damaged = section->is_damaged() || is_damaged;
+      section->drop_idle();
     }
-    reader_.entries_.drop_idle();
-    reader_.lines_.drop_idle();
-    return std::move(frames_);
+    std::vector<std::vector<RawFrame>> named(frames_.size());
+    if (is_damaged) reader_.problem_ = unreadable_dwarf;
+    if (is_damaged && calls_ != nullptr) *calls_ = {};
+    for (std::size_t i = 0; i < frames_.size() && !is_damaged; ++i) {
+      for (const Frame& frame : frames_[i]) {
+        const auto [symbol, scope] = names[static_cast<std::size_t>(frame.name)];
+        named[i].push_back({symbol, scope, frame.file, frame.line});
+      }
+    }
+    return named;
   }
 
  private:
+  struct Frame {
+    NameId name;
+    StringId file = {};
+    std::uint32_t line = 0;
+  };
+
+  std::string read_now(Dwarf_Die& die, unsigned attribute) {
+    const std::optional<std::uint64_t> offset = reader_.strings_.offset_of(find_string_attribute(die, attribute));
+    return offset ? reader_.strings_.string_at(*offset) : std::string(string_attribute(die, attribute));
+  }
+
   [[nodiscard]] std::vector<std::size_t> unnamed_in(const std::vector<Range>& ranges) const {
     std::vector<std::size_t> indices;
     for (const Range& range : ranges) {
       auto i = static_cast<std::size_t>(std::ranges::lower_bound(addresses_, range.start) - addresses_.begin());
       for (; i < addresses_.size() && addresses_[i] < range.end; ++i) {
-        if (frames_[i].empty() || frames_[i].back().symbol == StringId{}) indices.push_back(i);
+        if (frames_[i].empty() || frames_[i].back().name == NameId::none) indices.push_back(i);
       }
     }
     std::ranges::sort(indices);
@@ -73,42 +92,50 @@ class DwarfReader::Batch {
     return indices;
   }
 
-  void read_unit(Dwarf_Die root, bool skeleton, const std::vector<std::size_t>& indices) {
+  void read_unit(const UnitList::Unit& unit, const std::vector<std::size_t>& indices) {
+    Dwarf_Die root = unit.root;
+    const bool skeleton = unit.type == DW_UT_skeleton;
     std::vector<std::uint64_t> addresses;
     addresses.reserve(indices.size());
     for (const std::size_t i : indices) addresses.push_back(addresses_[i]);
     auto& sections = reader_.sections_;
     const Dwarf_Word table_offset = number_attribute(root, DW_AT_stmt_list).value_or(~Dwarf_Word{0});
     const PagedSection::Hold table_is_there = reader_.lines_.hold_unit(table_offset);
-    const LineTable table({sections[".debug_line"], sections[".debug_line_str"], sections[".debug_str"]}, table_offset,
-                          string_attribute(root, DW_AT_comp_dir));
-    const std::vector<SourceLine> lines = table.find(addresses);
+    const auto all_strings = [&] { return reader_.strings_.keep_whole(), reader_.strings_.view(); };
+    const std::string compile_dir = read_now(root, DW_AT_comp_dir);
+    const LineTable table({sections[".debug_line"], sections[".debug_line_str"], all_strings}, table_offset,
+                          compile_dir);
+    const std::vector<SourceLine> lines = table.find(addresses, unit.ranges);
     files_.clear();
 
+    // Skeletons have few strings.
+    if (skeleton) reader_.strings_.keep_whole();
     const std::unique_ptr<SplitUnit> split = skeleton ? reader_.split_units_.open(root) : nullptr;
     if (skeleton && !split) reader_.problem_ = "its split debug information (.dwo or .dwp) was not found";
     Dwarf_Die& entries = split ? split->root : root;
-    std::vector<Hit> hits = walk_unit(entries, split ? split->ranges : RangeReader(), addresses, calls_ != nullptr);
-    DieNames split_names(answers_, reader_.units_);
+    std::vector<Hit> hits =
+        walk_unit(entries, split ? split->ranges : RangeReader(), addresses, calls_ != nullptr, passed_);
+    DieNames split_names(names_, reader_.units_, passed_);
     const bool scoped = has_scopes(entries);
+    const bool is_by_gcc = calls_ != nullptr && read_now(entries, DW_AT_producer).starts_with("GNU");
     for (std::size_t i = 0; i < indices.size(); ++i) {
-      frames_[indices[i]] = frames_of(hits[i], lines[i], table, split ? split_names : names_, scoped);
+      frames_[indices[i]] = frames_of(hits[i], lines[i], table, split ? split_names : die_names_, scoped);
       if (calls_ == nullptr || !hits[i].lists_calls) continue;
       ++calls_->checked;
-      calls_->exhaustive = calls_->exhaustive && string_attribute(entries, DW_AT_producer).starts_with("GNU");
+      calls_->exhaustive = calls_->exhaustive && is_by_gcc;
       calls_->matched += hits[i].at_call ? 1U : 0U;
     }
   }
 
-  std::vector<RawFrame> frames_of(Hit& hit, SourceLine where, const LineTable& table, DieNames& names, bool scoped) {
-    const auto frame = [&](DieNames::Name name) {
-      if (!where.known) return RawFrame{name.symbol, name.scope, {}, 0};
+  std::vector<Frame> frames_of(Hit& hit, SourceLine where, const LineTable& table, DieNames& names, bool scoped) {
+    const auto frame = [&](NameId name) {
+      if (!where.known) return Frame{name};
       const auto [entry, added] = files_.try_emplace(where.file);
       if (added) entry.value() = answers_.intern(table.path(where.file));
-      return RawFrame{name.symbol, name.scope, entry->second, where.line};
+      return Frame{name, entry->second, where.line};
     };
-    std::vector<RawFrame> frames;
-    if (hit.functions.empty() && where.known) frames.push_back(frame({}));
+    std::vector<Frame> frames;
+    if (hit.functions.empty() && where.known) frames.push_back(frame(NameId::none));
     for (auto die = hit.functions.rbegin(); die != hit.functions.rend(); ++die) {
       frames.push_back(frame(names.of(*die, scoped)));
       // An inlined function's entry says where the one around it called it.
@@ -123,16 +150,21 @@ class DwarfReader::Batch {
   std::span<const std::uint64_t> addresses_;
   Answers& answers_;
   CallCount* calls_;
-  DieNames names_;
+  FunctionNames names_;
+  ChildLists passed_;
+  DieNames die_names_;
   NumberMap<StringId> files_;
-  std::vector<std::vector<RawFrame>> frames_;
+  std::vector<std::vector<Frame>> frames_;
 };
 
 DwarfReader::DwarfReader(const ElfPtr& file, const ElfPtr& alternate, SplitUnits::Places places, bool reads_ahead)
     : source_(file),
       entries_(file, ".debug_info", reads_ahead),
       lines_(file, ".debug_line", reads_ahead),
-      sections_(needed_sections(source_, {{".debug_info", entries_.view()}, {".debug_line", lines_.view()}})),
+      strings_(file, ".debug_str"),
+      sections_(needed_sections(
+          source_,
+          {{".debug_info", entries_.view()}, {".debug_line", lines_.view()}, {".debug_str", strings_.view()}})),
       image_(sections_, file->header),
       units_(image_.get(), entries_),
       split_units_(std::move(places), sections_[".debug_addr"], sections_[".debug_ranges"]) {
@@ -150,7 +182,8 @@ DwarfReader::DwarfReader(const ElfPtr& file, const ElfPtr& alternate, SplitUnits
 VariableMembers DwarfReader::members_of(std::span<const std::uint64_t> addresses) {
   // libdw follows references between types by itself, and they may lead anywhere.
   entries_.keep_whole();
-  return entries_.is_damaged() ? VariableMembers() : find_members(image_.get(), addresses);
+  strings_.keep_whole();
+  return entries_.is_damaged() || strings_.is_damaged() ? VariableMembers() : find_members(image_.get(), addresses);
 }
 
 std::vector<std::vector<RawFrame>> DwarfReader::lookup(std::span<const std::uint64_t> addresses, Answers& answers,

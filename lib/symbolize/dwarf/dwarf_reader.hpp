@@ -15,7 +15,7 @@
 namespace jeheap::detail {
 
 /// Looks up batches of addresses in one file's DWARF. Each unit that holds any of them is walked once. Of the
-/// entries and the line tables, which are most of the DWARF, only that unit's are in memory.
+/// entries, the line tables and the strings, which are most of the DWARF, only a few MiB are in memory at a time.
 class DwarfReader {
  public:
   struct CallCount {
@@ -43,6 +43,7 @@ class DwarfReader {
   Unpacker source_;
   PagedSection entries_;
   PagedSection lines_;
+  PagedSection strings_;
   std::unique_ptr<Unpacker> alternate_source_;
   DwarfImage::Sections sections_;
   std::unique_ptr<DwarfImage> alternate_;

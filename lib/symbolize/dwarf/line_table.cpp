@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "symbolize/dwarf/line_skipping.hpp"
+
 namespace jeheap::detail {
 
 LineTable::LineTable(const LineSections& sections, std::uint64_t offset, std::string_view compile_dir)
@@ -59,7 +61,7 @@ std::vector<LineTable::Entry> LineTable::read_entries(ByteReader& header, const 
       switch (form) {
         case DW_FORM_string: text = header.string(); break;
         case DW_FORM_line_strp: text = ByteReader(sections.line_strings, header.fixed(offset_size_)).string(); break;
-        case DW_FORM_strp: text = ByteReader(sections.strings, header.fixed(offset_size_)).string(); break;
+        case DW_FORM_strp: text = ByteReader(sections.strings(), header.fixed(offset_size_)).string(); break;
         case DW_FORM_udata: number = header.leb128(); break;
         case DW_FORM_data1: number = header.fixed(1); break;
         case DW_FORM_data2: number = header.fixed(2); break;
@@ -91,16 +93,19 @@ std::string LineTable::path(std::uint64_t file) const {
 
 class LineTable::Machine {
  public:
-  Machine(const LineTable& table, std::span<const std::uint64_t> addresses)
+  Machine(const LineTable& table, std::span<const std::uint64_t> addresses, std::span<const Range> code)
       : table_(table),
         in_(table.program_),
         addresses_(addresses),
+        code_(code),
         found_(addresses.size()),
-        wanted_(addresses.size()) {}
+        wanted_(addresses.size()),
+        can_skip_(table.operand_counts_ == standard_operand_counts) {}
 
   std::vector<SourceLine> run() && {
     const auto first_special = static_cast<unsigned>(table_.operand_counts_.size() + 1);
     while (!in_.done() && wanted_ > 0) {
+      if (is_skipping_) in_.take(bytes_until_extended_opcode(in_.rest()));
       const unsigned opcode = in_.byte();
       if (opcode >= first_special) {
         advance((opcode - first_special) / table_.line_range_);
@@ -136,7 +141,7 @@ class LineTable::Machine {
       discarded_ = address_ == 0 || address_ >= ~std::uint64_t{1};
     } else if (opcode == DW_LNE_end_sequence) {
       emit();
-      previous_.known = false;
+      previous_.known = is_skipping_ = false;
       row_ = first_row;
       address_ = 0;
     }
@@ -144,22 +149,35 @@ class LineTable::Machine {
 
   // A row holds until the next one starts.
   void emit() {
-    if (discarded_) return;
-    if (!previous_.known)
-      next_ = static_cast<std::size_t>(std::ranges::lower_bound(addresses_, address_) - addresses_.begin());
+    if (discarded_ || is_skipping_) {
+      is_skipping_ = can_skip_;
+      return;
+    }
+    if (!previous_.known) start_sequence();
     for (; next_ < addresses_.size() && addresses_[next_] < address_; ++next_) {
       if (found_[next_].known) continue;
       found_[next_] = previous_;
       --wanted_;
     }
     previous_ = row_;
+    is_skipping_ = can_skip_ && (next_ == addresses_.size() || addresses_[next_] >= likely_end_);
+  }
+
+  void start_sequence() {
+    next_ = static_cast<std::size_t>(std::ranges::lower_bound(addresses_, address_) - addresses_.begin());
+    const auto after = std::ranges::upper_bound(code_, address_, {}, &Range::start);
+    likely_end_ = after != code_.begin() && address_ < after[-1].end ? after[-1].end : ~std::uint64_t{0};
   }
 
   const LineTable& table_;
   ByteReader in_;
   std::span<const std::uint64_t> addresses_;
+  std::span<const Range> code_;
   std::vector<SourceLine> found_;
   std::size_t wanted_;
+  bool can_skip_;
+  bool is_skipping_ = false;  ///< The rest of this sequence has none of the addresses.
+  std::uint64_t likely_end_ = 0;
   std::size_t next_ = 0;
   std::uint64_t address_ = 0;
   SourceLine row_ = first_row;
@@ -167,8 +185,11 @@ class LineTable::Machine {
   bool discarded_ = false;
 };
 
-std::vector<SourceLine> LineTable::find(std::span<const std::uint64_t> addresses) const {
-  return Machine(*this, addresses).run();
+std::vector<SourceLine> LineTable::find(std::span<const std::uint64_t> addresses, std::vector<Range> code) const {
+  std::ranges::sort(code, {}, &Range::start);
+  std::vector<SourceLine> found = Machine(*this, addresses, code).run();
+  // A sequence of rows nearly always ends with the range that it starts in, but nothing demands that.
+  return std::ranges::all_of(found, &SourceLine::known) ? found : Machine(*this, addresses, {}).run();
 }
 
 }  // namespace jeheap::detail

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/range.hpp"
 #include "symbolize/elf/byte_reader.hpp"
 
 namespace jeheap::detail {
@@ -13,7 +15,7 @@ namespace jeheap::detail {
 struct LineSections {
   std::string_view lines;
   std::string_view line_strings;
-  std::string_view strings;
+  std::function<std::string_view()> strings;  ///< Few tables need this section, which is large.
 };
 
 struct SourceLine {
@@ -30,8 +32,8 @@ class LineTable {
  public:
   LineTable(const LineSections& sections, std::uint64_t offset, std::string_view compile_dir);
 
-  /// `addresses` must be sorted.
-  [[nodiscard]] std::vector<SourceLine> find(std::span<const std::uint64_t> addresses) const;
+  /// `addresses` must be sorted. `code` is the unit's ranges, which only save time.
+  [[nodiscard]] std::vector<SourceLine> find(std::span<const std::uint64_t> addresses, std::vector<Range> code) const;
   /// Empty if there is no such file.
   [[nodiscard]] std::string path(std::uint64_t file) const;
 

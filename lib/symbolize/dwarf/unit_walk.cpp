@@ -27,8 +27,9 @@ std::ptrdiff_t split_list_offset(Dwarf_Die& die, const RangeReader& ranges) {
 
 class Walker {
  public:
-  Walker(const RangeReader& ranges, std::span<const std::uint64_t> addresses, bool find_calls)
+  Walker(const RangeReader& ranges, std::span<const std::uint64_t> addresses, bool find_calls, ChildLists& passed)
       : ranges_(ranges),
+        passed_(passed),
         addresses_(addresses),
         hits_(addresses.size()),
         wanted_(addresses.size()),
@@ -45,7 +46,9 @@ class Walker {
   void find_functions(Dwarf_Die& parent, bool everywhere, int depth) {
     Dwarf_Die die;
     if (wanted_ == 0 || depth > deepest_nesting) return;
+    std::vector<Dwarf_Off>* const children = everywhere ? nullptr : &passed_[parent.addr];
     for (int end = dwarf_child(&parent, &die); end == 0 && wanted_ > 0; end = dwarf_siblingof(&die, &die)) {
+      if (children != nullptr) children->push_back(dwarf_dieoffset(&die));
       const int tag = dwarf_tag(&die);
       if (tag == DW_TAG_subprogram) visit_function(die);
       const bool may_hold_code = tag == DW_TAG_subprogram || tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
@@ -102,6 +105,7 @@ class Walker {
   }
 
   const RangeReader& ranges_;
+  ChildLists& passed_;
   std::span<const std::uint64_t> addresses_;
   std::vector<Hit> hits_;
   std::size_t wanted_;
@@ -128,8 +132,9 @@ void RangeReader::for_each_hit(Dwarf_Die& die, std::span<const std::uint64_t> ad
 }
 
 std::vector<Hit> walk_unit(Dwarf_Die unit, const RangeReader& ranges, std::span<const std::uint64_t> addresses,
-                           bool find_calls) {
-  return Walker(ranges, addresses, find_calls).walk(unit);
+                           bool find_calls, ChildLists& passed) {
+  passed.clear();
+  return Walker(ranges, addresses, find_calls, passed).walk(unit);
 }
 
 }  // namespace jeheap::detail

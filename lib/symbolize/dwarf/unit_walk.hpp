@@ -6,6 +6,7 @@
 #include <functional>
 #include <span>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace jeheap::detail {
@@ -30,8 +31,12 @@ struct Hit {
   bool at_call = false;              ///< A call's entry returns to the next address.
 };
 
-/// Walks a unit's entries once for all of its sorted addresses.
+/// For some entries, by their address, the offsets of their first so many children.
+using ChildLists = std::unordered_map<const void*, std::vector<Dwarf_Off>>;
+
+/// Walks a unit's entries once for all of its sorted addresses. `passed` gets what it saw of the unit's and its
+/// namespaces' children, which are slow to list again.
 std::vector<Hit> walk_unit(Dwarf_Die unit, const RangeReader& ranges, std::span<const std::uint64_t> addresses,
-                           bool find_calls);
+                           bool find_calls, ChildLists& passed);
 
 }  // namespace jeheap::detail

@@ -136,7 +136,9 @@ void PagedSection::drop_idle(std::string_view heir) {
     idle.is_there = false;
     if (const std::string_view bytes = bytes_of(other); packed_.empty())
       file_->release(bytes);
-    else if (!move_pages(bytes, std::exchange(heir, {})))
+    else if (move_pages(bytes, std::exchange(heir, {})))
+      return;  // The others serve the next heirs.
+    else
       madvise(const_cast<char*>(bytes.data()), bytes.size(), MADV_DONTNEED);
   }
 }
@@ -177,6 +179,24 @@ PagedSection::Hold PagedSection::hold_unit(std::uint64_t offset) {
   std::uint64_t length = reader.fixed(4);
   if (length == 0xffffffffU) length = reader.fixed(8);
   return hold({offset, offset + longest_length + std::min<std::uint64_t>(length, view_.size())});
+}
+
+std::optional<std::uint64_t> PagedSection::offset_of(const char* byte) const {
+  const std::uint64_t offset = reinterpret_cast<std::uintptr_t>(byte) - reinterpret_cast<std::uintptr_t>(view_.data());
+  return offset < view_.size() ? std::optional(offset) : std::nullopt;
+}
+
+std::string PagedSection::string_at(std::uint64_t offset) {
+  std::string text;
+  while (offset < view_.size()) {
+    const std::string_view rest = bytes_of(offset / stretch_size).substr(offset % stretch_size);
+    const Hold held = hold({offset, offset + rest.size()});
+    const std::size_t end = rest.find('\0');
+    text += rest.substr(0, end);
+    if (end != std::string_view::npos) break;
+    offset += rest.size();
+  }
+  return text;
 }
 
 void PagedSection::keep_whole() {

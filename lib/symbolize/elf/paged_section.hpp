@@ -2,6 +2,8 @@
 
 #include <future>
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -31,6 +33,10 @@ class PagedSection : Pinned {
   [[nodiscard]] Hold hold(Range part);
   /// Holds the DWARF unit, or line table, that starts there.
   [[nodiscard]] Hold hold_unit(std::uint64_t offset);
+  /// Where in the section that byte is, if it is there at all.
+  [[nodiscard]] std::optional<std::uint64_t> offset_of(const char* byte) const;
+  /// A copy of the string that starts there.
+  [[nodiscard]] std::string string_at(std::uint64_t offset);
   /// Holds all of it from now on.
   void keep_whole();
   /// Gives back the memory of the parts that are not held.
