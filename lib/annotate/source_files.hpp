@@ -31,8 +31,7 @@ class SourceFiles {
   const std::vector<std::string>& lines(const std::string& recorded) {
     const auto [entry, added] = files_.try_emplace(recorded);
     const std::string text = added ? read_if_present(local_path(recorded)).value_or("") : "";
-    for (std::string_view rest = text; !rest.empty();) {
-      std::string_view line = take_until(rest, '\n');
+    for (std::string_view line : Split(text, '\n')) {
       if (line.ends_with('\r')) line.remove_suffix(1);
       entry->second.emplace_back(line);
     }

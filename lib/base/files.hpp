@@ -39,6 +39,9 @@ class Descriptor {
   int number_ = -1;
 };
 
+/// The last argument for a call of `std::filesystem` that must not throw, and whose result says enough.
+inline std::error_code& no_throw(std::error_code&& unread = {}) { return static_cast<std::error_code&>(unread); }
+
 /// Opens a regular file for reading. Anything else, which might block or have side effects, gives no descriptor.
 Descriptor open_regular(const std::filesystem::path& path);
 

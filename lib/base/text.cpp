@@ -1,10 +1,12 @@
 #include "base/text.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <bit>
 #include <cmath>
+
+#include "base/transformed.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -51,9 +53,7 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 }
 
 std::string to_hex(std::string_view bytes) {
-  std::string result;
-  for (const char byte : bytes) result += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-  return result;
+  return fmt::format("{:02x}", fmt::join(transformed(bytes, [](unsigned char byte) { return unsigned{byte}; }), ""));
 }
 
 std::string format_bytes(double bytes) {

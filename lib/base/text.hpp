@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdint>
 #include <initializer_list>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -55,6 +56,18 @@ constexpr std::string_view take_until(std::string_view& text, char separator) {
   return head;
 }
 
+/// The parts of a text, for a `for` loop. A separator at the very end starts no further part.
+struct Split {
+  std::string_view rest;
+  char separator;
+
+  [[nodiscard]] constexpr Split begin() const { return *this; }
+  static constexpr std::default_sentinel_t end() { return {}; }
+  constexpr bool operator==(std::default_sentinel_t /*end*/) const { return rest.empty(); }
+  constexpr std::string_view operator*() const { return rest.substr(0, rest.find(separator)); }
+  constexpr void operator++() { take_until(rest, separator); }
+};
+
 /// Removes and returns the next run of non-blanks.
 constexpr std::string_view take_word(std::string_view& text) {
   text = trim_left(text);
@@ -84,8 +97,7 @@ inline std::optional<std::uint64_t> to_number(std::string_view text, int base = 
 /// The first value with that key in a text of pairs. For `a=1&b=2`, the separators are `&` and `=`.
 constexpr std::optional<std::string_view> find_value(std::string_view text, std::string_view key, char between_pairs,
                                                      char after_key) {
-  while (!text.empty()) {
-    std::string_view pair = take_until(text, between_pairs);
+  for (std::string_view pair : Split(text, between_pairs)) {
     if (take_until(pair, after_key) == key) return pair;
   }
   return std::nullopt;

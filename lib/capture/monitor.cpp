@@ -7,6 +7,7 @@
 
 #include "base/clock.hpp"
 #include "base/fail.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "capture/callback_thread.hpp"
 #include "capture/last_dump.hpp"
@@ -73,7 +74,7 @@ struct Monitor::State {
     if (!callbacks) return;
     callbacks->post([this, path, trigger] {
       folder.spare(path);
-      if (std::error_code unknown; std::filesystem::exists(path, unknown)) {
+      if (std::filesystem::exists(path, no_throw())) {
         if (options.on_dump) ignoring_exceptions([&] { options.on_dump(path); });
         if (options.on_trigger && !is_abandoned) ignoring_exceptions([&] { options.on_trigger(path, trigger.label); });
       }

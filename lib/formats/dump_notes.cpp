@@ -144,8 +144,7 @@ std::string encode_facts(const DumpFacts& facts) {
 
 DumpFacts decode_facts(std::string_view lines) {
   DumpFacts facts;
-  while (!lines.empty()) {
-    std::string_view rest = take_until(lines, '\n');
+  for (std::string_view rest : Split(lines, '\n')) {
     const std::string_view key = take_word(rest);
     read_fact(key, rest, facts);
   }

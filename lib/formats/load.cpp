@@ -110,7 +110,7 @@ Profile parse_profile(std::string_view bytes, std::string_view name, const LoadO
 Profile load_profile(const std::filesystem::path& path, const LoadOptions& options) {
   Metadata origin;
   origin.source = input_name(path);
-  if (std::error_code ignored; path != "-" && std::filesystem::is_directory(path, ignored)) {
+  if (path != "-" && std::filesystem::is_directory(path, no_throw())) {
     fail(ErrorCode::invalid_argument, "{}: this is a directory. Read it with {}.", origin.source, option("load_each"));
   }
   const Descriptor file = open_input(path);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/fail.hpp"
+#include "base/files.hpp"
 #include "base/parallel.hpp"
 #include "base/perf_map_files.hpp"
 #include "formats/folders.hpp"
@@ -65,14 +66,13 @@ class BatchReader {
   std::vector<Place> read_level(const std::vector<Place>& places) {
     std::vector<Place> files;
     std::vector<Place> below;
-    std::error_code absent;
     for (const Place& place : places) {
-      if (!fs::is_directory(place.path, absent)) {
+      if (!fs::is_directory(place.path, no_throw())) {
         files.push_back(place);
         continue;
       }
       // A link may lead to a directory that is read anyway, or round in a circle.
-      if (!visited_.emplace(place.argument, fs::canonical(place.path, absent)).second) continue;
+      if (!visited_.emplace(place.argument, fs::canonical(place.path, no_throw())).second) continue;
       const Listing listing(place.path);
       for (const fs::path& path : listing.files) {
         const Place file{path, place.argument, place.depth + 1};
@@ -84,7 +84,7 @@ class BatchReader {
     std::erase_if(below, [&](const Place& place) {
       const bool passed_over = with_profiles_.contains(place.path.parent_path());
       const bool is_input = std::ranges::count(places, place.path, &Place::path) != 0;
-      if (passed_over && !is_input && (!fs::is_directory(place.path, absent) || seems_to_hold_profiles(place.path)))
+      if (passed_over && !is_input && (!fs::is_directory(place.path, no_throw()) || seems_to_hold_profiles(place.path)))
         warn(make_warning("folder_not_read", {{"folder", place.path.native()}}));
       return passed_over;
     });
@@ -133,7 +133,7 @@ class BatchReader {
     try {
       std::rethrow_exception(failure);
     } catch (const Error& error) {
-      if (std::error_code absent; on_disk && file.depth > 0 && !fs::exists(fs::symlink_status(file.path, absent))) {
+      if (on_disk && file.depth > 0 && !fs::exists(fs::symlink_status(file.path, no_throw()))) {
         warn(make_warning("file_vanished", {{"file", file.path.native()}}));
         return false;
       }

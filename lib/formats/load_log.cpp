@@ -35,8 +35,7 @@ RawLog read_log_file(const fs::path& path, const LogOptions& options) {
 fs::path dump_beside(const fs::path& log, std::uint64_t pid) {
   fs::path latest;
   std::optional<std::uint64_t> sequence;
-  std::error_code unknown;
-  for (const fs::path& file : list_directory(fs::absolute(log, unknown).parent_path())) {
+  for (const fs::path& file : list_directory(fs::absolute(log, no_throw()).parent_path())) {
     Metadata named;
     read_file_name(file.native(), named);
     if (named.pid == pid && named.sequence > sequence) latest = file, sequence = named.sequence;

@@ -111,8 +111,7 @@ Repair without_line_prefixes(std::string_view text) {
   Lines second(rest, {});
   second.next();
   const bool every_line = !is_dump_line(second.line());
-  while (!rest.empty()) {
-    const std::string_view line = take_until(rest, '\n');
+  for (const std::string_view line : Split(rest, '\n')) {
     result += '\n';
     result += every_line ? without_prefix_like(prefix, line) : line;
   }
@@ -130,8 +129,7 @@ Repair unescaped(std::string_view text) {
   const auto opening_quotes = std::ranges::count(before, '"');
 
   std::string result;
-  for (std::string_view rest = text.substr(start - before.size()); !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
+  for (std::string_view line : Split(text.substr(start - before.size()), '\n')) {
     if (quoted) {  // the message starts after as many quotes as on the first line
       for (auto quotes = opening_quotes; quotes > 0 && !line.empty(); --quotes) take_until(line, '"');
     }
@@ -170,8 +168,7 @@ Repair unwrapped(std::string_view text) {
   if (start == npos || text.substr(start).starts_with("--- symbol")) return std::nullopt;
   std::vector<std::string_view> lines;
   std::size_t width = 0;
-  for (std::string_view rest = text.substr(start); !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
+  for (std::string_view line : Split(text.substr(start), '\n')) {
     while (line.ends_with('\r')) line.remove_suffix(1);
     if (line.size() > widest_terminal) return std::nullopt;
     if (lines.empty())

@@ -7,6 +7,7 @@
 #include "analysis/latest.hpp"
 #include "analysis/merge.hpp"
 #include "analysis/series.hpp"
+#include "base/files.hpp"
 #include "base/perf_map_files.hpp"
 #include "base/text.hpp"
 #include "base/transformed.hpp"
@@ -34,9 +35,9 @@ MergeOptions labels_needed(const InputOptions& options) {
 // Generated code's addresses mean nothing outside their process, so a dump that has a perf map is named before a merge.
 Profile ready_to_merge(const Profile& profile, const InputOptions& options) {
   const Metadata& dump = profile.metadata();
-  std::error_code absent;
-  const bool has_map = dump.pid && (fs::exists(perf_map_path(*dump.pid), absent) ||
-                                    fs::exists(perf_map_path(*dump.pid, fs::path(dump.source).parent_path()), absent));
+  const bool has_map =
+      dump.pid && (fs::exists(perf_map_path(*dump.pid), no_throw()) ||
+                   fs::exists(perf_map_path(*dump.pid, fs::path(dump.source).parent_path()), no_throw()));
   // The same goes for the paths of a process that has a root of its own.
   return has_map || data_of(profile).view ? named(profile, options) : profile;
 }
@@ -103,9 +104,8 @@ class Programs {
  public:
   Programs(const InputList& inputs, DumpSelection& selection, const InputOptions& options, Series* series = nullptr)
       : options_(options), series_(series) {
-    std::error_code absent;
     const bool has_directory =
-        std::ranges::any_of(inputs, [&](const std::string& one) { return fs::is_directory(one, absent); });
+        std::ranges::any_of(inputs, [&](const std::string& one) { return fs::is_directory(one, no_throw()); });
     by_program_ = has_directory || inputs.size() == 1;
     selection.read(inputs, [this, one_file = inputs.size() == 1 && !has_directory](const Profile& dump) {
       // A lone input is shown as it is, even if it is a saved sum, unless it turns out to be an archive of several.

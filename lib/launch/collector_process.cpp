@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 
 #include "base/fail.hpp"
+#include "base/files.hpp"
 #include "formats/dump_notes.hpp"
 #include "launch/collector.hpp"
 #include "launch/descendants.hpp"
@@ -206,8 +207,7 @@ void serve_guests(const Launch& launch, CollectorSockets sockets,
   // It must outlast the terminal, hold no directory in use, and have a descriptor for each process.
   setsid();
   prctl(PR_SET_NAME, "jeheap-collect");
-  std::error_code unmoved;
-  std::filesystem::current_path("/", unmoved);
+  std::filesystem::current_path("/", no_throw());
   if (rlimit files = {}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/fail.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "launch/program_traits.hpp"
 #include "process/live_settings.hpp"
@@ -102,8 +103,7 @@ class Doctor {
     }
     // jeheap-testing turns sampling on when it finds itself under `run`.
     if (text == leak_check_configuration && !variable(RunSettings::variable).empty()) text += ",prof_active:true";
-    std::error_code absent;
-    return text + ',' + fs::read_symlink(fmt::format("/etc/{}malloc.conf", prefix), absent).string() + ',' +
+    return text + ',' + fs::read_symlink(fmt::format("/etc/{}malloc.conf", prefix), no_throw()).string() + ',' +
            variable(configuration_variable(prefix));
   }
 
@@ -167,10 +167,9 @@ class Doctor {
 
   void check_symbols(const SymbolizerOptions& symbols) {
     std::string rejected;
-    std::error_code unresolved;
     const std::vector<ElfPtr> given;
     const ElfPtr debug =
-        DebugFiles(symbols, given).debug_file(program_, fs::canonical(setup_.program, unresolved), rejected);
+        DebugFiles(symbols, given).debug_file(program_, fs::canonical(setup_.program, no_throw()), rejected);
     if (!rejected.empty()) say(Level::note, rejected + '.');
     if (debug && debug->has_dwarf()) {
       say(Level::good, debug == program_ ? "the program has debug information."

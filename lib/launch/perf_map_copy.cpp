@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/fail.hpp"
+#include "base/files.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -29,7 +30,7 @@ void PerfMapCopy::follow(std::span<const MapPrefix> maps) {
     return file ? std::move(file) : open_trusted_map(perf_map_path(pid), user_).file;
   };
   if (maps.empty()) return;
-  if (std::error_code absent; equivalent(copy_, perf_map_path(maps.back().pid), absent)) return;
+  if (equivalent(copy_, perf_map_path(maps.back().pid), no_throw())) return;
   for (const MapPrefix& ancestor : maps.first(std::exchange(has_begun_, true) ? 0 : maps.size() - 1)) {
     Descriptor file = open_map(ancestor.pid);
     // `run` clears up after a parent that has exited, and a daemon outlives both.

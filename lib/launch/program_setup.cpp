@@ -20,8 +20,7 @@ namespace fs = std::filesystem;
 // The absolute path on each line, up to any remark in parentheses.
 std::vector<fs::path> paths_in(std::string_view listing, const fs::path& root) {
   std::set<fs::path> paths;
-  while (!listing.empty()) {
-    const std::string_view line = take_until(listing, '\n');
+  for (const std::string_view line : Split(listing, '\n')) {
     const std::size_t start = line.find('/', line.find("=>") == std::string_view::npos ? 0 : line.find("=>"));
     if (start == std::string_view::npos) continue;
     const std::size_t word = line.find_last_of(" \t", start) + 1;
@@ -87,12 +86,11 @@ ProgramSetup setup_of_process(std::uint64_t pid) {
   const auto environment = read_if_present(process / "environ");
   if (!maps || !environment) fail_to_reach(static_cast<pid_t>(pid), fmt::format("pid {}", pid), EACCES);
   // Through its root, so that a process in a container is judged by its own files.
-  std::error_code unknown;
-  const bool shares_root = fs::equivalent(process / "root", "/", unknown);
+  const bool shares_root = fs::equivalent(process / "root", "/", no_throw());
   return {.program = process / "exe",
           .libraries = paths_in(*maps, shares_root ? "" : process / "root"),
           .environment = parse_environment(*environment),
-          .working_directory = shares_root ? fs::read_symlink(process / "cwd", unknown) : process / "cwd"};
+          .working_directory = shares_root ? fs::read_symlink(process / "cwd", no_throw()) : process / "cwd"};
 }
 
 }  // namespace jeheap::detail

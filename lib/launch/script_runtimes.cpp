@@ -21,8 +21,7 @@ namespace {
 bool is_bare_node_log(const fs::path& file) {
   const std::optional<std::string> start = read_start(file, 1U << 20U);
   if (!start) return false;
-  for (std::string_view rest = std::string_view(*start).substr(0, start->rfind('\n') + 1); !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
+  for (std::string_view line : Split(std::string_view(*start).substr(0, start->rfind('\n') + 1), '\n')) {
     const std::string_view event = take_until(line, ',');
     if (event != "new" && event != "delete" && !event.starts_with("heap-") && !event.starts_with("v8-")) return false;
   }
@@ -32,16 +31,15 @@ bool is_bare_node_log(const fs::path& file) {
 }  // namespace
 
 void clear_up_after(const fs::path& map_copy, const std::set<fs::path>& new_files) {
-  std::error_code ignored;
   const std::string pid = map_copy.stem().string().substr(std::string_view("perf-").size());
-  if (fs::exists("/proc/" + pid, ignored)) return;
+  if (fs::exists("/proc/" + pid, no_throw())) return;
   const fs::path original = perf_map_path(to_number(pid).value_or(0));
-  const bool copied_whole = fs::file_size(map_copy, ignored) >= fs::file_size(original, ignored);
-  if (copied_whole && !fs::equivalent(map_copy, original, ignored)) fs::remove(original, ignored);
+  const bool copied_whole = fs::file_size(map_copy, no_throw()) >= fs::file_size(original, no_throw());
+  if (copied_whole && !fs::equivalent(map_copy, original, no_throw())) fs::remove(original, no_throw());
   for (const fs::path& file : new_files) {
     const std::string name = file.filename();
     if (name.starts_with("isolate-") && name.ends_with('-' + pid + "-v8.log") && is_bare_node_log(file))
-      fs::remove(file, ignored);
+      fs::remove(file, no_throw());
   }
 }
 

@@ -45,8 +45,7 @@ void stop_for_now() {
 
 Environment parse_environment(std::string_view block) {
   Environment environment;
-  while (!block.empty()) {
-    std::string_view entry = take_until(block, '\0');
+  for (std::string_view entry : Split(block, '\0')) {
     const std::string_view name = take_until(entry, '=');
     environment.emplace(name, entry);
   }
@@ -67,10 +66,9 @@ void prepend(Environment& environment, const std::string& name, std::string_view
 std::filesystem::path find_program(const std::string& name) {
   if (contains(name, "/")) return name;
   const std::string search = own_environment()["PATH"];
-  for (std::string_view rest = search; !rest.empty();) {
-    std::filesystem::path path = std::filesystem::path(take_until(rest, ':')) / name;
-    if (std::error_code absent; access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path, absent))
-      return path;
+  for (const std::string_view folder : Split(search, ':')) {
+    std::filesystem::path path = std::filesystem::path(folder) / name;
+    if (access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path, no_throw())) return path;
   }
   fail(ErrorCode::io, "{}: there is no such program on the PATH. Install it, or give its path.", name);
 }

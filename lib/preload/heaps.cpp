@@ -54,8 +54,7 @@ struct Records {
       counts.remove_prefix(
           static_cast<std::size_t>(std::from_chars(counts.begin(), counts.end(), total).ptr - counts.begin()));
     }
-    while (!rest.empty()) {
-      std::string_view line = take_until(rest, '\n');
+    for (std::string_view line : Split(rest, '\n')) {
       std::string& part = line.starts_with('@') || !stacks.empty() ? stacks : threads;
       if (!line.starts_with("  t*") && consume(line, "  t"))
         part += fmt::format("  t{}:", first_thread + to_number(take_until(line, ':')).value_or(0));

@@ -30,8 +30,7 @@ Descriptor open_program(const char* name, Lookup lookup, std::span<char> room) {
   };
   if (lookup == Lookup::as_given || contains(name, "/")) return try_path(name);
   const char* const search = getenv("PATH");
-  for (std::string_view rest = search != nullptr ? search : "/bin:/usr/bin"; !rest.empty();) {
-    const std::string_view folder = take_until(rest, ':');
+  for (const std::string_view folder : Split(search != nullptr ? search : "/bin:/usr/bin", ':')) {
     *fmt::format_to_n(room.data(), room.size() - 1, "{}/{}", folder.empty() ? "." : folder, name).out = '\0';
     if (Descriptor found = try_path(room.data())) return found;
   }
@@ -90,8 +89,7 @@ int start_program(const char* name, Lookup lookup, Words environment, Start star
   while (environment != nullptr && environment[count] != nullptr) ++count;
   auto** const changed = static_cast<const char**>(alloca((count + watched_variables.size() + 1) * sizeof(char*)));
   const char** end = std::copy_n(environment, count, changed);
-  for (std::string_view rest = changes; !rest.empty();) {
-    const std::string_view change = take_until(rest, '\0');
+  for (const std::string_view change : Split(changes, '\0')) {
     end = std::remove_if(changed, end,
                          [&](const char* entry) { return name_of_variable(entry) == name_of_variable(change); });
     if (contains(change, "=")) *end++ = change.data();

@@ -80,9 +80,8 @@ ProcessView view_of(pid_t pid) {
   const std::string pids = ProcFolder::status_of(pid, "NSpid");
   const std::string users = ProcFolder::status_of(pid, "Uid");
   const ProcFolder folder(pid);
-  std::error_code unknown;
-  const bool sees_ours = std::filesystem::equivalent(folder.path("root"), "/", unknown) &&
-                         std::filesystem::equivalent(folder.path("ns/mnt"), "/proc/self/ns/mnt", unknown);
+  const bool sees_ours = std::filesystem::equivalent(folder.path("root"), "/", no_throw()) &&
+                         std::filesystem::equivalent(folder.path("ns/mnt"), "/proc/self/ns/mnt", no_throw());
   return {sees_ours ? "" : folder.path("root").native(), to_number(pids.substr(pids.rfind('\t') + 1)).value_or(pid),
           static_cast<std::uint32_t>(to_number(users.substr(0, users.find('\t'))).value_or(0))};
 }
@@ -119,11 +118,10 @@ ProcessTrailer::ProcessTrailer(OpenedProcess& process) : history_(find_history(p
         description.notes.build_ids[segment.range.start / target.page_size * target.page_size] = module.build_id;
     }
   }
-  std::error_code unknown;
   if (target.pid) view = view_of(*target.pid);
   if (history_)
     unloaded_.emplace(description, *history_,
-                      target.pid ? std::filesystem::read_symlink(ProcFolder(*target.pid).path("cwd"), unknown) : "");
+                      target.pid ? std::filesystem::read_symlink(ProcFolder(*target.pid).path("cwd"), no_throw()) : "");
 }
 
 }  // namespace jeheap::detail

@@ -114,8 +114,7 @@ class RunningTarget : public Target {
     if (text.empty()) fail_to_reach(reader_, name, EACCES);
     mappings.clear();
     most_bytes = 0;
-    for (std::string_view rest = text; !rest.empty();) {
-      std::string_view line = take_until(rest, '\n');
+    for (std::string_view line : Split(text, '\n')) {
       const Range range{to_number(take_until(line, '-'), 16).value_or(0), to_number(take_word(line), 16).value_or(0)};
       const std::string_view modes = take_word(line);
       const std::uint64_t offset = to_number(take_word(line), 16).value_or(0);

@@ -12,9 +12,9 @@ namespace fs = std::filesystem;
 
 DumpFolder::DumpFolder(FolderOptions options) : options_(std::move(options)) {
   // The path is made absolute, since a daemon changes its working directory.
-  std::error_code error;
-  fs::path& directory = options_.directory = fs::absolute(options_.directory.empty() ? "." : options_.directory, error);
-  fs::create_directories(directory, error);
+  fs::path& directory = options_.directory =
+      fs::absolute(options_.directory.empty() ? "." : options_.directory, no_throw());
+  fs::create_directories(directory, no_throw());
   try_writing(directory / options_.prefix, 0);
   writer_ = {directory, options_.prefix, static_cast<std::uint64_t>(getpid())};
   // A container's process has the same pid after a restart, and its dumps should follow those of the last.

@@ -35,8 +35,7 @@ RawPair take_total(std::string_view& line) {
 std::string with_modules_placed(std::string_view records, const UnloadedModules& unloaded) {
   std::string text;
   std::vector<std::uint64_t> stack;
-  while (!records.empty()) {
-    std::string_view line = take_until(records, '\n');
+  for (std::string_view line : Split(records, '\n')) {
     if (!consume(line, "@")) {
       (text += line) += '\n';
       continue;
@@ -90,8 +89,7 @@ void note_labels(std::string_view records, bool has_tracked_objects, DumpNotes& 
   const LabelTable* const table = shared_state().labels;
   if (table == nullptr) return;
   std::set<std::uint32_t> sets;
-  for (std::string_view rest = records; !rest.empty();) {
-    const std::string_view line = take_until(rest, '\n');
+  for (const std::string_view line : Split(records, '\n')) {
     if (line.starts_with('@'))
       sets.insert(label_set_of(std::array{to_number(line.substr(line.rfind(' ') + 1), 16).value_or(0)}));
   }

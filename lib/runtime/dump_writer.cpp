@@ -19,7 +19,7 @@ WrittenFile::WrittenFile(fs::path file) : path(std::move(file)) {
 
 void WrittenFile::remove() const {
   // If somebody has moved our file away, another writer may have been given its name.
-  if (std::error_code gone; fs::last_write_time(path, gone) == written) fs::remove(path, gone);
+  if (fs::last_write_time(path, no_throw()) == written) fs::remove(path, no_throw());
 }
 
 WrittenFile DumpWriter::store(std::string_view dump, char kind) {
@@ -28,10 +28,8 @@ WrittenFile DumpWriter::store(std::string_view dump, char kind) {
     return directory / fmt::format("{}.{}.{}.{}.heap", prefix, pid, sequence, cause);
   };
   const auto is_taken = [&] {
-    return std::ranges::any_of(run_triggers, [&](Trigger any) {
-      std::error_code unknown;
-      return fs::exists(fs::symlink_status(path_for(any.kind), unknown));
-    });
+    return std::ranges::any_of(
+        run_triggers, [&](Trigger any) { return fs::exists(fs::symlink_status(path_for(any.kind), no_throw())); });
   };
   for (;; ++sequence) {
     const fs::path path = path_for(kind);

@@ -13,8 +13,7 @@ namespace {
 
 /// The number after `key` in a text of `key number` lines, or with no key its first word; 0 if there is none.
 double number_after(std::string_view text, std::string_view key = {}) {
-  while (!text.empty()) {
-    std::string_view line = take_until(text, '\n');
+  for (std::string_view line : Split(text, '\n')) {
     if (key.empty() || take_word(line) == key) return static_cast<double>(to_number(take_word(line)).value_or(0));
   }
   return 0;
@@ -45,8 +44,7 @@ double share_of_group(const std::filesystem::path& directory, bool is_unified, d
 double share_of_groups(double machine) {
   double share = -1;
   const std::string groups = read_if_present("/proc/self/cgroup").value_or("");
-  for (std::string_view rest = groups; !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
+  for (std::string_view line : Split(groups, '\n')) {
     take_until(line, ':');
     const std::string_view controllers = take_until(line, ':');
     const bool is_unified = controllers.empty();

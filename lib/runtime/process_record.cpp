@@ -112,8 +112,7 @@ void name_process(std::string_view command_line, DumpFacts& facts) {
     facts.title = trim(first.substr(0, std::min({first.find(" /"), first.find(" -"), longest_process_name})));
     return;
   }
-  std::error_code absent;
-  if (contains(first, " ") && !std::filesystem::exists(first, absent)) first = take_word(first);
+  if (contains(first, " ") && !std::filesystem::exists(first, no_throw())) first = take_word(first);
   facts.name = file_name(first);
   if (const std::string_view script = runs_scripts(facts.name) ? find_script(command_line) : ""; !script.empty())
     (facts.name += ' ') += script;
@@ -187,10 +186,9 @@ std::map<std::uint64_t, std::string> ProcFolder::children() const {
 std::vector<std::uint64_t> ProcFolder::epoll_values() const {
   std::vector<std::uint64_t> values;
   for (const std::filesystem::path& file : list_directory(path("fd"))) {
-    if (std::error_code closed; std::filesystem::read_symlink(file, closed) != "anon_inode:[eventpoll]") continue;
+    if (std::filesystem::read_symlink(file, no_throw()) != "anon_inode:[eventpoll]") continue;
     const std::string facts = read("fdinfo/" + file.filename().native());
-    for (std::string_view rest = facts; !rest.empty();) {
-      std::string_view line = take_until(rest, '\n');
+    for (std::string_view line : Split(facts, '\n')) {
       while (!line.empty() && take_word(line) != "data:") continue;
       if (const auto value = to_number(take_word(line), 16)) values.push_back(*value);
     }

@@ -39,8 +39,7 @@ std::string configuration_variable(std::string_view prefix) {
 }
 
 std::string jemalloc_option(std::string_view configuration, std::string_view name, std::string_view otherwise) {
-  while (!configuration.empty()) {
-    std::string_view pair = take_until(configuration, ',');
+  for (std::string_view pair : Split(configuration, ',')) {
     if (take_until(pair, ':') == name) otherwise = pair;
   }
   return std::string(otherwise);

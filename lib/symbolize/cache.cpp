@@ -76,16 +76,14 @@ fs::path AnswerCache::path(std::string_view key) const { return directory_ / (st
 Answers AnswerCache::load(std::string_view key) const {
   const auto bytes = directory_.empty() ? std::nullopt : read_if_present(path(key));
   if (!bytes) return {};
-  std::error_code ignored;
-  fs::last_write_time(path(key), fs::file_time_type::clock::now(), ignored);
+  fs::last_write_time(path(key), fs::file_time_type::clock::now(), no_throw());
   return decode_answers(key, *bytes);
 }
 
 void AnswerCache::store(std::string_view key, const Answers& answers) const {
   if (directory_.empty()) return;
-  std::error_code ignored;
-  fs::create_directories(directory_, ignored);
-  if (!fs::is_regular_file(fs::symlink_status(path(key), ignored))) fs::remove(path(key), ignored);
+  fs::create_directories(directory_, no_throw());
+  if (!fs::is_regular_file(fs::symlink_status(path(key), no_throw()))) fs::remove(path(key), no_throw());
   try {
     write_atomically(path(key), encode_answers(key, answers));
   } catch (const Error&) {

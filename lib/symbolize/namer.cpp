@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/fail.hpp"
+#include "base/files.hpp"
 #include "base/parallel.hpp"
 #include "model/frames/known_names.hpp"
 #include "symbolize/demangle.hpp"
@@ -19,8 +20,8 @@ namespace fs = std::filesystem;
 namespace {
 
 void require_exists(const fs::path& path, std::string_view what) {
-  std::error_code error;
-  if (!fs::exists(path, error)) fail(ErrorCode::io, "{}: there is no such {}. Check the path.", path.string(), what);
+  if (!fs::exists(path, no_throw()))
+    fail(ErrorCode::io, "{}: there is no such {}. Check the path.", path.string(), what);
 }
 
 }  // namespace
@@ -161,8 +162,7 @@ NameSource& Namer::source_named(const fs::path& file) {
     fail(ErrorCode::malformed, "{} {}. Name a program, a library or a debug file.", file.string(), opened.problem);
   Warnings ignored;
   open_given({}, ignored);
-  std::error_code unresolved;
-  return source_for(opened.file, fs::canonical(file, unresolved));
+  return source_for(opened.file, fs::canonical(file, no_throw()));
 }
 
 std::string Namer::variable_at(const fs::path& file, std::uint64_t address, bool is_thread_local) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/transformed.hpp"
 #include "model/frames/known_names.hpp"
@@ -37,8 +38,7 @@ std::vector<SiteId> users_frames(const Sites& sites, const std::vector<SiteId>& 
 }
 
 std::string describe_holder(const LeakHolder& holder) {
-  std::error_code unresolved;
-  const std::string file = std::filesystem::weakly_canonical(holder.module, unresolved).filename();
+  const std::string file = std::filesystem::weakly_canonical(holder.module, no_throw()).filename();
   const std::string name = holder.module.empty() ? "" : variable_name(holder);
   std::string text;
   switch (holder.kind) {

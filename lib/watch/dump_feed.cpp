@@ -2,6 +2,7 @@
 
 #include "analysis/label_selection.hpp"
 #include "base/fail.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/transformed.hpp"
 #include "formats/folders.hpp"
@@ -11,8 +12,7 @@
 namespace jeheap::detail {
 
 DumpFeed::DumpFeed(std::string input, FeedOptions options) : input_(std::move(input)), options_(std::move(options)) {
-  std::error_code error;
-  const bool is_directory = std::filesystem::is_directory(input_, error);
+  const bool is_directory = std::filesystem::is_directory(input_, no_throw());
   if (!is_directory && !options_.fetch && !input_.starts_with("pid:")) {
     fail(ErrorCode::invalid_argument,
          "{}: this is no directory. Name one that is filling with dumps, a URL, or a process as in pid:4711.", input_);
@@ -20,7 +20,7 @@ DumpFeed::DumpFeed(std::string input, FeedOptions options) : input_(std::move(in
   if (options_.keep_in.empty()) return;
   if (is_directory)
     fail(ErrorCode::invalid_argument, "{}: its dumps are kept already. Name no other directory for them.", input_);
-  std::filesystem::create_directories(options_.keep_in, error);
+  std::filesystem::create_directories(options_.keep_in, no_throw());
   try_writing(options_.keep_in / "jeheap.heap", 0);
   store_.emplace(options_.keep_in, options_.limits);
 }
@@ -57,10 +57,9 @@ std::optional<Profile> DumpFeed::read_process() {
 std::vector<std::filesystem::path> DumpFeed::new_files() {
   const std::vector<std::filesystem::path> all = Listing(input_).files;
   std::vector<std::pair<std::filesystem::file_time_type, std::filesystem::path>> by_time;
-  std::error_code gone;
   for (const std::filesystem::path& file : all) {
     if (!seen_.contains(file) && is_named_like_profile(file.native()))
-      by_time.emplace_back(std::filesystem::last_write_time(file, gone), file);
+      by_time.emplace_back(std::filesystem::last_write_time(file, no_throw()), file);
   }
   seen_ = {all.begin(), all.end()};
   std::ranges::sort(by_time);
@@ -91,7 +90,7 @@ void DumpFeed::poll(const std::function<void(const Profile&)>& use,
     } catch (const Error& error) {
       // jemalloc writes its own dumps in place, so one that is cut may be whole by the next look.
       if (error.code() == ErrorCode::truncated) seen_.erase(file);
-      if (std::error_code gone; std::filesystem::exists(file, gone)) on_unreadable(error);
+      if (std::filesystem::exists(file, no_throw())) on_unreadable(error);
     }
   }
 }

@@ -18,11 +18,9 @@ constexpr std::size_t largest_batch = 1U << 24U;
 
 void answer(Symbolizer& symbolizer, std::string_view lines, const Arguments& arguments) {
   std::vector<std::uint64_t> addresses;
-  while (!lines.empty()) {
-    // As in binutils, a line that is no address is answered as address 0. perf relies on that.
-    std::string_view line = detail::take_until(lines, '\n');
+  // As in binutils, a line that is no address is answered as address 0. perf relies on that.
+  for (std::string_view line : detail::Split(lines, '\n'))
     addresses.push_back(detail::to_number(detail::take_word(line), 16).value_or(0));
-  }
   const auto answers = symbolizer.lookup(arguments.executable, addresses);
   std::string text;
   for (std::size_t i = 0; i < addresses.size(); ++i) {

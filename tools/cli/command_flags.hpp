@@ -1,8 +1,11 @@
 #pragma once
 
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <functional>
+#include <ranges>
 
 #include "arguments.hpp"
 #include "base/text.hpp"
@@ -250,9 +253,7 @@ class CommandFlags {
 
   template <typename Value>
   static std::string list_of(const std::vector<std::pair<std::string, Value>>& choices) {
-    std::string list;
-    for (const auto& one : choices) list += (list.empty() ? "" : "|") + one.first;
-    return list;
+    return fmt::format("{}", fmt::join(choices | std::views::keys, "|"));
   }
 
   template <typename Value>

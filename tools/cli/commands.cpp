@@ -117,16 +117,15 @@ std::vector<Top> top_of_each(const std::vector<Profile>& programs, const Query& 
 }
 
 std::optional<AllocationLog> log_if_any(const Arguments& arguments) {
-  std::error_code unknown;
   const std::string& first = arguments.inputs[0];
   if (arguments.inputs.size() > 1 || is_url(first) || is_process(first) ||
-      std::filesystem::is_directory(first, unknown))
+      std::filesystem::is_directory(first, detail::no_throw()))
     return std::nullopt;
   try {
     return Reading(arguments).log(true);
   } catch (const Error& error) {
     // Only a regular file can be read a second time, as a dump.
-    if (error.code() != ErrorCode::not_a_profile || !std::filesystem::is_regular_file(first, unknown) ||
+    if (error.code() != ErrorCode::not_a_profile || !std::filesystem::is_regular_file(first, detail::no_throw()) ||
         !arguments.maps_from.empty())
       throw;
   }

@@ -9,17 +9,17 @@ namespace jeheap::tool {
 namespace fs = std::filesystem;
 
 void refuse_to_overwrite(const fs::path& input, const std::string& output) {
-  std::error_code absent;
   const bool piped = input == "-" || input == "standard input";
-  if (!fs::is_regular_file(output, absent) || !fs::equivalent(piped ? "/dev/stdin" : input, output, absent)) return;
+  if (!fs::is_regular_file(output, detail::no_throw()) ||
+      !fs::equivalent(piped ? "/dev/stdin" : input, output, detail::no_throw()))
+    return;
   detail::fail(ErrorCode::invalid_argument,
                "{}: the output would overwrite an input. Choose another name or directory.", output);
 }
 
 void refuse_to_replace_evidence(const std::string& output, bool dumps_too) {
-  std::error_code absent;
-  if (!fs::is_regular_file(output, absent)) return;
-  const fs::path target = fs::canonical(output, absent);
+  if (!fs::is_regular_file(output, detail::no_throw())) return;
+  const fs::path target = fs::canonical(output, detail::no_throw());
   const char* const kind = detail::is_elf_file(target)                  ? "a program or a library"
                            : detail::is_named_like_perf_map(target)     ? "a perf map"
                            : dumps_too && target.extension() == ".heap" ? "a dump"

@@ -29,8 +29,8 @@ constexpr LoadOptions as_jeprof = {.scale_first_sample = true};
 constexpr std::size_t max_bytes = LoadOptions().max_bytes;
 
 bool is_remote(const std::string& operand) {
-  std::error_code absent;
-  return tool::is_url(operand) || (!fs::exists(operand, absent) && contains(operand.substr(0, operand.find('/')), ":"));
+  return tool::is_url(operand) ||
+         (!fs::exists(operand, no_throw()) && contains(operand.substr(0, operand.find('/')), ":"));
 }
 
 // As jeprof does, it asks the service for the names, so that no binary is needed here.
@@ -79,8 +79,7 @@ SymbolizerOptions symbol_options(const Flags& flags) {
 
 void add_prefixed_libraries(const Flags& flags, const Profile& profile, SymbolizerOptions& symbols) {
   const std::string prefixes = flags.value("lib_prefix");
-  for (std::string_view rest = prefixes; !rest.empty();) {
-    const fs::path prefix = take_until(rest, ',');
+  for (const fs::path prefix : Split(prefixes, ',')) {
     for (const ModuleInfo& module : profile.modules()) {
       // jeprof also tries the path with its leading directories dropped, one by one.
       for (std::string_view tail = module.path; contains(tail, "/");) {
@@ -156,8 +155,7 @@ void name_addresses_from_input(const Flags& flags) {
   const Buffer input = read_all(STDIN_FILENO, "standard input", max_bytes);
   std::vector<std::uint64_t> addresses;
   std::string maps;
-  for (std::string_view rest = input.view(); !rest.empty();) {
-    const std::string_view line = take_until(rest, '\n');
+  for (const std::string_view line : Split(input.view(), '\n')) {
     const std::size_t at = line.find("0x");
     if (at == std::string_view::npos)
       (maps += line) += '\n';

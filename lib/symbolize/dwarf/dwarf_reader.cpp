@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/transformed.hpp"
 #include "symbolize/dwarf/die_names.hpp"
 
 namespace jeheap::detail {
@@ -95,9 +96,7 @@ class DwarfReader::Batch {
   void read_unit(const UnitList::Unit& unit, const std::vector<std::size_t>& indices) {
     Dwarf_Die root = unit.root;
     const bool skeleton = unit.type == DW_UT_skeleton;
-    std::vector<std::uint64_t> addresses;
-    addresses.reserve(indices.size());
-    for (const std::size_t i : indices) addresses.push_back(addresses_[i]);
+    const std::vector<std::uint64_t> addresses = transformed(indices, [&](std::size_t i) { return addresses_[i]; });
     auto& sections = reader_.sections_;
     const Dwarf_Word table_offset = number_attribute(root, DW_AT_stmt_list).value_or(~Dwarf_Word{0});
     const PagedSection::Hold table_is_there = reader_.lines_.hold_unit(table_offset);

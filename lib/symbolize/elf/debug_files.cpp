@@ -45,8 +45,7 @@ std::vector<fs::path> DebugFiles::build_id_paths(const std::string& id) const {
 }
 
 std::vector<fs::path> DebugFiles::name_paths(const ElfFile& binary, const fs::path& home) const {
-  std::error_code ignored;
-  const fs::path real = fs::canonical(binary.path, ignored);
+  const fs::path real = fs::canonical(binary.path, no_throw());
   std::vector<fs::path> paths;
   for (const fs::path& name :
        {fs::path(binary.debug_link().name), fs::path(home.filename()) += ".debug", home.filename()}) {
@@ -124,8 +123,7 @@ ElfPtr DebugFiles::alternate_file(const ElfFile& debug) const {
   if (link.name.empty()) return nullptr;
   const std::string id = to_hex(link.check);
   const fs::path name = link.name;
-  std::error_code ignored;
-  const fs::path directory = fs::canonical(debug.path, ignored).parent_path();
+  const fs::path directory = fs::canonical(debug.path, no_throw()).parent_path();
   std::vector<fs::path> paths = {directory / name, directory / name.filename(),
                                  options_.sysroot / name.relative_path()};
   // A debug package that was unpacked somewhere keeps its layout below /usr/lib/debug.
