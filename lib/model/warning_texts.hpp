@@ -165,6 +165,9 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
     {"addresses_follow_no_call",
      "{module}: {evidence}, so those are left unnamed. If it was rebuilt, other names may be wrong; pass the build "
      "that wrote the dump with {=SymbolizerOptions::binaries}."},
+    {"debuginfod_missing",
+     "DEBUGINFOD_URLS is set, but no server was asked, as libdebuginfod.so.1 cannot be loaded. Install it (on Debian, "
+     "libdebuginfod1)."},
     {"debug_info_incomplete",
      "{module}: {cause}, so names, lines or inline frames may be missing. Pass the right files with "
      "{=SymbolizerOptions::binaries} or {=SymbolizerOptions::debug_dirs}."},

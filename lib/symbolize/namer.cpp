@@ -152,6 +152,7 @@ Profile Namer::symbolize(const Profile& profile, const std::vector<fs::path>& bi
   resolve(jobs, data);
   for (const ModuleJob& job : jobs) apply_job(job, returns[job.module], builder);
   warn_of_unused(jobs, data);
+  if (debug_files_.lacks_client()) data.warnings.add("debuginfod_missing");
   return to_profile(std::move(data));
 }
 
@@ -182,10 +183,9 @@ std::vector<std::vector<SourceFrame>> Namer::lookup(const fs::path& file, std::s
   for (const std::uint64_t address : addresses) {
     std::vector<SourceFrame>& frames = result.emplace_back();
     for (const RawFrame& raw : answers[address]) {
-      const auto [name, added] = demangled.try_emplace(index_of(raw.symbol));
-      if (added) name.value() = demangle(answers.text(raw.symbol));
-      frames.push_back(
-          {std::string(answers.text(raw.symbol)), name->second, std::string(answers.text(raw.file)), raw.line});
+      const std::string_view symbol = answers.text(raw.symbol);
+      const std::string& name = demangled.find_or_make(index_of(raw.symbol), [&] { return demangle(symbol); });
+      frames.push_back({std::string(symbol), name, std::string(answers.text(raw.file)), raw.line});
     }
   }
   return result;

@@ -153,13 +153,18 @@ TEST_CASE("debuginfod is asked only when DEBUGINFOD_URLS is set") {
   server.set_mount_point("/", holder.dir / "served");
   const int port = server.bind_to_any_port("127.0.0.1");
   std::thread listener([&] { server.listen_after_bind(); });
-  const Outcome with =
-      jeheap_tool({holder.dumps[0]}, {.env = {{"DEBUGINFOD_URLS", "http://127.0.0.1:" + std::to_string(port)}}});
+  const std::string url = "http://127.0.0.1:" + std::to_string(port);
+  write_file(holder.dir / "libdebuginfod.so.1", "");
+  const Outcome with_no_client =
+      jeheap_tool({holder.dumps[0]}, {.env = {{"DEBUGINFOD_URLS", url}, {"LD_LIBRARY_PATH", holder.dir.path()}}});
+  const Outcome with = jeheap_tool({holder.dumps[0]}, {.env = {{"DEBUGINFOD_URLS", url}}});
   const Outcome without = jeheap_tool({holder.dumps[0]});
   server.stop();
   listener.join();
   CHECK(contains(with.out, "shop::inlined_leaf"));
   CHECK(!contains(without.out, "shop::"));
+  CHECK(contains(with_no_client.err, "libdebuginfod1"));
+  CHECK(!contains(with.err + without.err, "libdebuginfod1"));
 }
 
 TEST_CASE("a rebuilt program gives no names, unless that is overridden") {

@@ -64,6 +64,7 @@ ElfPtr DebugFiles::download(const std::string& id, const char* function) const {
   const char* servers = std::getenv("DEBUGINFOD_URLS");
   if (!options_.debuginfod || id.empty() || servers == nullptr || *servers == '\0') return nullptr;
   void* library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  lacks_client_ = library == nullptr;
   if (library == nullptr) return nullptr;
   const auto begin = reinterpret_cast<decltype(&debuginfod_begin)>(dlsym(library, "debuginfod_begin"));
   const auto end = reinterpret_cast<decltype(&debuginfod_end)>(dlsym(library, "debuginfod_end"));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <jeheap/symbolize.hpp>
 #include <string>
@@ -29,6 +30,9 @@ class DebugFiles {
   /// Also looks among the debug files of the system with this root.
   void add_system(const std::filesystem::path& root);
 
+  /// Whether a debuginfod server would have been asked, had its client library been installed.
+  [[nodiscard]] bool lacks_client() const { return lacks_client_; }
+
  private:
   [[nodiscard]] std::vector<std::filesystem::path> build_id_paths(const std::string& id) const;
   [[nodiscard]] std::vector<std::filesystem::path> name_paths(const ElfFile& binary,
@@ -38,6 +42,7 @@ class DebugFiles {
   const SymbolizerOptions& options_;
   const std::vector<ElfPtr>& given_;
   std::vector<std::filesystem::path> roots_;
+  mutable std::atomic<bool> lacks_client_ = false;
 };
 
 /// Whether `candidate` is the binary again, or its debug file.
