@@ -128,14 +128,11 @@ Calls::Calls(const Paths& paths) : paths_(paths), callers_and_callees_(1) {
   for (const PathId path : paths.rows.ids()) {
     open.resize(paths.rows.shared(path) + 1);
     for (const RowId caller : paths.rows.own(path)) {
-      std::uint32_t call = 0;
-      if (open.size() > 1) {
-        const auto [place, added] =
-            known.try_emplace(pair_key(caller, open.back()), static_cast<std::uint32_t>(callers_and_callees_.size()));
-        if (added) callers_and_callees_.emplace_back(caller, open.back());
-        call = place->second;
-      }
-      call_of_row_.push_back(call);
+      const auto add_call = [&] {
+        callers_and_callees_.emplace_back(caller, open.back());
+        return static_cast<std::uint32_t>(callers_and_callees_.size() - 1);
+      };
+      call_of_row_.push_back(open.size() > 1 ? known.find_or_make(pair_key(caller, open.back()), add_call) : 0);
       open.push_back(caller);
     }
   }

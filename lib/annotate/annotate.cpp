@@ -23,9 +23,7 @@ Table<SiteId, bool> matching_sites(View& view, const NamePredicate& wanted) {
   Table<SiteId, bool> matches;
   for (const SiteId site : view.sites().all().ids()) {
     const RowId function = view.function_row(site);
-    const auto [entry, added] = known.try_emplace(index_of(function));
-    if (added) entry.value() = !wanted || wanted(view.name(function));
-    matches.add(entry->second);
+    matches.add(known.find_or_make(index_of(function), [&] { return !wanted || wanted(view.name(function)); }));
   }
   return matches;
 }

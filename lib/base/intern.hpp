@@ -18,6 +18,13 @@ class NumberMap : public tsl::robin_map<std::uint64_t, Value, MixHash> {
   NumberMap() { static_cast<void>(prepared); }
   NumberMap(std::initializer_list<std::pair<std::uint64_t, Value>> entries) : NumberMap() { this->insert(entries); }
 
+  /// The key's value, which `make` gives when it is first asked for. It is valid until the next key is added.
+  template <typename Make>
+  const Value& find_or_make(std::uint64_t key, Make make) {
+    const auto found = this->find(key);
+    return (found != this->end() ? found : this->emplace(key, make()).first)->second;
+  }
+
  private:
   // The first map of each type calls atexit. A child that was forked while another thread was in dlclose would wait
   // there for ever, so that map is made when the library is loaded.

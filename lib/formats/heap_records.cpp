@@ -164,12 +164,8 @@ void StackRecorder::finish(const Counts& total) {
   // A lookup that must probe on costs several that need not, so the map stays sparse while that takes little memory.
   location_ids_.max_load_factor(location_ids_.size() < 10'000 ? 0.2F : 0.5F);
   locations_.resize(locations_.size() + addresses_.size());
-  for (auto next = locations_.end() - std::ssize(addresses_); const std::uint64_t address : addresses_) {
-    auto found = location_ids_.find(address);
-    if (found == location_ids_.end())
-      found = location_ids_.emplace(address, data.locations.add({address, {}, {}})).first;
-    *next++ = found->second;
-  }
+  for (auto next = locations_.end() - std::ssize(addresses_); const std::uint64_t address : addresses_)
+    *next++ = location_ids_.find_or_make(address, [&] { return data.locations.add({address, {}, {}}); });
   // jemalloc prints each stack once, so there is nothing to gain from looking for an equal one.
   const StackId stack = data.stacks.add(locations_);
   if (label_set != 0) label_sets_.resize(data.stacks.size()), label_sets_[stack] = label_set;
@@ -205,13 +201,11 @@ void StackRecorder::apply(const DumpNotes& notes) {
     }
     const auto users = notes.label_sets.find(number);
     if (users == notes.label_sets.end()) continue;
-    const auto [entry, is_new] = joined.try_emplace(pair_key(sample.labels, number));
-    if (is_new) {
+    sample.labels = joined.find_or_make(pair_key(sample.labels, number), [&] {
       LabelList labels = labels_of(data, sample.labels);
       for (const auto& [key, value] : users->second) labels.push_back({is_own_key(key) ? "user." + key : key, value});
-      entry.value() = builder_.labels(std::move(labels));
-    }
-    sample.labels = entry->second;
+      return builder_.labels(std::move(labels));
+    });
   }
 }
 

@@ -26,10 +26,7 @@ class ProfileBuilder {
   /// The labels of a sample that has only a thread. Its name may be empty.
   LabelSetId thread(std::uint64_t number, std::string_view name);
   SampleId sample(StackId stack, LabelSetId labels) {
-    const auto [entry, added] =
-        samples_.try_emplace(pair_key(stack, labels), static_cast<SampleId>(data.samples.size()));
-    if (added) data.samples.add({stack, labels});
-    return entry->second;
+    return samples_.find_or_make(pair_key(stack, labels), [&] { return data.samples.add({stack, labels}); });
   }
 
   /// A stack of return addresses that are in no module yet.

@@ -44,18 +44,16 @@ Sites::Sites(const ProfileData& data) : data_(data), module_labels_(label_module
     modules.add({is_allocator_module(module), is_standard_module(module), is_interpreter_module(module)});
   NumberMap<Kind> known;
   const auto classify = [&](const Frame& frame) {
-    const auto [entry, added] = known.try_emplace(pair_key(frame.function, frame.file));
-    if (added) {
+    return known.find_or_make(pair_key(frame.function, frame.file), [&] {
       const Function& function = data.functions[frame.function];
       const std::string_view name = data.text(function.name);
       const std::string_view file = data.text(frame.file);
       const bool script = is_script_function(name);
-      entry.value() = {is_allocator_function(name, file),
-                       script ? is_standard_script_function(name)
-                              : is_standard_function(name, data.text(function.system_name), file),
-                       script};
-    }
-    return entry->second;
+      return Kind{is_allocator_function(name, file),
+                  script ? is_standard_script_function(name)
+                         : is_standard_function(name, data.text(function.system_name), file),
+                  script};
+    });
   };
 
   for (const LocationId id : data.locations.ids()) {

@@ -129,9 +129,8 @@ class DwarfReader::Batch {
   std::vector<Frame> frames_of(Hit& hit, SourceLine where, const LineTable& table, DieNames& names, bool scoped) {
     const auto frame = [&](NameId name) {
       if (!where.known) return Frame{name};
-      const auto [entry, added] = files_.try_emplace(where.file);
-      if (added) entry.value() = answers_.intern(table.path(where.file));
-      return Frame{name, entry->second, where.line};
+      const auto file = files_.find_or_make(where.file, [&] { return answers_.intern(table.path(where.file)); });
+      return Frame{name, file, where.line};
     };
     std::vector<Frame> frames;
     if (hit.functions.empty() && where.known) frames.push_back(frame(NameId::none));
