@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -86,6 +87,12 @@ std::size_t count = 0;
 [[gnu::noinline]] void wipe_stack() {
   std::array<char, 1 << 16> room;
   explicit_bzero(room.data(), room.size());
+}
+
+void lose_huge_object() {
+  sink = std::malloc(count);
+  // This clears the registers for arguments, where jemalloc may have left the address.
+  syscall(SYS_getpid, 0L, 0L, 0L, 0L, 0L, 0L);
 }
 
 std::atomic<int> waiting;
@@ -174,6 +181,7 @@ int main(int argc, char** argv) {
                                                    {"fragment", fragment},
                                                    {"busy", stay_busy},
                                                    {"local", call_holder},
+                                                   {"huge", lose_huge_object},
                                                    {"twice", [] { chain = same_chain = make_list(count); }},
                                                    {"chain", [] { chain = make_list(count, 8); }}};
   const auto mode = modes.find(argc > 2 ? argv[1] : "");

@@ -277,6 +277,16 @@ TEST(Doubtful, OnlyTheEndOfAVectorLeadsToIt) {
   JEHEAP_CHECK(jeheap::check_leaks(drop, {jeheap::Budget::nothing(), false, {}, false, true}));
 }
 
+TEST(Huge, LiesAcrossTheStartOfAGiB) {
+  if (!is_asked_for("LOSE_HUGE")) return;
+  use(std::calloc(1280, 1 << 20));
+  leave_running([] {
+    use(std::calloc(1280, 1 << 20));
+    ++threads_ready;
+    poll(nullptr, 0, -1);
+  });
+}
+
 TEST(Deep, DropsTheEndOfTheList) {
   if (is_asked_for("DROP_DEEP")) *reinterpret_cast<char**>(~reinterpret_cast<std::uintptr_t>(last_in_list)) = nullptr;
 }
