@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <array>
 #include <csignal>
@@ -60,6 +62,9 @@ constexpr bool signal_frames_are_described = false;
 /// A signal handler returns to `mov x8, #SYS_rt_sigreturn; svc #0`, with the interrupted registers on the stack.
 inline std::optional<FrameRules> guess_rules(Address return_address) {
   constexpr std::array<std::uint32_t, 2> signal_return = {0xd2801168, 0xd4000001};
+  // The `_start` of a program that was linked with an old glibc is undescribed, and its frame pointer leads to argv.
+  constexpr Address longest_start = 128;
+  if (return_address - getauxval(AT_ENTRY) < longest_start) return std::nullopt;
   const auto code = read_through_kernel<std::array<std::uint32_t, 2>>(return_address);
   if (!code) return std::nullopt;
   if (*code != signal_return) return rules_by_frame_pointer;
@@ -79,8 +84,8 @@ inline std::optional<bool> follows_call(Address address) {
   constexpr std::uint32_t bl = 0x94000000;
   constexpr std::uint32_t any_blr = 0xd63f0000;
   const auto before = read_through_kernel<std::uint32_t>(address - sizeof(std::uint32_t));
-  if (!before) return std::nullopt;
-  return address % sizeof *before == 0 && ((*before & 0xfc000000) == bl || (*before & 0xfeff0000) == any_blr);
+  if (!before || address % sizeof *before != 0) return std::nullopt;
+  return (*before & 0xfc000000) == bl || (*before & 0xfeff0000) == any_blr;
 }
 
 #endif

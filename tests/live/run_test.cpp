@@ -175,7 +175,9 @@ TEST_CASE("a program that cannot be profiled still runs, and run says why") {
 
 TEST_CASE("our stacks are libgcc's, through signals, realigned frames, threads and fibers") {
   const TempDir dir;
-  for (const Words& command : {Words{host(), "odd-stacks"}, {build_holder(dir, "clang++-19 -O2 -g")}}) {
+  // The emulated machine has no Clang.
+  const std::string holder = build_holder(dir, is_x86_64 ? "clang++-19 -O2 -g" : "g++ -O2 -g");
+  for (const Words& command : {Words{host(), "odd-stacks"}, {holder}}) {
     const TempDir ours;
     must_run(run_command(ours, Words{"--sample", "1"} + command));
     const auto large_stacks = [](const std::string& dump) {
