@@ -240,7 +240,8 @@ TEST_CASE("a thousand reads of a busy process, some killed halfway, neither harm
   std::mt19937 random(1);
   int signals = 0;
   int wrong = 0;
-  for (int i = 0; i < 1000; ++i) {
+  // On the emulated machine, each read takes seconds.
+  for (int i = 0; i < (is_x86_64 ? 1000 : 30); ++i) {
     if (i % 10 == 0) {
       const Process reader({built_file("tools/jeheap"), "watch", target.input(), "--every", "1ms", "--no-symbolize"});
       // The reader is killed at the end of this scope, at some point in a pause.
