@@ -49,7 +49,11 @@ class ObjectIndex {
   }
 
   /// The same for a word that may have a tag.
-  [[nodiscard]] ObjectId pointed_to(std::uint64_t word) const { return at(word & pointer_mask_); }
+  [[nodiscard]] ObjectId pointed_to(std::uint64_t word) const {
+    const std::uint64_t address = word & pointer_mask_;
+    const ObjectId object = at(address);
+    return object != no_object && looks_like_number(word) && range_of(object).start != address ? no_object : object;
+  }
 
   /// Calls `use(offset, object)` for each pointer to a live object among the bytes, which start on a word.
   template <typename Use>

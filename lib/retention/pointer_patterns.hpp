@@ -35,18 +35,11 @@ void find_packed_pointers(std::string_view bytes, std::string_view top_bytes, Ra
   }
 }
 
-/// Each thread caches the leaves of jemalloc's extent map, as pairs of a key and a leaf. A key is the start of a GiB of
-/// addresses, or 1 if it is unused, and would hold any object that lies across that place.
-inline bool is_extent_map_key(std::string_view bytes, std::size_t offset) {
-  constexpr std::uint64_t leaf_span = std::uint64_t{1} << 30U;
-  constexpr std::size_t pair_size = 16;
-  const auto has_pair_at = [&](std::size_t at) {
-    if (at >= bytes.size() || at + pair_size > bytes.size()) return false;
-    const std::uint64_t key = word_in(bytes, at);
-    const std::uint64_t leaf = word_in(bytes, at + 8);
-    return leaf == 0 ? key == 1 : key != 0 && key % leaf_span == 0 && leaf % leaf_span != 0;
-  };
-  return has_pair_at(offset) && (has_pair_at(offset - pair_size) || has_pair_at(offset + pair_size));
+/// Such a word counts as a pointer only if it is an object's own address. Otherwise it would hold any large object that
+/// lay across it. Multiples of a GiB are the keys in each thread's cache of jemalloc's extent map, and pointers whose
+/// lower half was overwritten. On aarch64, a negative number without its top bits is an address among the mappings.
+constexpr bool looks_like_number(std::uint64_t word) {
+  return word % (std::uint64_t{1} << 30U) == 0 || word >> 48U == 0xffff;
 }
 
 /// If a buffer fills its slot, its end is the address of the next object, which would then go to the wrong holder. A

@@ -152,7 +152,10 @@ TEST_CASE("lost mode: each leak fails its own test, and nothing that is held fai
     CHECK(count_of(outcome.out, "outside any one test") == 1);
     CHECK_THAT(outcome.out,
                Contains("in the set-up or tear-down of the suite SetUpLoses") && Contains(" 1 FAILED TEST SUITE\n"));
-    CHECK(outcome.err.empty());
+    // The static jemalloc is Debian's, which on aarch64 knows none of our four settings for the profiler.
+    const std::size_t complaints = !is_x86_64 && build == "static" ? 4 : 0;
+    CHECK(count_of(outcome.err, "<jemalloc>: Invalid conf pair") == complaints);
+    CHECK((complaints == 0 ? outcome.err.size() : count_of(outcome.err, "\n")) == complaints);
     CHECK(outcome.code == 1);
   }
 }

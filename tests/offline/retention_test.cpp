@@ -91,6 +91,19 @@ TEST_CASE("an address is in the live object that holds it, however large, and in
   CHECK(objects.at(giant + (std::uint64_t{3} << 30U)) == no_object);
 }
 
+TEST_CASE("a round or a negative number points only to an object that starts there") {
+  constexpr std::uint64_t gib = std::uint64_t{1} << 30U;
+  constexpr std::uint64_t start = 0xffff'0000'0000;
+  ObjectIndex objects((std::uint64_t{1} << 48U) - 1);
+  objects.add_run(start, 3 * gib, 1);
+  CHECK(objects.pointed_to(start) == 0);
+  CHECK(objects.pointed_to(start | std::uint64_t{0xffff} << 48U) == 0);
+  CHECK(objects.pointed_to(start + gib + 8) == 0);
+  CHECK(objects.pointed_to((start + gib + 8) | std::uint64_t{0xfffe} << 48U) == 0);
+  CHECK(objects.pointed_to(start + gib) == no_object);
+  CHECK(objects.pointed_to(static_cast<std::uint64_t>(-2'000'000'000LL)) == no_object);
+}
+
 TEST_CASE("the end of a full buffer holds the next object only if nothing else does, and is then in doubt") {
   const std::uint64_t start = address_of(1);
   const std::uint64_t end = address_of(2);

@@ -92,7 +92,7 @@ std::size_t count = 0;
 void lose_huge_object() {
   sink = std::malloc(count);
   // This clears the registers for arguments, where jemalloc may have left the address.
-  syscall(SYS_getpid, 0L, 0L, 0L, 0L, 0L, 0L);
+  syscall(SYS_getpid, 0L, 0L, 0L, 0L, 0L, 0L, 0L);
 }
 
 std::atomic<int> waiting;

@@ -9,6 +9,7 @@
 #include <regex.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -277,11 +278,19 @@ TEST(Doubtful, OnlyTheEndOfAVectorLeadsToIt) {
   JEHEAP_CHECK(jeheap::check_leaks(drop, {jeheap::Budget::nothing(), false, {}, false, true}));
 }
 
+// A thread that waits would otherwise still have the address on its stack, or in a register for arguments.
+[[gnu::noinline]] void forget_addresses() {
+  syscall(SYS_getpid, 0L, 0L, 0L, 0L, 0L, 0L, 0L);
+  char room[1 << 16];
+  explicit_bzero(room, sizeof room);
+}
+
 TEST(Huge, LiesAcrossTheStartOfAGiB) {
   if (!is_asked_for("LOSE_HUGE")) return;
   use(std::calloc(1280, 1 << 20));
   leave_running([] {
     use(std::calloc(1280, 1 << 20));
+    forget_addresses();
     ++threads_ready;
     poll(nullptr, 0, -1);
   });

@@ -68,8 +68,8 @@ void Marking::scan(Address start, std::string_view bytes, const RootArea* area, 
     return slot ? Range{slot.start(), slot.start() + slot.size()} : Range{};
   };
   const auto follow = [&](std::size_t offset, Address address) {
-    if (area != nullptr && is_extent_map_key(bytes, offset)) return;
     const ObjectSlot slot = object_at(address);
+    if (looks_like_number(word_in(bytes, offset)) && (!slot || slot.start() != address)) return;
     if (!slot) {
       if (!goal_.shuns) return;
       stale_pages.note(address, goal_.now);
