@@ -1,6 +1,7 @@
 #include <catch2/catch.hpp>
 #include <csignal>
 #include <nlohmann/json.hpp>
+#include <regex>
 #include <set>
 
 #include "support/runs.hpp"
@@ -181,8 +182,10 @@ TEST_CASE("our stacks are libgcc's, through signals, realigned frames, threads a
     const TempDir ours;
     must_run(run_command(ours, Words{"--sample", "1"} + command));
     const auto large_stacks = [](const std::string& dump) {
-      Words lines =
-          split(jeheap_tool({"export", "--format", "folded", "--no-symbolize", "--keep-std", dump}).out, '\n');
+      const std::string folded =
+          jeheap_tool({"export", "--format", "folded", "--no-symbolize", "--keep-std", dump}).out;
+      // On aarch64 a signal handler returns to the vDSO, whose page differs from run to run.
+      Words lines = split(std::regex_replace(folded, std::regex(";0xffff[0-9a-f]{5}"), ";vdso+"), '\n');
       std::erase_if(lines, [](const std::string& line) { return std::stod(split(line).back()) < mib; });
       return lines;
     };

@@ -127,6 +127,9 @@ StoppedThreads::StoppedThreads(std::span<ThreadView> threads) {
       static_cast<std::size_t>(std::ranges::count_if(ProcFolder::threads_of(getpid()), runs_no_code_of_ours));
   // glibc has set its handler by the time that there is a second thread. Ours takes its way of returning.
   syscall(SYS_rt_sigaction, stop_signal, nullptr, &c_librarys_action, sizeof(KernelAction::mask));
+  // Where it is unused, as on aarch64, glibc passes whatever was on its stack, and that could hold a lost object.
+  constexpr unsigned long has_restorer = 0x0400'0000;
+  if ((c_librarys_action.flags & has_restorer) == 0) c_librarys_action.restorer = nullptr;
   const KernelAction ours{on_stop_signal, c_librarys_action.flags, c_librarys_action.restorer, ~std::uint64_t{0}};
   if (c_librarys_action.handler == nullptr) return;
   syscall(SYS_rt_sigaction, stop_signal, &ours, nullptr, sizeof(KernelAction::mask));
