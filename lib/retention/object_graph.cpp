@@ -21,6 +21,7 @@ void ObjectGraph::scan_object(ObjectId object, std::string_view bytes) {
 
 void ObjectGraph::scan_roots(std::uint64_t address, std::string_view bytes, RootRank rank, std::uint32_t source) {
   objects.find_pointers(bytes, [&](std::size_t offset, ObjectId target) {
+    if (is_extent_map_key(bytes, offset)) return;
     add_root({address + offset, target, source},
              objects.is_end_of_buffer(bytes, offset) ? std::max(rank, RootRank::doubtful) : rank);
   });

@@ -35,11 +35,35 @@ void find_packed_pointers(std::string_view bytes, std::string_view top_bytes, Ra
   }
 }
 
-/// Such a word counts as a pointer only if it is an object's own address. Otherwise it would hold any large object that
-/// lay across it. Multiples of a GiB are the keys in each thread's cache of jemalloc's extent map, and pointers whose
-/// lower half was overwritten. On aarch64, a negative number without its top bits is an address among the mappings.
-constexpr bool looks_like_number(std::uint64_t word) {
-  return word % (std::uint64_t{1} << 30U) == 0 || word >> 48U == 0xffff;
+constexpr bool starts_a_gib(std::uint64_t word) { return word % (std::uint64_t{1} << 30U) == 0; }
+
+/// Whether a word that leads `depth` bytes into an object does so by chance, as some word would for any large object.
+/// A small lower half is that of two `int`s side by side, or of a stale pointer with an `int` written over it. On
+/// aarch64, a word with -1 or INT_MAX in its upper half is, without its top bits, an address among the mappings.
+constexpr bool looks_like_number(std::uint64_t word, std::uint64_t depth) {
+  const bool has_small_lower_half = static_cast<std::int16_t>(word) == static_cast<std::int32_t>(word);
+  if (has_small_lower_half && word >> 48U != 0 && static_cast<std::int16_t>(word >> 32U) == -1) return true;
+  if (word >> 48U == 0xffff) return depth != 0;
+  constexpr std::uint64_t longest_header = 16U << 10U;
+  return depth > longest_header && (has_small_lower_half || starts_a_gib(word));
+}
+
+/// Each thread caches the leaves of jemalloc's extent map, in a row of pairs: the start of a GiB and its leaf, or 1 and
+/// null. An arena's first object starts a GiB in one process of 512, and the key would hold it.
+inline bool is_extent_map_key(std::string_view bytes, std::size_t offset) {
+  constexpr std::size_t pair_size = 16;
+  constexpr std::size_t shortest_row = 4;
+  const auto has_pair_at = [&](std::size_t at) {
+    if (at >= bytes.size() || at + pair_size > bytes.size()) return false;
+    const std::uint64_t key = word_in(bytes, at);
+    const std::uint64_t leaf = word_in(bytes, at + 8);
+    return leaf == 0 ? key == 1 : key != 0 && starts_a_gib(key) && leaf > UINT32_MAX && !starts_a_gib(leaf);
+  };
+  if (!has_pair_at(offset)) return false;
+  std::size_t row = 1;
+  for (std::size_t at = offset - pair_size; row < shortest_row && has_pair_at(at); at -= pair_size) ++row;
+  for (std::size_t at = offset + pair_size; row < shortest_row && has_pair_at(at); at += pair_size) ++row;
+  return row == shortest_row;
 }
 
 /// If a buffer fills its slot, its end is the address of the next object, which would then go to the wrong holder. A

@@ -161,9 +161,9 @@ TEST_CASE("threads that are stopped inside jemalloc, and caches that the program
     CHECK(jeheap::inspect(target.input(), {.symbols = {.symbols_only = true}}).lost.objects == 0);
 }
 
-TEST_CASE("an object that lies across the start of a GiB is not held by jemalloc's own record of that place") {
+TEST_CASE("an object at or across the start of a GiB is not held by jemalloc's own record of that place") {
   const ReadyProcess target(holders("huge", 1280 << 20), "", GENERATE(from_range(every_jemalloc())));
-  CHECK(json_of({"inspect", target.input(), "--max-pause", "5m"})["lost"]["bytes"] == 1280 << 20);
+  CHECK(json_of({"inspect", target.input(), "--max-pause", "5m"})["lost"]["bytes"] == (1280L + 1024) << 20);
 }
 
 TEST_CASE("a chain of ten million objects is followed to its end") {

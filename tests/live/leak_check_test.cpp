@@ -180,9 +180,9 @@ TEST_CASE("an object that only the end of a buffer points to is no all-clear") {
              Contains("the end of a buffer"));
 }
 
-TEST_CASE("jemalloc's thread-local record of a GiB holds no object that lies across its start") {
+TEST_CASE("jemalloc's thread-local record of a GiB holds no object that starts it or lies across its start") {
   const std::string build = GENERATE("O2", "static");
-  CHECK_THAT(run_lost_suite("Huge.*", {.env = {{"LOSE_HUGE", "1"}}}, build).out, Contains("leaked 2 objects"));
+  CHECK_THAT(run_lost_suite("Huge.*", {.env = {{"LOSE_HUGE", "1"}}}, build).out, Contains("leaked 4 objects"));
 }
 
 TEST_CASE("a leak before main is reported once, against the run") {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "retention/ownership.hpp"
+#include "retention/pointer_patterns.hpp"
 
 using namespace jeheap::detail;
 
@@ -91,17 +92,40 @@ TEST_CASE("an address is in the live object that holds it, however large, and in
   CHECK(objects.at(giant + (std::uint64_t{3} << 30U)) == no_object);
 }
 
-TEST_CASE("a round or a negative number points only to an object that starts there") {
+TEST_CASE("a round number, a negative one or a pair of ints does not point deep into an object") {
   constexpr std::uint64_t gib = std::uint64_t{1} << 30U;
   constexpr std::uint64_t start = 0xffff'0000'0000;
   ObjectIndex objects((std::uint64_t{1} << 48U) - 1);
-  objects.add_run(start, 3 * gib, 1);
-  CHECK(objects.pointed_to(start) == 0);
-  CHECK(objects.pointed_to(start | std::uint64_t{0xffff} << 48U) == 0);
+  objects.add_run(start - 5 * gib, 8 * gib, 1);
+  objects.add_run(start - 8 * gib - 4096, 8192, 1);
+  CHECK(objects.pointed_to(start - 5 * gib) == 0);
+  CHECK(objects.pointed_to((start - 5 * gib) | std::uint64_t{0xffff} << 48U) == 0);
   CHECK(objects.pointed_to(start + gib + 8) == 0);
   CHECK(objects.pointed_to((start + gib + 8) | std::uint64_t{0xfffe} << 48U) == 0);
+  CHECK(objects.pointed_to(start - 8 * gib) == 1);
+  CHECK(objects.pointed_to(start - 8 * gib + 8) == 1);
   CHECK(objects.pointed_to(start + gib) == no_object);
   CHECK(objects.pointed_to(static_cast<std::uint64_t>(-2'000'000'000LL)) == no_object);
+  // glibc has the ints 1 and INT_MAX side by side.
+  CHECK(objects.pointed_to(0x7fff'ffff'0000'0001) == no_object);
+  CHECK(objects.pointed_to(start - 1) == no_object);
+  CHECK(looks_like_number(0x7fff'ffff'0000'0001, 1));
+  CHECK(looks_like_number(0xffff'ffff'0000'0000, 0));
+  // This is an empty bucket of a robin_map.
+  CHECK(looks_like_number(0x0001'ffff'0000'0000, 0));
+  CHECK(!looks_like_number(0x0000'ffff'0000'0000, 0));
+}
+
+TEST_CASE("the start of a GiB is a key of jemalloc's only in a row of keys and leaves") {
+  constexpr std::uint64_t key = 0x7f7d'0000'0000;
+  constexpr std::uint64_t leaf = 0x7f7d'02c0'00c0;
+  const auto is_key_at = [](std::size_t index, const std::vector<std::uint64_t>& words) {
+    return is_extent_map_key({reinterpret_cast<const char*>(words.data()), 8 * words.size()}, 8 * index);
+  };
+  CHECK(is_key_at(0, {key, leaf, 1, 0, 1, 0, 1, 0}));
+  CHECK(is_key_at(6, {1, 0, 1, 0, key * 2, leaf, key, leaf}));
+  CHECK(!is_key_at(2, {1, 0, key, leaf, 1, 0}));
+  CHECK(!is_key_at(0, {key, 4096, 1, 0, 1, 0, 1, 0}));
 }
 
 TEST_CASE("the end of a full buffer holds the next object only if nothing else does, and is then in doubt") {

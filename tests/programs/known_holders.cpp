@@ -20,6 +20,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "gib_start.hpp"
+
 extern "C" [[gnu::weak]] int mallctl(const char*, void*, std::size_t*, void*, std::size_t);
 extern "C" [[gnu::weak]] void* mallocx(std::size_t, int);
 extern "C" [[gnu::weak]] void dallocx(void*, int);
@@ -89,8 +91,9 @@ std::size_t count = 0;
   explicit_bzero(room.data(), room.size());
 }
 
-void lose_huge_object() {
+void lose_huge_objects() {
   sink = std::malloc(count);
+  sink = allocate_at_start_of_gib();
   // This clears the registers for arguments, where jemalloc may have left the address.
   syscall(SYS_getpid, 0L, 0L, 0L, 0L, 0L, 0L, 0L);
 }
@@ -181,7 +184,7 @@ int main(int argc, char** argv) {
                                                    {"fragment", fragment},
                                                    {"busy", stay_busy},
                                                    {"local", call_holder},
-                                                   {"huge", lose_huge_object},
+                                                   {"huge", lose_huge_objects},
                                                    {"twice", [] { chain = same_chain = make_list(count); }},
                                                    {"chain", [] { chain = make_list(count, 8); }}};
   const auto mode = modes.find(argc > 2 ? argv[1] : "");

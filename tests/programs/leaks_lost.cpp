@@ -21,6 +21,8 @@
 #include <mutex>
 #include <thread>
 
+#include "gib_start.hpp"
+
 using namespace std::chrono_literals;
 
 [[gnu::noinline]] void use(const void* object) { asm volatile("" : : "r"(object) : "memory"); }
@@ -285,11 +287,13 @@ TEST(Doubtful, OnlyTheEndOfAVectorLeadsToIt) {
   explicit_bzero(room, sizeof room);
 }
 
-TEST(Huge, LiesAcrossTheStartOfAGiB) {
+TEST(Huge, StartsAGiBOrLiesAcrossOne) {
   if (!is_asked_for("LOSE_HUGE")) return;
   use(std::calloc(1280, 1 << 20));
+  use(allocate_at_start_of_gib());
   leave_running([] {
     use(std::calloc(1280, 1 << 20));
+    use(allocate_at_start_of_gib());
     forget_addresses();
     ++threads_ready;
     poll(nullptr, 0, -1);

@@ -69,7 +69,9 @@ void Marking::scan(Address start, std::string_view bytes, const RootArea* area, 
   };
   const auto follow = [&](std::size_t offset, Address address) {
     const ObjectSlot slot = object_at(address);
-    if (looks_like_number(word_in(bytes, offset)) && (!slot || slot.start() != address)) return;
+    if (looks_like_number(word_in(bytes, offset), address - (slot ? slot.start() : 0)) ||
+        (area != nullptr && is_extent_map_key(bytes, offset)))
+      return;
     if (!slot) {
       if (!goal_.shuns) return;
       stale_pages.note(address, goal_.now);
