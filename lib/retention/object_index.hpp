@@ -52,7 +52,7 @@ class ObjectIndex {
   [[nodiscard]] ObjectId pointed_to(std::uint64_t word) const {
     const std::uint64_t address = word & pointer_mask_;
     const ObjectId object = at(address);
-    return object != no_object && looks_like_number(word, address - range_of(object).start) ? no_object : object;
+    return object != no_object && looks_like_number(word, address, range_of(object).start) ? no_object : object;
   }
 
   /// Calls `use(offset, object)` for each pointer to a live object among the bytes, which start on a word.

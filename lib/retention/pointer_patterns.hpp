@@ -37,15 +37,18 @@ void find_packed_pointers(std::string_view bytes, std::string_view top_bytes, Ra
 
 constexpr bool starts_a_gib(std::uint64_t word) { return word % (std::uint64_t{1} << 30U) == 0; }
 
-/// Whether a word that leads `depth` bytes into an object does so by chance, as some word would for any large object.
-/// A small lower half is that of two `int`s side by side, or of a stale pointer with an `int` written over it. On
-/// aarch64, a word with -1 or INT_MAX in its upper half is, without its top bits, an address among the mappings.
-constexpr bool looks_like_number(std::uint64_t word, std::uint64_t depth) {
-  const bool has_small_lower_half = static_cast<std::int16_t>(word) == static_cast<std::int32_t>(word);
-  if (has_small_lower_half && word >> 48U != 0 && static_cast<std::int16_t>(word >> 32U) == -1) return true;
-  if (word >> 48U == 0xffff) return depth != 0;
+/// Whether a word, which without its top bits is `address`, leads into the object at `start` by chance. Some word would
+/// do so for most large objects: one in 130,000 random ones leads into any given GiB.
+constexpr bool looks_like_number(std::uint64_t word, std::uint64_t address, std::uint64_t start) {
+  // On aarch64, a negative number without its top bits is an address among the mappings.
+  if (word >> 48U == 0xffff) return address != start;
   constexpr std::uint64_t longest_header = 16U << 10U;
-  return depth > longest_header && (has_small_lower_half || starts_a_gib(word));
+  if (address - start <= longest_header) return false;
+  // Two `int`s side by side have this, and so has a stale pointer with an `int` written over it.
+  const bool has_small_lower_half = static_cast<std::int16_t>(word) == static_cast<std::int32_t>(word);
+  // An empty bin of a thread's cache in jemalloc has three marks of 16 bits, of which the outer two are equal.
+  const bool is_empty_bin = static_cast<std::uint16_t>(word) == word >> 32U;
+  return word != address || starts_a_gib(word) || has_small_lower_half || is_empty_bin;
 }
 
 /// Each thread caches the leaves of jemalloc's extent map, in a row of pairs: the start of a GiB and its leaf, or 1 and

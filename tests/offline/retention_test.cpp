@@ -92,7 +92,7 @@ TEST_CASE("an address is in the live object that holds it, however large, and in
   CHECK(objects.at(giant + (std::uint64_t{3} << 30U)) == no_object);
 }
 
-TEST_CASE("a round number, a negative one or a pair of ints does not point deep into an object") {
+TEST_CASE("a tagged word, a round or negative number, or a pair of ints does not point deep into an object") {
   constexpr std::uint64_t gib = std::uint64_t{1} << 30U;
   constexpr std::uint64_t start = 0xffff'0000'0000;
   ObjectIndex objects((std::uint64_t{1} << 48U) - 1);
@@ -101,7 +101,8 @@ TEST_CASE("a round number, a negative one or a pair of ints does not point deep 
   CHECK(objects.pointed_to(start - 5 * gib) == 0);
   CHECK(objects.pointed_to((start - 5 * gib) | std::uint64_t{0xffff} << 48U) == 0);
   CHECK(objects.pointed_to(start + gib + 8) == 0);
-  CHECK(objects.pointed_to((start + gib + 8) | std::uint64_t{0xfffe} << 48U) == 0);
+  CHECK(objects.pointed_to((start - 5 * gib + 4000) | std::uint64_t{0xfffe} << 48U) == 0);
+  CHECK(objects.pointed_to((start + gib + 8) | std::uint64_t{0xfffe} << 48U) == no_object);
   CHECK(objects.pointed_to(start - 8 * gib) == 1);
   CHECK(objects.pointed_to(start - 8 * gib + 8) == 1);
   CHECK(objects.pointed_to(start + gib) == no_object);
@@ -109,11 +110,7 @@ TEST_CASE("a round number, a negative one or a pair of ints does not point deep 
   // glibc has the ints 1 and INT_MAX side by side.
   CHECK(objects.pointed_to(0x7fff'ffff'0000'0001) == no_object);
   CHECK(objects.pointed_to(start - 1) == no_object);
-  CHECK(looks_like_number(0x7fff'ffff'0000'0001, 1));
-  CHECK(looks_like_number(0xffff'ffff'0000'0000, 0));
-  // This is an empty bucket of a robin_map.
-  CHECK(looks_like_number(0x0001'ffff'0000'0000, 0));
-  CHECK(!looks_like_number(0x0000'ffff'0000'0000, 0));
+  CHECK(objects.pointed_to(0xffff'7ee8'ffff) == no_object);
 }
 
 TEST_CASE("the start of a GiB is a key of jemalloc's only in a row of keys and leaves") {

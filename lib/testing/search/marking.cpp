@@ -69,7 +69,7 @@ void Marking::scan(Address start, std::string_view bytes, const RootArea* area, 
   };
   const auto follow = [&](std::size_t offset, Address address) {
     const ObjectSlot slot = object_at(address);
-    if (looks_like_number(word_in(bytes, offset), address - (slot ? slot.start() : 0)) ||
+    if (looks_like_number(word_in(bytes, offset), address, slot ? slot.start() : address) ||
         (area != nullptr && is_extent_map_key(bytes, offset)))
       return;
     if (!slot) {
