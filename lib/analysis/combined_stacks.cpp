@@ -45,11 +45,15 @@ Table<SampleId, SampleId> CombinedStacks::add(const ProfileData& from, const Tab
   }
 
   Table<StackId, StackId> stacks;
-  std::vector<LocationId> frames;
-  for (const StackId stack : from.stacks.ids()) {
-    frames.resize(from.stacks[stack].size());
-    std::ranges::transform(from.stacks[stack], frames.begin(), [&](LocationId id) { return locations[id]; });
-    stacks.add(builder_.stack(frames));
+  constexpr std::size_t batch_size = 32;
+  for (std::vector<std::vector<LocationId>> batch; stacks.size() < from.stacks.size();) {
+    batch.resize(std::min(batch_size, from.stacks.size() - stacks.size()));
+    for (std::size_t next = stacks.size(); std::vector<LocationId> & frames : batch) {
+      const std::span<const LocationId> theirs = from.stacks[static_cast<StackId>(next++)];
+      frames.assign(theirs.begin(), theirs.end());
+      for (LocationId& frame : frames) frame = locations[frame];
+    }
+    builder_.stacks(batch, stacks);
   }
 
   Table<LabelSetId, LabelSetId> labels;

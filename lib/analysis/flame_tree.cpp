@@ -24,11 +24,22 @@ struct Branch {
 /// Grows a tree from its heaviest tip, so that the light branches of a large profile are never built.
 class TreeGrower {
  public:
-  TreeGrower(const Paths& paths, std::size_t row_count, bool bottom_up)
-      : paths_(paths), bottom_up_(bottom_up), tallies_(row_count), owners_(paths.rows.size()) {
-    members_.reserve(paths.rows.size());
-    for (const PathId id : paths.rows.ids()) {
-      if (id != PathId{}) members_.push_back({id, static_cast<float>(weight_of(paths.amounts[id]))});
+  /// It has the members, and after them a copy to sort from. Huge pages spare a tenth of a large report's time.
+  static Pages make_room(const Paths& paths) {
+    Pages room = Pages::zeroed(2 * paths.rows.size() * sizeof(Member));
+    if (room.data() == nullptr) throw std::bad_alloc();
+    return room;
+  }
+
+  TreeGrower(const Paths& paths, std::size_t row_count, bool bottom_up, const Pages& room)
+      : paths_(paths),
+        bottom_up_(bottom_up),
+        members_(reinterpret_cast<Member*>(room.data()), paths.rows.size() - 1),
+        tallies_(row_count),
+        owners_(paths.rows.size()) {
+    for (std::size_t next = 1; Member & member : members_) {
+      const auto id = static_cast<PathId>(next++);
+      member = {id, static_cast<float>(weight_of(paths.amounts[id]))};
     }
     tips_.push({.end = members_.size()});
   }
@@ -85,10 +96,12 @@ class TreeGrower {
     std::size_t next_place = 0;
   };
 
-  std::span<Member> members_of(const Tip& tip) { return std::span(members_).subspan(tip.begin, tip.end - tip.begin); }
+  std::span<Member> members_of(const Tip& tip) { return members_.subspan(tip.begin, tip.end - tip.begin); }
 
   void load_windows(std::span<Member> members, std::size_t from) const {
+    constexpr std::size_t ahead = 8;
     for (const Member* last = nullptr; Member & member : members) {
+      if (&member + ahead <= &members.back()) __builtin_prefetch(paths_.rows.own((&member)[ahead].path).data());
       const bool is_next = last != nullptr && index_of(last->path) + 1 == index_of(member.path);
       if (bottom_up_ && is_next && paths_.rows.shared(member.path) >= from + window)
         member.rows = last->rows;
@@ -114,11 +127,13 @@ class TreeGrower {
     // Neighbours mostly go on to the same row, and a sum in a register is quicker than one in the table.
     for (auto member = members.begin(); member != members.end();) {
       const RowId row = member->rows[slot];
-      Tally tally = tallies_[row];
+      Tally& tally = tallies_[row];
       if (tally.count == 0) rows.push_back(row);
-      for (; member != members.end() && member->rows[slot] == row; ++member)
-        ++tally.count, tally.weight += member->weight;
-      tallies_[row] = tally;
+      const auto first = member;
+      double weight = tally.weight;
+      for (; member != members.end() && member->rows[slot] == row; ++member) weight += member->weight;
+      tally.weight = weight;
+      tally.count += static_cast<std::size_t>(member - first);
     }
     std::ranges::sort(rows);
     for (std::size_t place = tip.begin; const RowId row : rows) {
@@ -126,8 +141,9 @@ class TreeGrower {
       place += tallies_[row].count;
     }
     if (rows.size() > 1) {
-      unsorted_.assign(members.begin(), members.end());
-      for (const Member& member : unsorted_) members_[tallies_[member.rows[slot]].next_place++] = member;
+      const std::span unsorted(std::to_address(members_.end()), members.size());
+      std::ranges::copy(members, unsorted.begin());
+      for (const Member& member : unsorted) members_[tallies_[member.rows[slot]].next_place++] = member;
     }
     const auto branch = static_cast<std::uint32_t>(branches_.size() - 1);
     for (std::size_t begin = tip.begin; const RowId row : rows) {
@@ -143,8 +159,7 @@ class TreeGrower {
 
   const Paths& paths_;
   bool bottom_up_;
-  std::vector<Member> members_;
-  std::vector<Member> unsorted_;
+  std::span<Member> members_;
   Table<RowId, Tally> tallies_;  ///< They are all zero between splits.
   Table<PathId, Owner> owners_;
   std::priority_queue<Tip> tips_;
@@ -171,13 +186,14 @@ std::vector<Verdict> verdicts_of(const std::vector<Branch>& branches, const Path
 
 }  // namespace
 
-FlameTrees::FlameTrees(View& view, const Paths& paths) : view_(view), paths_(paths) {
+FlameTrees::FlameTrees(View& view, const Paths& paths)
+    : view_(view), paths_(paths), room_(TreeGrower::make_room(paths)) {
   if (!view.data().is_diff()) return;
   if (const auto metric = judge_.emplace(view).bytes_metric) bytes_ = amounts_by_stack(view, *metric);
 }
 
 std::vector<FlameNode> FlameTrees::build(bool bottom_up, std::size_t most_nodes) const {
-  TreeGrower grower(paths_, view_.row_count(), bottom_up);
+  TreeGrower grower(paths_, view_.row_count(), bottom_up, room_);
   std::vector<Branch> branches = grower.grow(judge_ ? largest : most_nodes);
   for (const PathId path : paths_.rows.ids()) {
     if (path == PathId{}) continue;

@@ -2,6 +2,7 @@
 
 #include "analysis/call_graph.hpp"
 #include "analysis/change_verdicts.hpp"
+#include "base/pages.hpp"
 
 namespace jeheap::detail {
 
@@ -32,6 +33,7 @@ class FlameTrees {
  private:
   const View& view_;
   const Paths& paths_;
+  Pages room_;  ///< Each tree is grown in it, so only one may be built at a time.
   std::optional<ChangeJudge> judge_;
   Table<StackId, Amount> bytes_;  ///< Empty unless the judge wants them.
 };

@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "base/hash.hpp"
 #include "base/tables.hpp"
@@ -52,6 +53,23 @@ class Interner {
     return find_or_add(as_bytes(items), [&](Id id) { return as_bytes(table[id]); }, [&] { return table.add(items); });
   }
 
+  /// Interns each of a few sequences, and calls `use(id)` for each in turn. In a large table, most of a lookup is a
+  /// wait for memory, and these waits overlap.
+  template <typename Item, typename Use>
+  void intern_each(Sequences<Id, Item>& table, std::span<const std::vector<Item>> batch, Use use) {
+    std::vector<std::pair<std::uint64_t, Id>> guesses;
+    guesses.reserve(batch.size());
+    for (const std::span<const Item> items : batch) guesses.emplace_back(hash_of(as_bytes(items)), Id{});
+    for (auto& [hash, id] : guesses) {
+      if (const auto found = ids_.find(hash); found != ids_.end()) id = found->second;
+    }
+    for (const auto& guess : guesses) __builtin_prefetch(table[guess.second].data());
+    for (auto guess = guesses.begin(); const std::span<const Item> items : batch) {
+      const Id id = guess++->second;
+      use(as_bytes(table[id]) == as_bytes(items) ? id : intern(table, items));
+    }
+  }
+
   template <typename Row>
   Id intern(Table<Id, Row>& table, const Row& row) {
     const auto bytes = [](const Row& one) { return as_bytes(std::span<const Row>(&one, 1)); };
@@ -59,9 +77,11 @@ class Interner {
   }
 
  private:
+  static std::uint64_t hash_of(std::string_view bytes) { return std::hash<std::string_view>{}(bytes); }
+
   template <typename Get, typename Add>
   Id find_or_add(std::string_view bytes, Get get, Add add) {
-    for (std::uint64_t hash = std::hash<std::string_view>{}(bytes);; ++hash) {
+    for (std::uint64_t hash = hash_of(bytes);; ++hash) {
       const auto found = ids_.find(hash);
       if (found == ids_.end()) return ids_.emplace(hash, add()).first->second;
       if (get(found->second) == bytes) return found->second;

@@ -22,6 +22,10 @@ class ProfileBuilder {
   ChainId chain(std::span<const Frame> frames) { return chains_.intern(data.chains, frames); }
   LocationId location(const Location& location) { return locations_.intern(data.locations, location); }
   StackId stack(std::span<const LocationId> locations) { return stacks_.intern(data.stacks, locations); }
+  /// The same for a few at once, which is quicker. Their ids are appended to `ids`.
+  void stacks(std::span<const std::vector<LocationId>> batch, Table<StackId, StackId>& ids) {
+    stacks_.intern_each(data.stacks, batch, [&](StackId id) { ids.add(id); });
+  }
   LabelSetId labels(LabelList list);
   /// The labels of a sample that has only a thread. Its name may be empty.
   LabelSetId thread(std::uint64_t number, std::string_view name);
