@@ -35,7 +35,8 @@ std::string printable(std::string_view text) {
   std::string result;
   result.reserve(text.size());
   while (!text.empty()) {
-    std::size_t run = 0;
+    auto run = static_cast<std::size_t>(std::ranges::find_if(text, [](char byte) { return byte < ' ' || byte > '~'; }) -
+                                        text.begin());
     for (std::size_t size = 1; run < text.size() && size != 0; run += size) size = printable_size(text.substr(run));
     result += text.substr(0, run);
     if (run < text.size()) result += "\\x" + to_hex(text.substr(run++, 1));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "symbolize/dwarf/sibling_steps.hpp"
 #include "symbolize/elf/byte_reader.hpp"
 
 namespace jeheap::detail {
@@ -27,8 +28,10 @@ std::ptrdiff_t split_list_offset(Dwarf_Die& die, const RangeReader& ranges) {
 
 class Walker {
  public:
-  Walker(const RangeReader& ranges, std::span<const std::uint64_t> addresses, bool find_calls, ChildLists& passed)
-      : ranges_(ranges),
+  Walker(Dwarf_Die unit, const RangeReader& ranges, std::span<const std::uint64_t> addresses, bool find_calls,
+         ChildLists& passed)
+      : steps_(unit),
+        ranges_(ranges),
         passed_(passed),
         addresses_(addresses),
         hits_(addresses.size()),
@@ -47,10 +50,12 @@ class Walker {
     Dwarf_Die die;
     if (wanted_ == 0 || depth > deepest_nesting) return;
     std::vector<Dwarf_Off>* const children = everywhere ? nullptr : &passed_[parent.addr];
-    for (int end = dwarf_child(&parent, &die); end == 0 && wanted_ > 0; end = dwarf_siblingof(&die, &die)) {
+    SiblingSteps::Kind kind;
+    for (bool more = dwarf_child(&parent, &die) == 0; more && wanted_ > 0; more = steps_.step(die, kind)) {
       if (children != nullptr) children->push_back(dwarf_dieoffset(&die));
-      const int tag = dwarf_tag(&die);
-      if (tag == DW_TAG_subprogram) visit_function(die);
+      kind = steps_.kind_of(die);
+      const int tag = kind.tag;
+      if (tag == DW_TAG_subprogram && kind.has_addresses) visit_function(die);
       const bool may_hold_code = tag == DW_TAG_subprogram || tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
                                  tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type ||
                                  tag == DW_TAG_lexical_block;
@@ -104,6 +109,7 @@ class Walker {
       hits_[static_cast<std::size_t>(at - addresses_.begin())].at_call = true;
   }
 
+  SiblingSteps steps_;
   const RangeReader& ranges_;
   ChildLists& passed_;
   std::span<const std::uint64_t> addresses_;
@@ -134,7 +140,7 @@ void RangeReader::for_each_hit(Dwarf_Die& die, std::span<const std::uint64_t> ad
 std::vector<Hit> walk_unit(Dwarf_Die unit, const RangeReader& ranges, std::span<const std::uint64_t> addresses,
                            bool find_calls, ChildLists& passed) {
   passed.clear();
-  return Walker(ranges, addresses, find_calls, passed).walk(unit);
+  return Walker(unit, ranges, addresses, find_calls, passed).walk(unit);
 }
 
 }  // namespace jeheap::detail
