@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <queue>
 #include <utility>
 
@@ -53,21 +54,23 @@ class TreeGrower {
       split(tip);
     }
     for (; !tips_.empty(); tips_.pop()) {
-      for (const Member& member : members_of(tips_.top())) owners_[member.path] = {tips_.top().parent, false};
+      for (const Member& member : members_of(tips_.top()))
+        owners_[member.path] = {tips_.top().parent & largest_branch, 0};
     }
     return std::move(branches_);
   }
 
   /// The last branch of the grown tree that a path runs along.
   struct Owner {
-    std::uint32_t branch = 0;
-    bool ends_there = false;
+    std::uint32_t branch : 31 = 0;
+    std::uint32_t ends_there : 1 = 0;
   };
   [[nodiscard]] Owner owner_of(PathId path) const { return owners_[path]; }
 
  private:
   // Looking up a path is a cache miss, so each member carries its next few rows.
   static constexpr std::size_t window = 6;
+  static constexpr std::uint32_t largest_branch = INT32_MAX;
 
   struct Member {
     PathId path;
@@ -101,7 +104,10 @@ class TreeGrower {
   void load_windows(std::span<Member> members, std::size_t from) const {
     constexpr std::size_t ahead = 8;
     for (const Member* last = nullptr; Member & member : members) {
-      if (&member + ahead <= &members.back()) __builtin_prefetch(paths_.rows.own((&member)[ahead].path).data());
+      if (static_cast<std::size_t>(&members.back() - &member) > 2 * ahead) {
+        paths_.rows.prefetch_place((&member)[2 * ahead].path);
+        __builtin_prefetch(paths_.rows.own((&member)[ahead].path).data());
+      }
       const bool is_next = last != nullptr && index_of(last->path) + 1 == index_of(member.path);
       if (bottom_up_ && is_next && paths_.rows.shared(member.path) >= from + window)
         member.rows = last->rows;
@@ -129,11 +135,12 @@ class TreeGrower {
       const RowId row = member->rows[slot];
       Tally& tally = tallies_[row];
       if (tally.count == 0) rows.push_back(row);
-      const auto first = member;
-      double weight = tally.weight;
-      for (; member != members.end() && member->rows[slot] == row; ++member) weight += member->weight;
-      tally.weight = weight;
-      tally.count += static_cast<std::size_t>(member - first);
+      const auto end = std::find_if(member, members.end(), [&](const Member& one) { return one.rows[slot] != row; });
+      tally.count += static_cast<std::size_t>(end - member);
+      const auto add = [](double sum, const Member& one) { return sum + one.weight; };
+      const bool is_whole_tip = tip.depth > 0 && static_cast<std::size_t>(end - member) == members.size();
+      tally.weight = is_whole_tip ? tip.weight : std::accumulate(member, end, tally.weight, add);
+      member = end;
     }
     std::ranges::sort(rows);
     for (std::size_t place = tip.begin; const RowId row : rows) {
@@ -153,7 +160,7 @@ class TreeGrower {
       if (row != RowId{})
         tips_.push(child);
       else
-        for (const Member& member : members_of(child)) owners_[member.path] = {branch, true};
+        for (const Member& member : members_of(child)) owners_[member.path] = {branch & largest_branch, 1};
     }
   }
 
@@ -200,7 +207,7 @@ std::vector<FlameNode> FlameTrees::build(bool bottom_up, std::size_t most_nodes)
     const auto [owner, ends_there] = grower.owner_of(path);
     Branch& branch = branches[owner];
     branch.part.amount += paths_.amounts[path];
-    if (ends_there) branch.ending += paths_.amounts[path];
+    if (ends_there != 0) branch.ending += paths_.amounts[path];
     if (bytes_.size() != 0) branch.part.bytes += bytes_[paths_.stacks[path]];
     if (judge_) branch.fingerprint += fingerprint_of(path);
   }

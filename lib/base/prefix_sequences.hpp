@@ -26,6 +26,9 @@ class PrefixSequences {
   [[nodiscard]] std::span<const Item> own(Id id) const { return own_[id]; }
   [[nodiscard]] std::size_t length(Id id) const { return shared(id) + own(id).size(); }
 
+  /// Starts to load what says where the sequence is, for a caller that will soon want it.
+  void prefetch_place(Id id) const { __builtin_prefetch(&heads_[id]), own_.prefetch_place(id); }
+
   /// Fills `into` with the items from that place on. The sequence must have as many.
   void copy(Id id, std::size_t from, std::span<Item> into) const {
     for (std::size_t end = from + into.size(); end > from; id = heads_[id].donor) {

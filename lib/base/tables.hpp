@@ -70,6 +70,7 @@ class Sequences {
     const std::size_t start = starts_[index_of(id)];
     return {items_.begin() + start, starts_[index_of(id) + 1] - start};
   }
+  void prefetch_place(Id id) const { __builtin_prefetch(&starts_[index_of(id)]); }
   [[nodiscard]] std::size_t size() const { return starts_.size() - 1; }
   [[nodiscard]] auto ids() const { return first_ids<Id>(size()); }
 

@@ -71,7 +71,11 @@ Usage with_error(double objects, double bytes, double interval, double probabili
 
 }  // namespace
 
-double sampling_probability(double size, double interval) { return -std::expm1(-size / interval); }
+double sampling_probability(double size, double interval) {
+  // From there on, a double cannot tell it from 1.
+  constexpr double sure_intervals = 38;
+  return size > sure_intervals * interval ? 1 : -std::expm1(-size / interval);
+}
 
 Usage unsample(double objects, double bytes, double interval) {
   if (objects <= 0 || bytes <= 0) return {{objects}, {bytes}};

@@ -47,7 +47,8 @@ class SiblingSteps {
     const std::size_t next =
         kind.sibling_at != 0 ? ByteReader(unit_, here + kind.sibling_at).fixed(4) : here + kind.size;
     if (next <= here || next >= unit_.size()) return dwarf_siblingof(&die, &die) == 0;
-    __builtin_prefetch(unit_.data() + next + 1024);
+    // Another core has unpacked these bytes, and the steps are too uneven for the processor to foresee.
+    __builtin_prefetch(unit_.data() + std::min(next + 1024, unit_.size()));
     die.addr = const_cast<char*>(unit_.data() + next);
     die.abbrev = nullptr;
     return unit_[next] != 0;
