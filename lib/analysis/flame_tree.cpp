@@ -55,7 +55,7 @@ class TreeGrower {
     }
     for (; !tips_.empty(); tips_.pop()) {
       for (const Member& member : members_of(tips_.top()))
-        owners_[member.path] = {tips_.top().parent & largest_branch, 0};
+        owners_[member.path] = {tips_.top().parent & largest_branch, false};
     }
     return std::move(branches_);
   }
@@ -63,7 +63,7 @@ class TreeGrower {
   /// The last branch of the grown tree that a path runs along.
   struct Owner {
     std::uint32_t branch : 31 = 0;
-    std::uint32_t ends_there : 1 = 0;
+    bool ends_there : 1 = false;
   };
   [[nodiscard]] Owner owner_of(PathId path) const { return owners_[path]; }
 
@@ -160,7 +160,7 @@ class TreeGrower {
       if (row != RowId{})
         tips_.push(child);
       else
-        for (const Member& member : members_of(child)) owners_[member.path] = {branch & largest_branch, 1};
+        for (const Member& member : members_of(child)) owners_[member.path] = {branch & largest_branch, true};
     }
   }
 
@@ -207,7 +207,7 @@ std::vector<FlameNode> FlameTrees::build(bool bottom_up, std::size_t most_nodes)
     const auto [owner, ends_there] = grower.owner_of(path);
     Branch& branch = branches[owner];
     branch.part.amount += paths_.amounts[path];
-    if (ends_there != 0) branch.ending += paths_.amounts[path];
+    if (ends_there) branch.ending += paths_.amounts[path];
     if (bytes_.size() != 0) branch.part.bytes += bytes_[paths_.stacks[path]];
     if (judge_) branch.fingerprint += fingerprint_of(path);
   }
