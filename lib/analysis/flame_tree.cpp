@@ -25,7 +25,7 @@ struct Branch {
 /// Grows a tree from its heaviest tip, so that the light branches of a large profile are never built.
 class TreeGrower {
  public:
-  /// It has the members, and after them a copy to sort from. Huge pages spare a tenth of a large report's time.
+  /// The room has the members, and after them a copy to sort from. Its huge pages spare most page faults.
   static Pages make_room(const Paths& paths) {
     Pages room = Pages::zeroed(2 * paths.rows.size() * sizeof(Member));
     if (room.data() == nullptr) throw std::bad_alloc();
