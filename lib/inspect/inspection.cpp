@@ -124,6 +124,8 @@ Inspection inspect_process(OpenedProcess& process, const InspectOptions& options
   result.sites = std::move(sampled.sites);
   result.paused_seconds = scan->paused.count();
   warn_of_doubtful_holders(ownership, names, warnings, result.bytes);
+  if (const std::uint64_t bytes = ownership.bytes_behind_tags(); bytes != 0)
+    warnings.add("lost_in_doubt", {{"bytes", bytes}});
   warn_of_hidden_pointers(*process.target, result.lost.objects != 0, warnings);
   if (process.target->pid) warn_of_other_memory(trailer.description.notes, result, warnings);
   warnings.copy_to(result);

@@ -226,7 +226,7 @@ std::string inspection_headline(const Inspection& inspection) {
 std::string inspection_remarks(const Inspection& inspection) {
   std::string remarks =
       "What is lost is a lower bound, since any stale copy of a pointer counts as one. But an object is wrongly "
-      "called lost if its only pointer is encoded, or is tagged and points past its first 16 KiB.";
+      "called lost if its only pointer is encoded.";
   if (inspection.sites.empty())
     remarks += " Where objects were allocated is known only from samples, which take prof:true in MALLOC_CONF.";
   if (inspection.paused_seconds > 0)

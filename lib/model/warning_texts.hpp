@@ -73,8 +73,10 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "of it, as with MADV_DONTDUMP. What only they hold is called lost, so the true loss may be less."},
     {"holder_in_doubt",
      "{bytes:bytes} of what {holder} holds may well be lost: the only way to it is a pointer that looks like the end "
-     "of "
-     "a neighbouring buffer."},
+     "of a neighbouring buffer."},
+    {"lost_in_doubt",
+     "{bytes:bytes} of what is called lost is held if the program keeps tags in the top bits of its pointers: words "
+     "with such bits lead deep into large objects there. Random data does that by chance, so they do not count."},
     {"memory_outside_objects",
      "another {bytes:bytes} is resident outside these objects, as in mappings, stacks or freed pages. `jeheap watch` "
      "shows whether that is what grows."},

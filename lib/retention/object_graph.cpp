@@ -10,21 +10,27 @@ void ObjectGraph::scan_object(ObjectId object, std::string_view bytes) {
   first_edges_.reserve(objects.slot_count());
   first_edges_.resize(object + std::size_t{1}, static_cast<std::uint32_t>(edges_.size()));
   ObjectId last = no_object;
-  objects.find_pointers(bytes, [&](std::size_t offset, ObjectId target) {
+  const auto add_pointer = [&](std::size_t offset, ObjectId target) {
     if (target == object || target == last) return;
     if (objects.is_end_of_buffer(bytes, offset))
       buffer_ends_.push_back({object, target});
     else
       edges_.push_back(last = target);
-  });
+  };
+  objects.find_pointers(bytes, add_pointer, [&](ObjectId target) { add_tagged_word({object, target}); });
 }
 
 void ObjectGraph::scan_roots(std::uint64_t address, std::string_view bytes, RootRank rank, std::uint32_t source) {
-  objects.find_pointers(bytes, [&](std::size_t offset, ObjectId target) {
+  const auto add_pointer = [&](std::size_t offset, ObjectId target) {
     if (is_extent_map_key(bytes, offset)) return;
     add_root({address + offset, target, source},
              objects.is_end_of_buffer(bytes, offset) ? std::max(rank, RootRank::doubtful) : rank);
-  });
+  };
+  objects.find_pointers(bytes, add_pointer, [&](ObjectId target) { add_tagged_word({no_object, target}); });
+}
+
+void ObjectGraph::add_tagged_word(DoubtfulEdge word) {
+  if (tagged_words_.empty() || tagged_words_.back() != word) tagged_words_.push_back(word);
 }
 
 void ObjectGraph::add_root(Root root, RootRank rank) {

@@ -25,10 +25,12 @@ struct Root {
   std::uint32_t source;  ///< The caller's number for where it was found.
 };
 
-/// A pointer in an object that is doubtful in the same way as such a root.
-struct BufferEnd {
-  ObjectId from;
+/// A word that leads to an object, but is probably no pointer to it.
+struct DoubtfulEdge {
+  ObjectId from;  ///< `no_object` if the word is outside the heap.
   ObjectId to;
+
+  bool operator==(const DoubtfulEdge&) const = default;
 };
 
 /// Which object points to which. It keeps no contents. Add all runs to `objects` first.
@@ -50,17 +52,22 @@ class ObjectGraph {
     };
     return std::ranges::subrange(first(object), first(object + std::size_t{1}));
   }
-  /// These are not among the edges. They are in the order of `from`.
-  [[nodiscard]] const std::deque<BufferEnd>& buffer_ends() const { return buffer_ends_; }
+  /// The words in objects that are doubtful in the same way as such a root, in the order of `from`.
+  [[nodiscard]] const std::deque<DoubtfulEdge>& buffer_ends() const { return buffer_ends_; }
+  /// The words that are taken for numbers but may be tagged pointers, in the order of scanning.
+  [[nodiscard]] const std::deque<DoubtfulEdge>& tagged_words() const { return tagged_words_; }
   /// By rank.
   [[nodiscard]] std::span<const std::vector<Root>> roots() const { return roots_; }
 
   ObjectIndex objects;
 
  private:
+  void add_tagged_word(DoubtfulEdge word);
+
   std::vector<std::uint32_t> first_edges_;
   std::deque<ObjectId> edges_;  ///< Unlike a vector, it grows without a copy.
-  std::deque<BufferEnd> buffer_ends_;
+  std::deque<DoubtfulEdge> buffer_ends_;
+  std::deque<DoubtfulEdge> tagged_words_;
   std::array<std::vector<Root>, static_cast<std::size_t>(RootRank::allocator) + 1> roots_;
   std::vector<bool> has_root_;
   std::size_t twins_ = 0;

@@ -55,9 +55,14 @@ class ObjectIndex {
     return object != no_object && looks_like_number(word, address, range_of(object).start) ? no_object : object;
   }
 
-  /// Calls `use(offset, object)` for each pointer to a live object among the bytes, which start on a word.
+  /// Calls `use(offset, object)` for each pointer to a live object among the bytes, which start on a word, and
+  /// `use_tagged(object)` for each word that is taken for a number but may be a tagged pointer.
+  template <typename Use, typename UseTagged>
+  void find_pointers(std::string_view bytes, Use use, UseTagged use_tagged) const;
   template <typename Use>
-  void find_pointers(std::string_view bytes, Use use) const;
+  void find_pointers(std::string_view bytes, Use use) const {
+    find_pointers(bytes, use, [](ObjectId /*object*/) {});
+  }
 
   [[nodiscard]] bool is_live(ObjectId object) const { return live_[object]; }
   [[nodiscard]] std::uint64_t size_of(ObjectId object) const { return runs_[run_of_[object]].object_size; }
@@ -104,10 +109,17 @@ class ObjectIndex {
   std::string top_bytes_;  ///< The values of the sixth byte of the objects' addresses.
 };
 
-template <typename Use>
-void ObjectIndex::find_pointers(std::string_view bytes, Use use) const {
+template <typename Use, typename UseTagged>
+void ObjectIndex::find_pointers(std::string_view bytes, Use use, UseTagged use_tagged) const {
   for (std::size_t offset = 0; offset + 8 <= bytes.size(); offset += 8) {
-    if (const ObjectId object = pointed_to(word_in(bytes, offset)); object != no_object) use(offset, object);
+    const std::uint64_t word = word_in(bytes, offset);
+    const std::uint64_t address = word & pointer_mask_;
+    const ObjectId object = at(address);
+    if (object == no_object) continue;
+    if (!looks_like_number(word, address, range_of(object).start))
+      use(offset, object);
+    else if (may_be_tagged(word, address))
+      use_tagged(object);
   }
   find_packed_pointers(
       bytes, top_bytes_, [this](std::uint64_t address) { return range_at(address); },

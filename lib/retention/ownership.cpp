@@ -41,13 +41,13 @@ void Ownership::spread(bool follows_buffer_ends) {
     const std::uint32_t owner = std::max<std::uint32_t>(owners_[object], indirect);
     for (const ObjectId target : graph_.edges_of(object)) claim(target, owner, object);
     if (!follows_buffer_ends) continue;
-    for (const BufferEnd& end : std::ranges::equal_range(graph_.buffer_ends(), object, {}, &BufferEnd::from))
+    for (const DoubtfulEdge& end : std::ranges::equal_range(graph_.buffer_ends(), object, {}, &DoubtfulEdge::from))
       claim(end.to, owner, object);
   }
 }
 
 void Ownership::spread_doubtfully(std::size_t first) {
-  for (const BufferEnd& end : graph_.buffer_ends()) {
+  for (const DoubtfulEdge& end : graph_.buffer_ends()) {
     if (owners_[end.from] != in_cycles) claim(end.to, owners_[end.from], end.from);
   }
   spread(true);
@@ -68,6 +68,31 @@ void Ownership::sort_out_lost() {
     if (is_lost(object) && !is_pointed_to[object]) claim(object, direct, no_object);
   }
   spread(false);
+}
+
+std::uint64_t Ownership::bytes_behind_tags() const {
+  const auto is_lost = [this](ObjectId object) { return object != no_object && owners_[object] < first_root; };
+  std::vector<ObjectId> pending;
+  std::vector<DoubtfulEdge> in_lost_objects;
+  for (const DoubtfulEdge& word : graph_.tagged_words()) {
+    if (is_lost(word.from))
+      in_lost_objects.push_back(word);
+    else
+      pending.push_back(word.to);
+  }
+  std::uint64_t bytes = 0;
+  for (std::vector<bool> is_counted(owners_.size()); !pending.empty();) {
+    const ObjectId object = pending.back();
+    pending.pop_back();
+    if (!is_lost(object) || is_counted[object]) continue;
+    is_counted[object] = true;
+    bytes += graph_.objects.size_of(object);
+    std::ranges::copy(graph_.edges_of(object), std::back_inserter(pending));
+    // Objects were scanned in the order of their ids.
+    for (const DoubtfulEdge& word : std::ranges::equal_range(in_lost_objects, object, {}, &DoubtfulEdge::from))
+      pending.push_back(word.to);
+  }
+  return bytes;
 }
 
 std::vector<ObjectId> Ownership::path_to_bulk(ObjectId start, std::uint64_t bytes) const {

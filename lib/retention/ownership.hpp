@@ -31,6 +31,8 @@ class Ownership {
   [[nodiscard]] std::uint64_t bytes_through(ObjectId object) const { return bytes_through_[object]; }
   /// By owner, the bytes that it reaches only through what is probably the end of a buffer. They may well be lost.
   [[nodiscard]] const std::map<std::uint32_t, std::uint64_t>& doubtful_bytes() const { return doubtful_bytes_; }
+  /// The lost bytes that would be held if the graph's tagged words were pointers.
+  [[nodiscard]] std::uint64_t bytes_behind_tags() const;
   /// From `start` on, the few objects by way of which most of `bytes` were reached.
   [[nodiscard]] std::vector<ObjectId> path_to_bulk(ObjectId start, std::uint64_t bytes) const;
 

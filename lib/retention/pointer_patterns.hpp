@@ -51,6 +51,12 @@ constexpr bool looks_like_number(std::uint64_t word, std::uint64_t address, std:
   return word != address || starts_a_gib(word) || has_small_lower_half || is_empty_bin;
 }
 
+/// Whether a word that looks like a number may yet be a pointer with a tag. What it leads to is called lost, with a
+/// warning.
+constexpr bool may_be_tagged(std::uint64_t word, std::uint64_t address) {
+  return word != address && word >> 48U != 0xffff;
+}
+
 /// Each thread caches the leaves of jemalloc's extent map, in a row of pairs: the start of a GiB and its leaf, or 1 and
 /// null. An arena's first object starts a GiB in one process of 512, and the key would hold it.
 inline bool is_extent_map_key(std::string_view bytes, std::size_t offset) {

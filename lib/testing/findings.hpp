@@ -23,7 +23,8 @@ struct LeakHolder {
 struct LeakFinding {
   Tally all;
   std::uint64_t lost = 0;
-  std::set<LeakHolder> holders;  ///< The first few.
+  std::uint64_t behind_tags = 0;  ///< Those of the lost that a tagged pointer may hold.
+  std::set<LeakHolder> holders;   ///< The first few.
   bool has_more_holders = false;
 };
 
@@ -34,6 +35,7 @@ inline void add_lost(LeakFindings& findings, ObjectSlot slot, ObjectRecord recor
   LeakFinding& finding = findings[{StackRef{record.stack}, origin}];
   finding.all.add({1, slot.size()});
   ++finding.lost;
+  if (may_be_held_by_tag(slot)) ++finding.behind_tags;
 }
 
 std::set<StackRef> stacks_in(const LeakFindings& findings);

@@ -82,6 +82,7 @@ class Describer {
           by_place[path.empty() ? "" : fmt::format("{}{}{}{}", place(path[0]), function(path[0]), call, key.second)];
       site.sum.all.add(finding.all);
       site.sum.lost += finding.lost;
+      site.sum.behind_tags += finding.behind_tags;
       site.sum.holders.insert(finding.holders.begin(), finding.holders.end());
       site.sum.has_more_holders = site.sum.has_more_holders || finding.has_more_holders;
       if (finding.all.bytes >= site.heaviest) site = {std::move(site.sum), call, key.second, finding.all.bytes, path};
@@ -151,7 +152,12 @@ class Describer {
     for (std::size_t i = 1; i < std::min(site.path.size(), most_callers); ++i)
       text += fmt::format("{}:   called from {}\n", place(site.path[i]), function(site.path[i]));
     if (!site.origin.empty()) text += fmt::format("  allocated {}\n", printable(site.origin));
-    return text + describe_holding(site.sum);
+    text += describe_holding(site.sum);
+    if (site.sum.behind_tags == 0) return text;
+    return text + fmt::format(
+                      "  but a word with top bits set leads deep into {}. If that is a tagged pointer, the object and "
+                      "all that it points to are held: allocate it under jeheap::IgnoreLeaks\n",
+                      site.sum.all.objects == 1 ? "it" : fmt::format("{} of them", site.sum.behind_tags));
   }
 
   const NamedStacks& named_;

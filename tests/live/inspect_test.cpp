@@ -166,6 +166,16 @@ TEST_CASE("an object at or across the start of a GiB is not held by jemalloc's o
   CHECK(json_of({"inspect", target.input(), "--max-pause", "5m"})["lost"]["bytes"] == (1280L + 1024) << 20);
 }
 
+TEST_CASE("what only a tagged pointer deep into an object holds is called lost, with a warning of how much") {
+  const ReadyProcess target(holders("deep_tag"), "");
+  const json report = json_of({"inspect", target.input()});
+  CHECK(report["lost"]["objects"] == 2 * count + 1);
+  const json& warnings = report["warning_details"];
+  const auto doubt = std::ranges::find(warnings, "lost_in_doubt", [](const json& one) { return one["code"]; });
+  REQUIRE(doubt != warnings.end());
+  CHECK((*doubt)["fields"]["bytes"] == (1 << 20) + 48 * count);
+}
+
 TEST_CASE("a chain of ten million objects is followed to its end") {
   const ReadyProcess target(holders("chain", 10'000'000), "");
   const json report = json_of({"inspect", target.input(), "--max-pause", "5m"});

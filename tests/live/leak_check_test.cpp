@@ -180,6 +180,17 @@ TEST_CASE("an object that only the end of a buffer points to is no all-clear") {
              Contains("the end of a buffer"));
 }
 
+TEST_CASE("the report says when a tagged pointer may hold what it calls lost, and only then") {
+  for (const char* mode : {"lost", "live"}) {
+    const Outcome outcome = run_lost_suite("Tagged.*", {.env = {{"TAG_DEEP", "1"}, {"JEHEAP_LEAKS", mode}}});
+    INFO(outcome.out);
+    CHECK(failed_in(outcome) == Words{"Tagged.PointsDeepIntoItsObject", "Tagged.LosesAnObjectOfTheSameSize"});
+    const std::size_t second = outcome.out.find("Tagged.LosesAnObjectOfTheSameSize");
+    CHECK_THAT(outcome.out.substr(0, second), Contains("If that is a tagged pointer"));
+    CHECK_THAT(outcome.out.substr(second), !Contains("tagged pointer"));
+  }
+}
+
 TEST_CASE("jemalloc's thread-local record of a GiB holds no object that starts it or lies across its start") {
   const std::string build = GENERATE("O2", "static");
   CHECK_THAT(run_lost_suite("Huge.*", {.env = {{"LOSE_HUGE", "1"}}}, build).out, Contains("leaked 4 objects"));

@@ -91,11 +91,21 @@ std::size_t count = 0;
   explicit_bzero(room.data(), room.size());
 }
 
+// jemalloc may have left an address there.
+void clear_argument_registers() { syscall(SYS_getpid, 0L, 0L, 0L, 0L, 0L, 0L, 0L); }
+
 void lose_huge_objects() {
   sink = std::malloc(count);
   sink = allocate_at_start_of_gib();
-  // This clears the registers for arguments, where jemalloc may have left the address.
-  syscall(SYS_getpid, 0L, 0L, 0L, 0L, 0L, 0L, 0L);
+  clear_argument_registers();
+}
+
+void hold_by_deep_tag() {
+  auto* const table = static_cast<Link**>(std::calloc(1, 1 << 20));
+  table[0] = make_list(count);
+  tagged_list = reinterpret_cast<std::uintptr_t>(table + 5000) | std::uintptr_t{0xabcd} << 48U;
+  sink = make_list(count);
+  clear_argument_registers();
 }
 
 std::atomic<int> waiting;
@@ -185,6 +195,7 @@ int main(int argc, char** argv) {
                                                    {"busy", stay_busy},
                                                    {"local", call_holder},
                                                    {"huge", lose_huge_objects},
+                                                   {"deep_tag", hold_by_deep_tag},
                                                    {"twice", [] { chain = same_chain = make_list(count); }},
                                                    {"chain", [] { chain = make_list(count, 8); }}};
   const auto mode = modes.find(argc > 2 ? argv[1] : "");

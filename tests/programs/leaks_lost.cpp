@@ -300,6 +300,16 @@ TEST(Huge, StartsAGiBOrLiesAcrossOne) {
   });
 }
 
+TEST(Tagged, PointsDeepIntoItsObject) {
+  if (!is_asked_for("TAG_DEEP")) return;
+  [[maybe_unused]] static volatile std::uintptr_t tagged;
+  tagged = reinterpret_cast<std::uintptr_t>(&(new char[100'000])[50'000]) | std::uintptr_t{0xabcd} << 48U;
+}
+
+TEST(Tagged, LosesAnObjectOfTheSameSize) {
+  if (is_asked_for("TAG_DEEP")) use(new char[100'000]);
+}
+
 TEST(Deep, DropsTheEndOfTheList) {
   if (is_asked_for("DROP_DEEP")) *reinterpret_cast<char**>(~reinterpret_cast<std::uintptr_t>(last_in_list)) = nullptr;
 }

@@ -27,12 +27,16 @@ Marking::Marking(Goal goal, const OpenStreams& streams) : goal_(goal), streams_(
         [this](ObjectSlot /*slot*/, ObjectRecord record) { suspects_left_ += is_suspect(record) ? 1 : 0; });
 }
 
-ObjectSlot Marking::object_at(Address address) const {
-  if (const ObjectSlot slot = object_table.object_near(address)) return slot;
+Marking::Large* Marking::large_at(Address address) const {
   const auto after =
       std::ranges::upper_bound(large_.rows(), address, {}, [](const Large& large) { return large.range.start; });
-  return after != large_.rows().begin() && after[-1].range.holds(address) ? ObjectSlot{after[-1].page, 0}
-                                                                          : ObjectSlot{};
+  return after != large_.rows().begin() && after[-1].range.holds(address) ? &after[-1] : nullptr;
+}
+
+ObjectSlot Marking::object_at(Address address) const {
+  if (const ObjectSlot slot = object_table.object_near(address)) return slot;
+  const Large* const large = large_at(address);
+  return large != nullptr ? ObjectSlot{large->page, 0} : ObjectSlot{};
 }
 
 const Holding* Marking::holding_of(ObjectSlot slot) const {
@@ -69,9 +73,11 @@ void Marking::scan(Address start, std::string_view bytes, const RootArea* area, 
   };
   const auto follow = [&](std::size_t offset, Address address) {
     const ObjectSlot slot = object_at(address);
-    if (looks_like_number(word_in(bytes, offset), address, slot ? slot.start() : address) ||
-        (area != nullptr && is_extent_map_key(bytes, offset)))
+    if (const Address word = word_in(bytes, offset); looks_like_number(word, address, slot ? slot.start() : address)) {
+      if (Large* const large = may_be_tagged(word, address) ? large_at(address) : nullptr) large->is_behind_tag = true;
       return;
+    }
+    if (area != nullptr && is_extent_map_key(bytes, offset)) return;
     if (!slot) {
       if (!goal_.shuns) return;
       stale_pages.note(address, goal_.now);

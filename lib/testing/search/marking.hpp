@@ -43,6 +43,11 @@ class Marking : Pinned {
 
   /// Null if it was not reached.
   [[nodiscard]] const Holding* holding_of(ObjectSlot slot) const;
+  /// Whether a word that was taken for a number leads into the object, and may be a tagged pointer.
+  [[nodiscard]] bool is_behind_tag(ObjectSlot slot) const {
+    const Large* const large = large_at(slot.start());
+    return large != nullptr && large->is_behind_tag;
+  }
   /// Calls `use(slot, record)` for each live object that was not reached, among the pages that have suspects.
   template <typename Use>
   void for_each_unreached(Use use) const {
@@ -73,12 +78,14 @@ class Marking : Pinned {
   struct Large {
     Range range;
     PageRecords* page;
+    bool is_behind_tag = false;
   };
 
   [[nodiscard]] bool may_have_suspects(const PageRecords& page) const {
     return !goal_.is_partial || page.watched || page.latest_birth >= goal_.last_search;
   }
   [[nodiscard]] bool is_done() const { return goal_.is_partial && suspects_left_ == 0 && work_ >= goal_.shallow_work; }
+  [[nodiscard]] Large* large_at(Address address) const;
   /// The live object that holds the address.
   [[nodiscard]] ObjectSlot object_at(Address address) const;
   /// `holding` is an index into `holdings_` plus one, or 0 if the bytes are themselves in `area`.

@@ -1,6 +1,7 @@
 #include "testing/search/search.hpp"
 
 #include <deque>
+#include <set>
 #include <thread>
 
 #include "base/fail.hpp"
@@ -24,6 +25,12 @@ struct LostObject {
 std::deque<LostObject>& lost_objects() {
   static auto* const list = new std::deque<LostObject>();
   return *list;
+}
+
+/// The inverted addresses of the lost objects that a tagged pointer may hold.
+std::set<Address>& lost_behind_tags() {
+  static auto* const addresses = new std::set<Address>();
+  return *addresses;
 }
 
 /// Decides which searches are complete. It counts work and not time, so that a busy machine changes no verdict.
@@ -171,11 +178,18 @@ void Search::sweep() const {
     if (record.standing == Standing::withheld && goal_.shuns) give_back_withheld(slot);
     ObjectRecord lost = record;
     lost.lost = true;
-    if (marking_->is_suspect(record) && slot.replace(record, lost)) lost_objects().push_back({~slot.start(), lost});
+    if (!marking_->is_suspect(record) || !slot.replace(record, lost)) return;
+    lost_objects().push_back({~slot.start(), lost});
+    if (marking_->is_behind_tag(slot))
+      lost_behind_tags().insert(~slot.start());
+    else
+      lost_behind_tags().erase(~slot.start());
   });
 }
 
 std::size_t lost_count() { return lost_objects().size(); }
+
+bool may_be_held_by_tag(ObjectSlot lost) { return lost_behind_tags().contains(~lost.start()); }
 
 void for_each_lost(std::size_t from, const std::function<void(ObjectSlot, ObjectRecord)>& use) {
   for (; from < lost_count(); ++from) {

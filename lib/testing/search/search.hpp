@@ -59,7 +59,11 @@ class Search : Pinned {
 /// How many objects all searches so far have found lost.
 std::size_t lost_count();
 
-/// Shows `use` those from that count on, unless they have been freed after all. Their records are as when found.
+/// Whether the search that found the object lost saw a word that leads deep into it, and may be a tagged pointer.
+bool may_be_held_by_tag(ObjectSlot lost);
+
+/// Shows `use` the lost objects from that count on, unless they have been freed after all. Their records are as when
+/// found.
 void for_each_lost(std::size_t from, const std::function<void(ObjectSlot, ObjectRecord)>& use);
 
 }  // namespace jeheap::detail
