@@ -36,7 +36,8 @@ class SharedRows {
   /// The rows must not be among these.
   void append(std::span<const Row> rows) {
     make_room(size_ + rows.size());
-    std::ranges::copy(rows, rows_ + size_);
+    // Unlike ranges::copy in GCC 12, this becomes a memmove.
+    std::copy_n(rows.data(), rows.size(), rows_ + size_);
     size_ += rows.size();
   }
   void resize(std::size_t size) {

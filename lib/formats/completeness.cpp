@@ -17,7 +17,7 @@ Usage Completeness::scale(RawPair pair) const {
   return {sum(objects * factor, count_error + factor_error), sum(bytes * factor, factor_error)};
 }
 
-void Completeness::add(RawPair stack) {
+[[gnu::flatten]] void Completeness::add(const RawPair& stack) {
   raw_.objects += stack.objects;
   raw_.bytes += stack.bytes;
   const Usage scaled = scale(stack);

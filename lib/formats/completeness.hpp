@@ -33,7 +33,7 @@ class Completeness {
   /// An interval of 0 means that the counts are not samples.
   explicit Completeness(double interval) : interval_(interval) {}
 
-  void add(RawPair stack);
+  void add(const RawPair& stack);
   [[nodiscard]] bool matches(RawPair header) const;
   /// Whether the header clearly holds more than the stacks.
   [[nodiscard]] bool falls_short_of(RawPair header) const;

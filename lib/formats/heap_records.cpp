@@ -161,12 +161,7 @@ void StackRecorder::finish(const Counts& total) {
   const std::uint32_t label_set = label_set_of(addresses_);
   addresses_.resize(without_end_marks(addresses_).size());
   if (ends_.empty()) locations_.clear();
-  // A lookup that must probe on costs several that need not, so the map stays sparse while that takes little memory.
-  location_ids_.max_load_factor(location_ids_.size() < 10'000 ? 0.2F : 0.5F);
-  // A dump that is more than tiny mostly has thousands of addresses, and the map would grow several times.
-  if (data.stacks.size() == 32) location_ids_.reserve(3'000);
-  for (const std::uint64_t address : addresses_)
-    locations_.push_back(location_ids_.find_or_make(address, [&] { return data.locations.add({address, {}, {}}); }));
+  for (const std::uint64_t address : addresses_) locations_.push_back(index_.location_of(address, data));
   // jemalloc prints each stack once, so there is nothing to gain from looking for an equal one.
   const StackId stack = data.stacks.add(locations_);
   if (label_set != 0) label_sets_.resize(data.stacks.size()), label_sets_[stack] = label_set;

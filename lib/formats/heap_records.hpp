@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/address_index.hpp"
 #include "formats/completeness.hpp"
 #include "formats/dump_notes.hpp"
 #include "model/profile_builder.hpp"
@@ -56,7 +57,7 @@ class StackRecorder {
 
   ProfileBuilder& builder_;
   double interval_ = 0;
-  NumberMap<LocationId> location_ids_;
+  AddressIndex index_;
   std::vector<LocationId> locations_;     ///< The frames taken over from the last stack; then, until the next, all.
   std::vector<std::uint64_t> addresses_;  ///< The current stack's other frames.
   std::vector<std::size_t> ends_;         ///< Where each of its frames ends in its line.

@@ -4,7 +4,9 @@
 #include <cmath>
 #include <iostream>
 #include <random>
+#include <set>
 
+#include "model/data.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
 
@@ -251,6 +253,23 @@ TEST_CASE("input beyond the limit is refused") {
   const std::string bomb = must_run({"gzip"}, {.input = std::string(1U << 24U, '\n')});
   CHECK(error_of([&] { jeheap::parse(bomb, "x", {.max_bytes = 1U << 20U}); }).code() == ErrorCode::too_large);
   CHECK(error_of([&] { jeheap::load("/dev/zero", {.max_bytes = 1U << 20U}); }).code() == ErrorCode::too_large);
+}
+
+TEST_CASE("each address is one frame wherever it recurs, however many there are and however they are spaced") {
+  const std::uint64_t count = GENERATE(300, 70'000);
+  const std::uint64_t distance = GENERATE(5, 1 << 20);
+  std::string text = fmt::format("heap_v2/1\n  t*: {}: {} [0: 0]\n", count, 1024 * count);
+  // Each address is the caller in one stack, and the callee in another.
+  for (std::uint64_t i = 0; i < count; ++i) {
+    text += fmt::format("@ {:#x} {:#x}\n  t*: 1: 1024 [0: 0]\n", 0x10000 + i * distance,
+                        0x10000 + (i + count / 2) % count * distance);
+  }
+  const jeheap::Profile profile = jeheap::parse(text, "many.heap");
+  const auto& data = jeheap::detail::data_of(profile);
+  std::set<std::uint64_t> addresses;
+  for (const auto& location : data.locations) addresses.insert(location.offset);
+  CHECK(addresses.size() == count);
+  CHECK(data.locations.size() == count);
 }
 
 TEST_CASE("a large file is read in pieces, and gives what its whole text does, faults and their lines too") {
