@@ -174,7 +174,9 @@ class TrendBuilder {
 
   void judge_as_a_whole() {
     if (find_unseen_processes(series_, spans_, warnings_)) no_better_than(ServiceVerdict::unknown);
-    if (find_warning(series_.warnings.details(), "folder_not_read") != nullptr) no_better_than(ServiceVerdict::unknown);
+    for (const WarningCode code : {WarningCode("folder_not_read"), WarningCode("run_incomplete")}) {
+      if (find_warning(series_.warnings.details(), code) != nullptr) no_better_than(ServiceVerdict::unknown);
+    }
     if (find_early_end(series_.processes, spans_, series_.watched_until, warnings_))
       no_better_than(ServiceVerdict::unknown);
     if (!trend_.covers_all_memory) return;

@@ -6,6 +6,7 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
+#include "base/gap_mark.hpp"
 #include "base/perf_map_files.hpp"
 #include "base/text.hpp"
 #include "formats/gzip.hpp"
@@ -29,7 +30,7 @@ bool is_named_like_profile(std::string_view name) {
 bool is_companion(const fs::path& path, std::string_view start) {
   const std::string name = path.filename();
   if (name.starts_with('.')) return true;
-  if (is_named_like_profile(name)) return false;
+  if (is_named_like_profile(name) || is_named_like_gap_mark(path)) return false;
   // A core that was cut short, or is still being written, may start with anything.
   const bool core = name == "core" || name.starts_with("core.") || unpacked_name(name).ends_with(".core");
   return start.empty() || start.starts_with(elf_magic) || looks_like_log(start) || is_named_like_perf_map(path) ||

@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
+#include "base/gap_mark.hpp"
 #include "base/parallel.hpp"
 #include "base/perf_map_files.hpp"
 #include "formats/folders.hpp"
@@ -80,6 +81,11 @@ class BatchReader {
       }
       for (const fs::path& path : listing.directories) below.push_back({path, place.argument, place.depth + 1});
     }
+    std::erase_if(files, [this](const Place& file) {
+      const bool is_mark = warn_if_gap_mark(file.path);
+      if (is_mark && file.depth == 0) arguments_with_profiles.insert(file.argument);
+      return is_mark;
+    });
     read_files(files);
     std::erase_if(below, [&](const Place& place) {
       const bool passed_over = with_profiles_.contains(place.path.parent_path());
@@ -98,6 +104,12 @@ class BatchReader {
 
   void warn(const Warning& warning) const {
     if (options_.on_warning) options_.on_warning(warning);
+  }
+
+  [[nodiscard]] bool warn_if_gap_mark(const fs::path& path) const {
+    const bool is_mark = is_named_like_gap_mark(path);
+    if (is_mark) warn(make_warning("run_incomplete", {{"file", path.native()}}));
+    return is_mark;
   }
 
   void note_other(const fs::path& path) const {
@@ -154,6 +166,7 @@ class BatchReader {
     bool had_profile = false;
     bool in_member = false;
     const auto wants = [&](const std::string& name, std::string_view start) {
+      if (warn_if_gap_mark(archive.path / name)) return false;
       if (is_named_like_perf_map(name))
         warn(make_warning("perf_map_packed", {{"file", (archive.path / name).native()}}));
       return (name.empty() || !is_companion(name, start)) && seen.emplace(unpacked_name(name)).second;

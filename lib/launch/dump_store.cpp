@@ -1,5 +1,6 @@
 #include "launch/dump_store.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 
 #include "analysis/memory_trend.hpp"
 #include "analysis/steps.hpp"
+#include "base/gap_mark.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -65,6 +67,8 @@ StoredProcess& DumpStore::process(pid_t pid, std::uint64_t started, uid_t user) 
 
 void DumpStore::add_dump(StoredProcess& process, std::string_view dump, Trigger trigger, std::uint64_t size) {
   WrittenFile file = process.writer.store(dump, trigger.kind);
+  has_dumps_ = true;
+  if (!gap_mark_.empty()) std::filesystem::remove(std::exchange(gap_mark_, {}), no_throw());
   process.largest_size = std::max(process.largest_size, size);
   if (trigger.kind == by_peak.kind) {
     remove_if_any(process.peak);
@@ -89,6 +93,12 @@ void DumpStore::add_log(StoredProcess& process, std::string_view log) {
 void DumpStore::catch_up(pid_t pid) {
   const auto after = processes_.lower_bound({pid + 1, 0});
   if (after != processes_.begin() && std::prev(after)->first.first == pid) std::prev(after)->second.map.catch_up();
+}
+
+void DumpStore::mark_gap() {
+  if (!has_dumps_) return;
+  gap_mark_ = directory_ / fmt::format("jeheap.{}{}", getpid(), gap_mark_suffix);
+  const Descriptor made(open(gap_mark_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
 }
 
 void DumpStore::note_dropped(DumpFacts& facts) const {

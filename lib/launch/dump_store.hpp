@@ -52,6 +52,10 @@ class DumpStore {
   /// For a process whose guest has gone, though it may only have started another program.
   void catch_up(pid_t pid);
 
+  /// Tells whoever reads the directory that the dumps so far do not have the whole story. The next dump takes that
+  /// back, and so must tell it. It throws nothing.
+  void mark_gap();
+
   /// Sets the counts of processes that have lost all their dumps.
   void note_dropped(DumpFacts& facts) const;
 
@@ -67,6 +71,8 @@ class DumpStore {
   std::size_t most_files_;
   std::uint64_t most_bytes_;
   Processes processes_;
+  bool has_dumps_ = false;
+  std::filesystem::path gap_mark_;  ///< Empty while there is none.
   std::uint64_t dropped_ = 0;
   std::uint64_t dropped_quiet_ = 0;
 };

@@ -192,8 +192,9 @@ void GuestReports::note_silent(pid_t pid, const std::string& name) {
 }
 
 void GuestReports::note_unprofiled(pid_t pid, const std::string& name, const std::string& cause) {
-  if (unprofiled_.size() < most_unprofiled)
-    unprofiled_.try_emplace(static_cast<std::uint64_t>(pid), UnprofiledProcess{name, cause});
+  if (unprofiled_.size() < most_unprofiled &&
+      unprofiled_.try_emplace(static_cast<std::uint64_t>(pid), UnprofiledProcess{name, cause}).second)
+    store_.mark_gap();
   say_once(name, fmt::format("{} (pid {}) is not being profiled: {}", name, pid, cause));
 }
 

@@ -100,6 +100,9 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
     {"other_files", "left out {count:file} with no profile inside: {examples}"},
     {"file_vanished", "{file} went away while its directory was being read, so it is left out."},
     {"folder_not_read", "{folder} is not read, as there are dumps beside it. To take it in, name it as an input too."},
+    {"run_incomplete",
+     "{file} says that a process ran on unprofiled after the last of these dumps, as when the disk is full. `jeheap "
+     "run` printed the cause."},
     {"perf_map_packed", "{file} is not used, so scripts' functions lack names. Unpack the archive to use it."},
     {"ended_processes", "left out {count:process} that had ended long before the last dump."},
     {"forks_share",
@@ -147,8 +150,9 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "the profile has no names for these addresses. Pass the module, with its symbols, with "
      "{=SymbolizerOptions::binaries}."},
     {"unmapped_code",
-     "the addresses lie in no mapped file, as in a library that was unloaded, or in generated code. For that, pass the "
-     "runtime's perf map with {=SymbolizerOptions::perf_maps}, or use `jeheap run`."},
+     "the addresses lie in no file of the memory map, as in a dump that was cut, a library that was unloaded, or "
+     "generated code. For the last, pass the runtime's perf map with {=SymbolizerOptions::perf_maps}, or use `jeheap "
+     "run`."},
     {"log_without_map",
      "a log has no memory map. Pass a dump of the same process with {=LogOptions::maps_from}; prof_final:true writes "
      "one."},
@@ -210,7 +214,7 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
     {"process_without_dumps",
      "{name} (pid {pid}) is a child of {series} and left no dump. It may lack the right to write in the directory, or "
      "not use jemalloc."},
-    {"process_not_profiled", "{name} (pid {pid}) was not profiled: {cause}"},
+    {"process_not_profiled", "{name} (pid {pid}) was not profiled, or not all the time: {cause}"},
     {"dumps_dropped",
      "the limits on files and bytes left no room for the dumps of {count:process}. Raise the limits of `jeheap run`."},
     {"process_stopped_dumping",

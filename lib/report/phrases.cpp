@@ -91,6 +91,8 @@ std::string with_interval(const Estimate& estimate, Metric metric, bool is_chang
 }
 
 std::string headline(const ProfileData& data, Metric metric, const Estimate& total) {
+  if (!data.is_diff() && find_warning(data.warnings.details(), "truncated") != nullptr)
+    return fmt::format("{}, as far as it could be read: {}", describe(metric), with_interval(total, metric, false));
   return fmt::format("{}{}: {}", describe(metric), data.is_diff() ? ", change" : "",
                      with_interval(total, metric, data.is_diff()));
 }

@@ -76,8 +76,30 @@ TEST_CASE("of several workers, the one that grows is named, and one that cannot 
 TEST_CASE("a command that goes on unprofiled is not called steady") {
   const TempDir dir;
   CHECK_THAT(
-      jeheap_tool({"run", "--out", dir.path(), "--every", "50ms", "sh", "-c", "sleep 0.6; exec env -i sleep 2"}).err,
+      jeheap_tool({"run", "--out", dir.path(), "--every", "50ms", "sh", "-c", "sleep 0.6; exec env -i sleep 5"}).err,
       Contains("unknown whether") && Contains("the dumps ended before the command did"));
+  CHECK_THAT(jeheap_tool({"trend", dir.path()}).out, Contains("unknown whether"));
+}
+
+TEST_CASE("dumps that a full disk cut short are not called steady later either, unless they say so themselves") {
+  SKIP_UNLESS(has_namespaces(), needs_namespaces);
+  const bool is_freed = GENERATE(false, true);
+  const TempDir dir;
+  fs::create_directory(dir / "disk");
+  // The dumps are of the shell, which fills the disk itself once there are enough of them.
+  const std::string service =
+      std::string(
+          "until [ -e disk/dumps/jeheap.$$.7.i7.heap ]; do sleep 0.1; done; cat /dev/zero >disk/fill; sleep 1") +
+      (is_freed ? "; rm disk/fill; sleep 1" : "") + "; true";
+  must_run(
+      {"unshare", "-rm", "sh", "-c",
+       R"(mount -t tmpfs -o size=4m none disk && "$0" run --out disk/dumps --every 100ms bash -c "$1" && cp -r disk/dumps .)",
+       built_file("tools/jeheap"), service},
+      {.directory = dir.path()});
+  const json trend = json::parse(jeheap_tool({"trend", dir / "dumps", "--json"}).out);
+  CHECK(trend["verdict"] == "unknown");
+  CHECK(contains(trend["warning_details"].dump(), "run_incomplete") == !is_freed);
+  CHECK(contains(trend["warning_details"].dump(), "No space left") == is_freed);
 }
 
 TEST_CASE("a row names the wrapper's caller, and shows each cause behind it") {

@@ -194,6 +194,7 @@ TEST_CASE("a cut file can be read on request, with a warning") {
     CHECK(profile.total().value > 10 * mib);
     CHECK(profile.total().value < 22205747);
     CHECK(contains(join(profile.warnings()), "truncated"));
+    CHECK(contains(jeheap::to_text(jeheap::top(profile)), "Live heap, as far as it could be read"));
   }
 }
 
