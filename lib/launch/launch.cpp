@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <random>
+#include <ranges>
+
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "launch/program_setup.hpp"
@@ -118,6 +119,13 @@ Launch plan_launch(const fs::path& program, const fs::path& directory, const std
   ProfilingVariables& variables = launch.variables;
   add_preloaded(find_preload_library(), variables);
   add_jemalloc(interpreter.file, run.jemalloc, launch.environment, variables);
+  for (const std::string& folder : variables.library_folders | std::views::take(1)) {
+    launch.warnings.push_back(fmt::format(
+        "{} has a blank in it, so LD_LIBRARY_PATH must lead there. If the command replaces that variable, what it "
+        "starts with system or popen prints an error of the loader's, and is not profiled. Move it to a path without "
+        "blanks.",
+        folder));
+  }
   variables.count_freed = run.count_freed;
   if (run.sample) variables.sample_bits = std::lround(std::log2(*run.sample));
   // The JVM uses SIGUSR2 itself.
