@@ -119,7 +119,7 @@ Inspection inspect_process(OpenedProcess& process, const InspectOptions& options
   profile.metadata.source = process.target->name;
   profile.metadata.memory.reset();
   profile.facts.name = trailer.description.notes.facts.name;
-  Inspection result{to_profile(std::move(profile))};
+  Inspection result{to_profile(ProfileData())};
   census.fill(result, sampled.by_part);
   result.sites = std::move(sampled.sites);
   result.paused_seconds = scan->paused.count();
@@ -128,6 +128,9 @@ Inspection inspect_process(OpenedProcess& process, const InspectOptions& options
     warnings.add("lost_in_doubt", {{"bytes", bytes}});
   warn_of_hidden_pointers(*process.target, result.lost.objects != 0, warnings);
   if (process.target->pid) warn_of_other_memory(trailer.description.notes, result, warnings);
+  // The profile may be saved, and read with nothing beside it.
+  profile.warnings.add_all(warnings.details());
+  result.profile = to_profile(std::move(profile));
   warnings.copy_to(result);
   return result;
 }

@@ -82,8 +82,16 @@ class HolderTable {
 std::string describe_loss(const Inspection& inspection) {
   const Holder& lost = inspection.lost;
   if (lost.objects == 0) return "Nothing was found to be lost.";
-  const double percent = std::floor(100 * static_cast<double>(lost.bytes) / static_cast<double>(inspection.bytes));
-  return fmt::format("At least {} is lost.", percent >= 1 ? fmt::format("{:.0f}%", percent) : bytes_text(lost.bytes));
+  const auto amount = [&](std::uint64_t bytes) {
+    const double percent = std::floor(100 * static_cast<double>(bytes) / static_cast<double>(inspection.bytes));
+    return percent >= 1 ? fmt::format("{:.0f}%", percent) : bytes_text(bytes);
+  };
+  const Warning* const doubt = find_warning(inspection.warning_details, "lost_in_doubt");
+  if (doubt == nullptr) return fmt::format("At least {} is lost.", amount(lost.bytes));
+  const auto in_doubt = static_cast<std::uint64_t>(std::get<double>(doubt->fields.at("bytes")));
+  if (in_doubt >= lost.bytes) return amount(in_doubt) + " is lost, unless tagged pointers hold it.";
+  return fmt::format("At least {} is lost, and another {} unless tagged pointers hold it.",
+                     amount(lost.bytes - in_doubt), amount(in_doubt));
 }
 
 std::string holders_text(const Inspection& inspection, const TextOptions& options, std::size_t limit) {

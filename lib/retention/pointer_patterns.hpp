@@ -37,11 +37,14 @@ void find_packed_pointers(std::string_view bytes, std::string_view top_bytes, Ra
 
 constexpr bool starts_a_gib(std::uint64_t word) { return word % (std::uint64_t{1} << 30U) == 0; }
 
+/// No tagged pointer of x86-64 is one, as the top bit of its address is clear.
+constexpr bool is_small_negative(std::uint64_t word) { return word >> 47U == 0x1'ffff; }
+
 /// Whether a word, which without its top bits is `address`, leads into the object at `start` by chance. Some word would
 /// do so for most large objects: one in 130,000 random ones leads into any given GiB.
 constexpr bool looks_like_number(std::uint64_t word, std::uint64_t address, std::uint64_t start) {
   // On aarch64, a negative number without its top bits is an address among the mappings.
-  if (word >> 48U == 0xffff) return address != start;
+  if (is_small_negative(word)) return address != start;
   constexpr std::uint64_t longest_header = 16U << 10U;
   if (address - start <= longest_header) return false;
   // Two `int`s side by side have this, and so has a stale pointer with an `int` written over it.
@@ -54,7 +57,7 @@ constexpr bool looks_like_number(std::uint64_t word, std::uint64_t address, std:
 /// Whether a word that looks like a number may yet be a pointer with a tag. What it leads to is called lost, with a
 /// warning.
 constexpr bool may_be_tagged(std::uint64_t word, std::uint64_t address) {
-  return word != address && word >> 48U != 0xffff;
+  return word != address && !is_small_negative(word);
 }
 
 /// Each thread caches the leaves of jemalloc's extent map, in a row of pairs: the start of a GiB and its leaf, or 1 and

@@ -174,6 +174,11 @@ TEST_CASE("what only a tagged pointer deep into an object holds is called lost, 
   const auto doubt = std::ranges::find(warnings, "lost_in_doubt", [](const json& one) { return one["code"]; });
   REQUIRE(doubt != warnings.end());
   CHECK((*doubt)["fields"]["bytes"] == (1 << 20) + 48 * count);
+  CHECK_THAT(jeheap_tool({"inspect", target.input()}).out,
+             Catch::Matches(R"([^]*At least 2\d% is lost, and another 7\d% unless\stagged[^]*)"));
+  const std::string saved = target.dir / "saved.pb.gz";
+  must_run({built_file("tools/jeheap"), "inspect", target.input(), "-o", saved});
+  CHECK_THAT(jeheap_tool({saved}).err, Contains("keeps tags"));
 }
 
 TEST_CASE("a chain of ten million objects is followed to its end") {

@@ -151,13 +151,14 @@ TEST_CASE("the end of a full buffer holds the next object only if nothing else d
 TEST_CASE("what tagged words would hold is counted once, with all that hangs from it, unless they are lost too") {
   constexpr std::uint64_t size = 1U << 20U;
   const auto start_of = [](ObjectId object) { return heap_start + object * size; };
-  const auto tagged = [&](ObjectId object) { return (start_of(object) + size / 2) | std::uint64_t{0xabcd} << 48U; };
+  const std::uint64_t tag = GENERATE(1, 0xabcd, 0xffff);
+  const auto tagged = [&](ObjectId object) { return (start_of(object) + size / 2) | tag << 48U; };
   const bool is_in_object = GENERATE(false, true);
   ObjectGraph graph(pointer_mask);
   graph.objects.add_run(heap_start, size, 7);
   // 0 is held. 1, 2 and 3 are a ring behind a tag. 4 is lost, and so are 5 and 6, as only that leads to them.
   graph.scan_roots(0x1000, words({start_of(0), tagged(0), is_in_object ? 0 : tagged(1)}), RootRank::global, 0);
-  graph.scan_object(0, words({is_in_object ? tagged(1) : 0, tagged(6) | std::uint64_t{0xffff} << 48U}));
+  graph.scan_object(0, words({is_in_object ? tagged(1) : 0, tagged(6) | std::uint64_t{0x1'ffff} << 47U}));
   graph.scan_object(1, words({start_of(2), start_of(0)}));
   graph.scan_object(2, words({tagged(3)}));
   graph.scan_object(3, words({tagged(1)}));
