@@ -55,9 +55,11 @@ Lifespans::Lifespans(const SeriesProcesses& processes, const std::function<bool(
     // A worker that exited before another began has been succeeded by it, however near the end that was.
     const bool succeeded =
         span.exited && any.facts.timed && newest_start[{process.program, any.metadata.host}] > span.last;
-    span.long_ended = replaced || succeeded ||
-                      (span.exited ? silence > std::max(span.pace, shutdown)
-                                   : any.facts.timed && span.pace > 0 && silence > silent_gaps * span.pace);
+    // A child that has been gone for longer than it lived, as one that saves a database, did not end with the service.
+    const double grace = std::max(span.pace, std::min(shutdown, span.last - span.first));
+    span.long_ended =
+        replaced || succeeded ||
+        (span.exited ? silence > grace : any.facts.timed && span.pace > 0 && silence > silent_gaps * span.pace);
   }
 }
 

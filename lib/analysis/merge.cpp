@@ -43,6 +43,7 @@ void ProfileSum::add(const Profile& profile) {
          name.empty() ? "one input" : name);
   }
   one_name_ = one_name_ && from.facts.name == first_facts_.name;
+  if (from.facts.started != 0) eldest_ = std::min(eldest_, {from.facts.started, from.facts.name});
   add_values(from, true);
   // A fleet's processes would each repeat the same stacks. A lone dump has its process in its metadata anyway.
   if (max_samples_by_process_ && inputs() > 1 && sum_.data().samples.size() > *max_samples_by_process_) {
@@ -75,7 +76,8 @@ Profile ProfileSum::divided_by(double divisor) const {
       for (Measure& measure : column) measure = measure.scaled(1 / divisor, inflation);
     }
   }
-  if (one_name_) result.facts.name = first_facts_.name;
+  // A fork may give itself another name, and is still part of its parent's program.
+  if (one_name_ || result.now.families.size() == 1) result.facts.name = one_name_ ? first_facts_.name : eldest_.second;
   if (inputs() == 1 && divisor == 1) {
     result.metadata = first_;
     result.facts = first_facts_;

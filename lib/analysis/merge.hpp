@@ -34,6 +34,7 @@ class ProfileSum {
   Metadata first_;
   DumpFacts first_facts_;
   bool one_name_ = true;
+  std::pair<std::uint64_t, std::string> eldest_ = {UINT64_MAX, ""};  ///< When that process started, and its name.
   std::uint64_t first_layout_ = 0;
 };
 

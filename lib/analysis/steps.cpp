@@ -83,7 +83,9 @@ std::vector<Reading> Steps::readings(std::span<const Measure> values) const {
 
 TrendRow Steps::row(std::string_view name, std::span<const Measure> values, double unit) const {
   std::vector<Reading> points = readings(values);
-  const Judgement found = judge_trend(points, unit);
+  Judgement found = judge_trend(points, unit);
+  // What was held from start-up to exit has no more fallen than risen.
+  if (found.change < 0 && points.back().value == points.front().value) found = {TrendVerdict::steady, 0};
   TrendRow row{.name = std::string(name),
                .process = process_index,
                .values = transformed(points, &Reading::value),

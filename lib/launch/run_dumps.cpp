@@ -15,7 +15,9 @@ void ProgramDumps::add(const Profile& dump) {
   // little of what was counted.
   const Estimate total = dump.total();
   const double size = facts.memory ? std::min(static_cast<double>(facts.memory->allocated), total.high) : total.value;
-  if (!largest || size >= bytes) largest = dump, bytes = size;
+  // A fork starts with a copy of its parent's heap, and must not take its place for that alone.
+  const bool is_another = largest && largest->metadata().pid != facts.pid;
+  if (!largest || size >= bytes * (is_another ? 1.05 : 1)) largest = dump, bytes = size;
   if (trigger_of(facts) == "exit") at_exit[pid] = total.value;
   processes.insert(pid);
 }

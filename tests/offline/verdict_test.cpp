@@ -269,6 +269,41 @@ TEST_CASE("the latest dumps add up, without processes that had long ended") {
              Contains("2 processes together held 103.0 MiB"));
 }
 
+TEST_CASE("a fork that saved its parent's heap and ended is not added to it, and does not rename it") {
+  const TempDir dir;
+  const auto as_server = [](Moment& now, int i) {
+    now.second = i / 4.0, now.pid = 9, now.more_notes = "name server\nstarted 100\n";
+  };
+  const auto as_saver = [](Moment& now, int i) {
+    now.second = 18 + i / 4.0, now.pid = 8, now.more_notes = "name saver\nstarted 200\n";
+    if (i == 1) now.trigger = "exit";
+  };
+  for (const Moment& moment : timeline(2, as_saver, timeline(80, as_server)))
+    write_file(dir / fmt::format("{}-{}.heap", moment.pid, moment.second), moment.text());
+  CHECK(jeheap::load_subject({dir.path()}, {.latest = true}).total().value == Approx(10 * mib));
+  CHECK(jeheap::load_merged({dir.path()}).name() == "server");
+}
+
+TEST_CASE("the mark of a run that went on without dumps makes the verdict unknown, however it is named") {
+  const TempDir dir;
+  std::vector<std::string> files;
+  for (const Moment& moment : timeline(12))
+    files.push_back(write_file(dir / fmt::format("{}.heap", moment.second), moment.text()));
+  CHECK(jeheap::load_series({dir.path()}).trend().verdict == ServiceVerdict::steady);
+  files.push_back(write_file(dir / "jeheap.5.incomplete", ""));
+  for (const std::vector<std::string>& inputs : {{dir.path().string()}, files}) {
+    const jeheap::Trend trend = jeheap::load_series(inputs).trend();
+    CHECK(trend.verdict == ServiceVerdict::unknown);
+    CHECK(warns(trend, "run_incomplete"));
+  }
+}
+
+TEST_CASE("what was held from just after the start until just before the end has not shrunk") {
+  const jeheap::Trend trend = judged(timeline(400, [](Moment& now, int i) { now.heap = i % 399 == 0 ? 1 : 9; }));
+  CHECK(trend.rows.at(0).verdict == TrendVerdict::steady);
+  CHECK(trend.rows.at(0).change == 0);
+}
+
 TEST_CASE("a gap that sampling cannot explain gets its likely cause") {
   const auto cause = [](double allocated, const std::string& notes) {
     const std::string text =
