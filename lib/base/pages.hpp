@@ -18,7 +18,7 @@ class Pages {
  public:
   Pages() = default;
 
-  /// Both give empty pages on failure.
+  /// Both give empty pages on failure, and set `errno`.
   static Pages zeroed(std::size_t size) {
     Pages pages(size, MAP_ANONYMOUS, -1);
     if (pages.data_) ::madvise(pages.data(), size, MADV_HUGEPAGE);  // faults are a third of unpacking

@@ -6,6 +6,7 @@
 #include <exception>
 #include <functional>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -35,7 +36,11 @@ void in_parallel(std::size_t count, unsigned threads, Work work) {
   {
     std::vector<std::jthread> helpers;
     for (std::size_t i = 1; i < std::min<std::size_t>(threads, count); ++i) {
-      helpers.emplace_back([&] { run_helper.load()(run); });
+      try {
+        helpers.emplace_back([&] { run_helper.load()(run); });
+      } catch (const std::system_error&) {
+        break;  // A machine that is short of memory or of threads gets the work done by fewer.
+      }
     }
     run();
   }

@@ -1,5 +1,8 @@
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <jeheap/io.hpp>
+#include <utility>
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
@@ -115,10 +118,10 @@ Profile load_profile(const std::filesystem::path& path, const LoadOptions& optio
   }
   const Descriptor file = open_input(path);
   origin.time = modification_time(file.get());
-  const bool can_be_read_again = origin.time && path != "-";
+  const bool can_be_read_again = origin.time && lseek(file.get(), 0, SEEK_CUR) == 0;
   read_file_name(origin.source, origin);
   if (can_be_read_again) {
-    if (std::error_code unknown; std::filesystem::file_size(path, unknown) > options.max_bytes && !unknown)
+    if (struct stat status = {}; fstat(file.get(), &status) == 0 && std::cmp_greater(status.st_size, options.max_bytes))
       fail_too_large(origin.source, options.max_bytes);
     if (std::optional<ProfileData> data = read_flawless_dump(file.get(), origin, options)) {
       check_depth(*data, options);

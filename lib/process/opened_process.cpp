@@ -29,6 +29,9 @@ std::unique_ptr<Target> open_target(const std::string& input, const ProcessOptio
   struct stat status = {};
   Pages image =
       fstat(file.get(), &status) == 0 ? Pages::of_file(file.get(), static_cast<std::size_t>(status.st_size)) : Pages();
+  if (status.st_size > 0 && image.size() == 0 && errno == ENOMEM)
+    fail(ErrorCode::io, "{}: there is no room to map its {}. That takes no memory, so raise ulimit -v.", input,
+         format_bytes(static_cast<double>(status.st_size)));
   if (!starts_like_core(image.view()))
     fail(ErrorCode::not_a_profile, "{}: this is not a core file. Name an unpacked core, or a process as in pid:4711.",
          input);

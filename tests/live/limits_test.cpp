@@ -44,6 +44,16 @@ TEST_CASE("a small gzip of 16 GiB and an endless stream are refused under a cap 
   CHECK_THAT(outcome.err, Contains("limit") && Contains(remedy));
 }
 
+TEST_CASE("a good file that does not fit under a cap on address space is not called bad") {
+  const TempDir dir;
+  fs::copy(data_file("forms/clean.heap"), dir / "good");
+  const std::string large = "cp /bin/true large; truncate -s 5G large; ";
+  CHECK_THAT(shell(large + "jeheap inspect large", dir).err, Contains("raise ulimit -v"));
+  CHECK_THAT(shell(large + "jeheap good --binary large", dir).err, Contains("raise ulimit -v"));
+  // A thread's stack is then too large to be had.
+  CHECK(shell("ulimit -s $((5 << 20)); jeheap good good --jobs 2", dir).code == 0);
+}
+
 TEST_CASE("each limit holds at its edge, and can be raised") {
   const TempDir dir;
   CHECK(jeheap_tool({write_file(dir / "edge", one_stack(16'384))}).code == 0);

@@ -19,7 +19,9 @@ int main(int argc, char** argv) {
     const auto* arguments = std::get_if<Arguments>(&parsed);
     return arguments != nullptr ? arguments->command(*arguments) : std::get<int>(parsed);
   } catch (const std::bad_alloc&) {
-    print_error("out of memory. Try fewer or smaller inputs, or --jobs 1.");
+    print_error(
+        "out of memory. Raise ulimit -v if it is set, or try fewer or smaller inputs, files in place of a pipe, or "
+        "--jobs 1.");
   } catch (const std::exception& error) {
     print_error(error.what());
   }

@@ -53,6 +53,8 @@ ElfFile::Opened ElfFile::open(const std::filesystem::path& path) {
     return {nullptr, "cannot be read (" + errno_text(errno) + ")"};
 
   Pages image = Pages::of_file(descriptor.get(), static_cast<std::size_t>(status.st_size));
+  if (status.st_size > 0 && image.size() == 0 && errno == ENOMEM)
+    return {nullptr, "does not fit in the address space that is left (raise ulimit -v)"};
   return from_memory(std::move(image), path, std::move(descriptor));
 }
 
