@@ -60,7 +60,10 @@ TEST_CASE("a daemon that outlives its launcher goes on giving dumps, and then no
   REQUIRE_THAT(outcome.err, Contains("still running. Dumps go on coming"));
   write_file(dir / "go", "");
   const std::string collector = split(split(outcome.err, '\n').at(0)).back();
-  await([&] { return !contains(run({"cat", "/proc/" + collector + "/status"}).out, "State:\tS"); });
+  await([&] {
+    const std::string status = run({"cat", "/proc/" + collector + "/status"}).out;
+    return status.empty() || contains(status, "State:\tZ") || contains(status, "State:\tX");
+  });
   CHECK_THAT(jeheap_tool({"top", "--latest", dir / "dumps"}).out, Contains("32.0 MiB  hold"));
   CHECK(files_in(dir / "dumps").size() == dumps(dir).size());
 }
