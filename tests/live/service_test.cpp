@@ -96,6 +96,8 @@ TEST_CASE("dumps that a full disk cut short are not called steady later either, 
        R"(mount -t tmpfs -o size=4m none disk && "$0" run --out disk/dumps --every 100ms bash -c "$1" && cp -r disk/dumps .)",
        built_file("tools/jeheap"), service},
       {.directory = dir.path()});
+  must_run({"tar", "czf", "dumps.tgz", "dumps"}, {.directory = dir.path()});
+  CHECK_THAT(jeheap_tool({"trend", dir / "dumps.tgz"}).out, Contains("unknown whether"));
   const json trend = json::parse(jeheap_tool({"trend", dir / "dumps", "--json"}).out);
   CHECK(trend["verdict"] == "unknown");
   CHECK(contains(trend["warning_details"].dump(), "run_incomplete") == !is_freed);

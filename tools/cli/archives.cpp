@@ -98,7 +98,9 @@ class Unpacking {
   /// Empty if the file is not wanted.
   detail::Buffer content(archive* reader, const std::string& name, bool wanted) {
     detail::Buffer bytes;
-    while (const auto size = static_cast<std::size_t>(checked(reader, lib().read(reader, chunk_.data(), block)))) {
+    // The visitor is shown an empty file too, as its name may tell something.
+    for (std::size_t size = block; size != 0;) {
+      size = static_cast<std::size_t>(checked(reader, lib().read(reader, chunk_.data(), block)));
       const std::string_view more(chunk_.data(), size);
       wanted = wanted || visitor_.wants(name, more);
       if (!wanted) break;
