@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "analysis/steps.hpp"
 #include "base/clock.hpp"
 
 namespace jeheap::detail {
@@ -26,6 +27,7 @@ double seconds_of(const SeriesDump& dump) {
 
 Lifespans::Lifespans(const SeriesProcesses& processes, const std::function<bool(const SeriesProcess&)>& counts) {
   std::vector<double> paces;
+  double last_in_step = 0;
   std::map<std::pair<std::string, std::string>, double> newest_start;  // By program and host.
   std::map<std::pair<std::uint64_t, std::string>, double> last_start;  // By pid and host.
   for (const auto& [key, process] : processes) {
@@ -35,6 +37,8 @@ Lifespans::Lifespans(const SeriesProcesses& processes, const std::function<bool(
     start_ = spans_.empty() ? span.first : std::min(start_, span.first);
     end_ = std::max(end_, span.last);
     spans_[&process] = span;
+    for (const SeriesDump* dump : dumps)
+      last_in_step = std::max(last_in_step, dump->is_in_step() ? seconds_of(*dump) : 0);
     if (span.pace > 0) paces.push_back(span.pace);
     double& start = last_start[{key.first, dumps.back()->metadata.host}];
     start = std::max(start, span.first);
@@ -55,11 +59,12 @@ Lifespans::Lifespans(const SeriesProcesses& processes, const std::function<bool(
     // A worker that exited before another began has been succeeded by it, however near the end that was.
     const bool succeeded =
         span.exited && any.facts.timed && newest_start[{process.program, any.metadata.host}] > span.last;
-    // A child that has been gone for longer than it lived, as one that saves a database, did not end with the service.
-    const double grace = std::max(span.pace, std::min(shutdown, span.last - span.first));
-    span.long_ended =
-        replaced || succeeded ||
-        (span.exited ? silence > grace : any.facts.timed && span.pace > 0 && silence > silent_gaps * span.pace);
+    // A child with a short task, such as saving a database, did not end with the service if that went on dumping.
+    const bool outlived =
+        span.exited && any.facts.timed && process.dumps.size() < enough_dumps && last_in_step > span.last;
+    span.long_ended = replaced || succeeded || outlived ||
+                      (span.exited ? silence > std::max(span.pace, shutdown)
+                                   : any.facts.timed && span.pace > 0 && silence > silent_gaps * span.pace);
   }
 }
 

@@ -234,7 +234,10 @@ std::string inspection_headline(const Inspection& inspection) {
 std::string inspection_remarks(const Inspection& inspection) {
   std::string remarks =
       "What is lost is a lower bound, since any stale copy of a pointer counts as one. But an object is wrongly "
-      "called lost if its only pointer is encoded.";
+      "called lost if its only pointer is encoded";
+  remarks += find_warning(inspection.warning_details, "lost_in_doubt") != nullptr
+                 ? ", or is tagged and points deep into it."
+                 : ".";
   if (inspection.sites.empty())
     remarks += " Where objects were allocated is known only from samples, which take prof:true in MALLOC_CONF.";
   if (inspection.paused_seconds > 0)

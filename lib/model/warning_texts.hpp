@@ -104,7 +104,7 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "{file} says that a process ran on unprofiled after the last of these dumps, as when the disk is full. `jeheap "
      "run` printed the cause."},
     {"perf_map_packed", "{file} is not used, so scripts' functions lack names. Unpack the archive to use it."},
-    {"ended_processes", "left out {count:process} that had ended long before the last dump."},
+    {"ended_processes", "left out {count:process} that had ended while the others went on."},
     {"forks_share",
      "{count} of the processes were forked from one another. What a child inherited is counted again in each, though "
      "they share it until they write to it."},

@@ -275,7 +275,7 @@ TEST_CASE("a fork that saved its parent's heap and ended is not added to it, and
     now.second = i / 4.0, now.pid = 9, now.more_notes = "name server\nstarted 100\n";
   };
   const auto as_saver = [](Moment& now, int i) {
-    now.second = 18 + i / 4.0, now.pid = 8, now.more_notes = "name saver\nstarted 200\n";
+    now.second = 19.4 + i / 4.0, now.pid = 8, now.more_notes = "name saver\nstarted 200\n";
     if (i == 1) now.trigger = "exit";
   };
   for (const Moment& moment : timeline(2, as_saver, timeline(80, as_server)))
