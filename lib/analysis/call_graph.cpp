@@ -90,6 +90,8 @@ Rollup roll_up(const View& view, const ViewPaths& paths) {
     if (paths.site_rows[site] != RowId{}) rollup.meet(view, site);
   }
   rollup.rows.resize(view.row_count());
+  rollup.shared_frames.resize(view.data().stacks.size());
+  StackId last = {};
   RowId row = {};
   SiteId charged = Rollup::no_frames;
   for (const PathId id : paths.rows.ids()) {
@@ -99,6 +101,8 @@ Rollup roll_up(const View& view, const ViewPaths& paths) {
     if (paths.rows.shared(id) == 0) row = paths.rows.own(id)[0];
     rollup.charge(view, paths.stacks[id], charged, row, paths.amounts[id]);
     rollup.rows[row].self += paths.amounts[id];
+    if (index_of(std::exchange(last, paths.stacks[id])) + 1 == index_of(paths.stacks[id]))
+      rollup.shared_frames[last] = static_cast<std::uint8_t>(std::min<std::size_t>(paths.frames.shared(id), UINT8_MAX));
   }
   for (RowSums& sums : rollup.rows) sums.cumulative = sums.self;
   sum_along(

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <iterator>
 #include <optional>
+#include <utility>
 
 #include "analysis/rollup.hpp"
 
@@ -36,7 +37,8 @@ struct KeyWeights {
 /// The stacks of one row, which thin out as a path is followed from callee to caller.
 class RowStacks {
  public:
-  RowStacks(View& view, std::span<const SampleId> samples, double self) : view_(&view) {
+  RowStacks(View& view, const Rollup& rollup, std::span<const SampleId> samples, double self)
+      : view_(&view), rollup_(&rollup) {
     stacks_.reserve(samples.size());
     for (const SampleId id : samples)
       stacks_.push_back({view.data().amount(id, view.query().metric).net() / self, view.data().samples[id].stack});
@@ -53,7 +55,7 @@ class RowStacks {
 
   /// Those with that caller, at the depth that was asked for last.
   [[nodiscard]] RowStacks through(std::uint64_t caller, std::size_t depth) const {
-    RowStacks chosen(view_, loaded_from_);
+    RowStacks chosen(view_, rollup_, loaded_from_);
     std::ranges::copy_if(stacks_, std::back_inserter(chosen.stacks_),
                          [&](const Stack& stack) { return index_of(stack.callers[depth - loaded_from_]) == caller; });
     return chosen;
@@ -69,26 +71,41 @@ class RowStacks {
     std::array<RowId, window> callers = {};
   };
 
-  RowStacks(View* view, std::size_t loaded_from) : view_(view), loaded_from_(loaded_from) {}
+  RowStacks(View* view, const Rollup* rollup, std::size_t loaded_from)
+      : view_(view), rollup_(rollup), loaded_from_(loaded_from) {}
+
+  /// It may say fewer than there are.
+  [[nodiscard]] std::size_t frames_in_common(StackId earlier, StackId later) const {
+    const bool is_known = index_of(earlier) + 1 == index_of(later) && rollup_->shared_frames.size() != 0;
+    return is_known ? rollup_->shared_frames[later] : 0;
+  }
 
   void load_callers(std::size_t from) {
     const Query& query = view_->query();
     const bool row_is_frame =
         query.by == GroupBy::function || query.by == GroupBy::line || query.by == GroupBy::address;
     std::vector<SiteId> frames;
-    for (Stack& stack : stacks_) {
+    std::size_t frames_needed = SIZE_MAX;  // By the last stack whose frames were looked up, to fill its window.
+    for (const Stack* last = nullptr; Stack & stack : stacks_) {
+      const Stack* const before = std::exchange(last, &stack);
+      if (before != nullptr && frames_in_common(before->id, stack.id) >= frames_needed) {
+        stack.callers = before->callers;
+        continue;
+      }
       view_->frames(stack.id, frames);
       stack.callers = {};
+      frames_needed = SIZE_MAX;
       for (std::size_t i = row_is_frame ? 1 : 0, depth = 0; i < frames.size() && depth < from + window; ++i) {
         if (!query.keep_std && view_->sites()[frames[i]].standard) continue;
         if (depth >= from) stack.callers[depth - from] = view_->function_row(frames[i]);
-        ++depth;
+        if (++depth == from + window) frames_needed = i + 1;
       }
     }
     loaded_from_ = from;
   }
 
   View* view_;
+  const Rollup* rollup_;
   std::vector<Stack> stacks_;
   std::size_t loaded_from_ = 0;
 };
@@ -165,7 +182,7 @@ std::vector<CallPath> heaviest_paths(View& view, const Rollup& rollup, const std
     if (self == 0) continue;
     find_line(view, rollup, samples[index_of(row)], self, path);
     if (paths.size() > with_callers) continue;
-    RowStacks stacks(view, samples[index_of(row)], self);
+    RowStacks stacks(view, rollup, samples[index_of(row)], self);
     path.branches = main_branches(view, stacks);
     descend(view, std::move(stacks), 0, 0, path);
   }

@@ -73,6 +73,8 @@ struct Rollup {
   static constexpr SiteId dropped{~0U};
   static constexpr SiteId no_frames{~1U};
   Table<StackId, SiteId> charged;  ///< The frame that each stack is charged to, or one of those two.
+  /// At least how many innermost frames each stack has in common with the one before. It may be left empty.
+  Table<StackId, std::uint8_t> shared_frames;
 };
 
 /// The profile's warnings, then for each module how much memory lacks names and what would mend that.
