@@ -1,6 +1,6 @@
 // Every output draws the same figures and verdicts, for every metric.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
@@ -10,6 +10,7 @@
 #include "analysis/series.hpp"
 #include "report/page_samples.hpp"
 #include "report/phrases.hpp"
+#include "report/row_text.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
 
@@ -167,6 +168,32 @@ TEST_CASE("text, JSON, graphs, files and the page agree on every figure and verd
     check_verdicts(jeheap::diff(before, after), query, seen);
   }
   CHECK(seen.size() == 4);
+}
+
+TEST_CASE("the page gives each row the callers that the text does, in sorted stacks that start alike") {
+  Random random(11);
+  for (int trial = 0; trial < 20; ++trial) {
+    std::set<std::vector<unsigned>> stacks;
+    for (int i = 0; i < 300; ++i) {
+      std::vector<unsigned> stack(1 + random() % 12);
+      // Most calls go one way, so that long paths hold much of a row.
+      for (unsigned depth = 0; unsigned& frame : stack) frame = 0x100 * ++depth + (random() % 5 == 0 ? 0x10 : 0);
+      stacks.insert(stack);
+    }
+    std::string dump = "heap profile: 0: 0 [0: 0] @ heapprofile\n";
+    for (const std::vector<unsigned>& stack : stacks)
+      dump += fmt::format("1: {} [0: 0] @ {:#x}\n", 8 << random() % 12, fmt::join(stack, " "));
+    const Profile profile = jeheap::parse(dump + "MAPPED_LIBRARIES:\n", "made-up.heap");
+    const jeheap::Top top = jeheap::top(profile);
+    const Page page(profile, {});
+    for (const jeheap::TopRow& row : top) {
+      if (row.self.value == 0) continue;
+      Words shown;
+      const json drawn = page.row(row.name);
+      for (const json& line : drawn.at("paths")) shown.push_back(page.data["names"][line.get<std::size_t>()]);
+      CHECK(shown == jeheap::detail::call_paths(row, row.self.value, Metric::inuse_space, false));
+    }
+  }
 }
 
 TEST_CASE("a page that is short of room thins out a quiet process first, and keeps the last dump of each") {
