@@ -10,7 +10,6 @@
 #include "analysis/series.hpp"
 #include "report/page_samples.hpp"
 #include "report/phrases.hpp"
-#include "report/row_text.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
 
@@ -186,13 +185,17 @@ TEST_CASE("the page gives each row the callers that the text does, in sorted sta
     const Profile profile = jeheap::parse(dump + "MAPPED_LIBRARIES:\n", "made-up.heap");
     const jeheap::Top top = jeheap::top(profile);
     const Page page(profile, {});
-    for (const jeheap::TopRow& row : top) {
-      if (row.self.value == 0) continue;
-      Words shown;
-      const json drawn = page.row(row.name);
-      for (const json& line : drawn.at("paths")) shown.push_back(page.data["names"][line.get<std::size_t>()]);
-      CHECK(shown == jeheap::detail::call_paths(row, row.self.value, Metric::inuse_space, false));
+    Words in_text;
+    for (const std::string& line : split(jeheap::to_text(top), '\n')) {
+      if (contains(line, "←")) in_text.push_back(line.substr(line.find_first_not_of(' ')));
     }
+    Words in_page;
+    for (const jeheap::TopRow& row : top) {
+      for (const json& line : page.row(row.name).value("paths", json::array()))
+        in_page.push_back(page.data["names"][line.get<std::size_t>()]);
+    }
+    CHECK(!in_text.empty());
+    CHECK(in_page == in_text);
   }
 }
 
