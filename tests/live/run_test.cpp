@@ -79,21 +79,27 @@ TEST_CASE("a peak is caught however brief it is, even as a child's first act") {
 
 TEST_CASE("a stop and an interrupt reach the command, and the shell sees them") {
   const TempDir dir;
-  // As a job of its own, since an orphaned group cannot be stopped. A stop would end any loop of the shell.
-  Process shell(Words{"bash", "-c", R"(set -m; "$@" & echo "$! job"; wait -f $! || true)", "bash"} +
-                run_command(dir, {host(), "serve"}));
+  // As a job of its own, since an orphaned group cannot be stopped. Bash's `wait -f` can spin for ever on such a job.
+  const std::string job_control = R"(
+import os, signal, sys
+job = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, setpgroup=0, setsigdef=[signal.SIGTSTP])
+os.write(1, b"%d job\n" % job)
+os.write(1, b"%d stopped\n" % os.WSTOPSIG(os.waitpid(job, os.WUNTRACED)[1]))
+sys.exit(os.waitstatus_to_exitcode(os.waitpid(job, 0)[1])))";
+  Process shell(Words{"python3", "-c", job_control} + run_command(dir, {host(), "serve"}));
   static_cast<void>(shell.await_output("ready"));
   std::map<std::string, std::string> pids;
   for (const std::string& line : split(shell.await_output("job"), '\n')) pids[split(line).at(1)] = split(line)[0];
   const auto stopped = [&](const char* which) { return contains(read_file("/proc/" + pids[which] + "/stat"), ") T "); };
   kill(std::stoi(pids["job"]), SIGTSTP);
-  await([&] { return stopped("job") && stopped("ready"); });
+  CHECK_THAT(shell.await_output("stopped"), Contains('\n' + std::to_string(SIGTSTP) + " stopped"));
+  await([&] { return stopped("ready"); });
   CHECK_THAT(jeheap_tool({"doctor", "--pid", pids["ready"]}).out,
              Contains(dir / "dumps/jeheap.") && !Contains("nothing is dumped"));
   kill(std::stoi(pids["job"]), SIGCONT);
   await([&] { return !stopped("job") && !stopped("ready"); });
   kill(std::stoi(pids["job"]), SIGTERM);
-  CHECK(shell.wait().code == 0);
+  CHECK(shell.wait().code == 128 + SIGTERM);
 
   const std::string status =
       "import signal, subprocess, sys; signal.signal(2, signal.SIG_DFL); "
