@@ -49,7 +49,11 @@ bool bears_on_verdict(const Warning& warning) {
 }
 
 void Warnings::add(Warning warning, std::size_t limit) {
-  if (details_.size() >= limit) warning = make_warning("more_warnings");
+  // A file may hold any number of unknown codes, so they count as one kind.
+  const auto kind = static_cast<std::size_t>(std::ranges::find(warning_texts, warning.code, &WarningText::code) -
+                                             warning_texts.begin());
+  if (details_.size() >= limit && kinds_[kind]) warning = make_warning("more_warnings");
+  kinds_.set(kind);
   const bool may_be_known = !hashes_.insert(std::hash<std::string>{}(warning.message)).second;
   if (may_be_known && std::ranges::find(messages_, warning.message) != messages_.end()) return;
   messages_.push_back(warning.message);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bitset>
 #include <jeheap/warning.hpp>
 #include <set>
 #include <span>
@@ -54,7 +55,8 @@ Warning make_warning(WarningCode code, std::initializer_list<WarningField> field
 /// user. One with a code of a later release keeps the message that it has.
 void write_message(Warning& warning);
 
-/// A list that drops repeats, and is bounded, since a fleet may have one fault in every dump.
+/// A list that drops repeats, and is bounded, since a fleet may have one fault in every dump. The first of each code is
+/// kept even past the limit, so whoever tests for a code finds it.
 class Warnings {
  public:
   static constexpr std::size_t usual_limit = 50;
@@ -85,6 +87,7 @@ class Warnings {
   std::vector<Warning> details_;
   std::vector<std::string> messages_;
   std::set<std::size_t> hashes_;  ///< Of the messages, as each of thousands of modules may have one.
+  std::bitset<warning_texts.size() + 1> kinds_;
 };
 
 }  // namespace jeheap::detail
