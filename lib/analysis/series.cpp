@@ -143,6 +143,15 @@ RowId SeriesData::row_for(std::string_view name, const Module& module) {
   return names.intern((key += '\0') += offset);
 }
 
+bool SeriesData::is_of_one_process() const { return query.labels.contains(std::string(process_key)); }
+
+void SeriesData::pass_over(const ProfileData& dump) {
+  // Another label picks a service of its own, such as one release.
+  if (is_of_whole_service()) return;
+  note_missed(dump.facts);
+  passed_over.insert(dump.metadata.pid.value_or(0));
+}
+
 void SeriesData::note_missed(const DumpFacts& facts) {
   missed_by_run.unprofiled.insert(facts.unprofiled.begin(), facts.unprofiled.end());
   missed_by_run.dropped_processes = std::max(missed_by_run.dropped_processes, facts.dropped_processes);
@@ -177,7 +186,7 @@ void SeriesData::add(const Profile& dump) {
   if (data.is_diff())
     fail(ErrorCode::invalid_argument, "{}: a diff cannot be part of a trend. Use the dumps themselves.",
          data.metadata.source);
-  if (rules_out_dump(query, data)) return;
+  if (rules_out_dump(query, data)) return pass_over(data);
   SeriesDump entry(data);
   note_missed(entry.facts);
   entry.facts.unprofiled.clear();

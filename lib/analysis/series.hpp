@@ -4,6 +4,7 @@
 #include <jeheap/trend.hpp>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -76,8 +77,8 @@ struct SeriesData {
   Query query;
   TextSet<RowId> names;
   SeriesProcesses processes;
-  double watched_until = 0;       ///< When the service is known to have still been running, in seconds since 1970.
-  bool has_all_processes = true;  ///< False if some were left out on purpose, so that a missing one is no surprise.
+  double watched_until = 0;      ///< When the service is known to have still been running, in seconds since 1970.
+  bool has_all_programs = true;  ///< False if one was chosen, so that the lack of others is no surprise.
   Warnings warnings;
   /// A row such as `plugin.so+0x10` is stored under its module's file, since a namesake that is loaded later changes
   /// what the module is called. This has the longest name that each such file has had.
@@ -85,8 +86,14 @@ struct SeriesData {
 
   DumpFacts missed_by_run;                 ///< Only its unprofiled and dropped processes.
   std::unique_ptr<SampleHistory> history;  ///< Set by `Series::keep_samples`.
+  std::set<std::uint64_t> passed_over;     ///< The pids of the dumps that were left out on purpose.
+
+  [[nodiscard]] bool is_of_one_process() const;
+  [[nodiscard]] bool is_of_whole_service() const { return has_all_programs && !is_of_one_process(); }
 
   void note_missed(const DumpFacts& facts);
+  /// For a dump that is left out on purpose. It may be the only one to say that a chosen process went unprofiled.
+  void pass_over(const ProfileData& dump);
   void keep_samples();
   void add(const Profile& dump);
   /// Leaves out every other dump in the older half of a process that has more than this. They must have come in order,

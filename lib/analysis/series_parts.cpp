@@ -38,11 +38,12 @@ SeriesData narrowed_series(const SeriesData& series, Metric metric, const std::o
                       .names = series.names,
                       .processes = {},
                       .watched_until = series.watched_until,
-                      .has_all_processes = series.has_all_processes,
+                      .has_all_programs = series.has_all_programs,
                       .warnings = series.warnings,
                       .module_names = series.module_names,
                       .missed_by_run = series.missed_by_run,
-                      .history = {}};
+                      .history = {},
+                      .passed_over = series.passed_over};
   narrowed.query.metric = metric;
   narrowed.query.by = GroupBy::function;
   narrowed.query.cumulative = false;

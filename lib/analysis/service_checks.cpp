@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "analysis/memory_trend.hpp"
+#include "base/text.hpp"
 
 namespace jeheap::detail {
 namespace {
@@ -27,6 +28,19 @@ std::map<std::uint64_t, Sighting> children_of(const SeriesProcess& parent) {
     }
   }
   return children;
+}
+
+// A process that left no dump is known only by the kernel's name for it, which is the start of its program's.
+bool is_asked_about(const SeriesData& series, std::uint64_t pid, std::string_view name) {
+  if (series.is_of_whole_service()) return true;
+  const auto next = series.processes.lower_bound({pid, 0});
+  if (next != series.processes.end() && next->first.first == pid) return true;
+  if (series.is_of_one_process() || series.passed_over.contains(pid)) return false;
+  return std::ranges::any_of(series.processes, [&](const auto& one) {
+    constexpr std::size_t longest = 15;
+    std::string_view command = one.second.dumps.front().facts.name;
+    return name == take_word(command).substr(0, longest) || name == file_name(one.second.program).substr(0, longest);
+  });
 }
 
 // Evenly spaced times, no closer than the dumps, between the service's start-up and its shut-down. There are none
@@ -54,10 +68,13 @@ std::vector<double> moments_of(const SeriesProcesses& processes, const Lifespans
 bool find_unseen_processes(const SeriesData& series, const Lifespans& spans, Warnings& warnings) {
   const SeriesProcesses& processes = series.processes;
   const DumpFacts& known_to_run = series.missed_by_run;
+  bool any_unprofiled = false;
   for (const auto& [pid, process] : known_to_run.unprofiled) {
+    if (!is_asked_about(series, pid, process.name)) continue;
+    any_unprofiled = true;
     warnings.add_always("process_not_profiled", {{"name", process.name}, {"pid", pid}, {"cause", process.cause}});
   }
-  if (known_to_run.dropped_processes != 0) {
+  if (known_to_run.dropped_processes != 0 && !series.is_of_one_process()) {
     warnings.add_always("dumps_dropped", {{"count", known_to_run.dropped_processes}});
     return true;
   }
@@ -77,12 +94,13 @@ bool find_unseen_processes(const SeriesData& series, const Lifespans& spans, War
       const bool silent = never ? child.last - child.first > 1.5 * spans[parent].pace
                                 : !dumped->second.exited &&
                                       child.last - dumped->second.last > Lifespans::silent_gaps * dumped->second.pace;
-      if (!silent || known_to_run.unprofiled.contains(pid) || ++unseen > most_named) continue;
+      if (!silent || known_to_run.unprofiled.contains(pid) || !is_asked_about(series, pid, child.name)) continue;
+      if (++unseen > most_named) continue;
       warnings.add_always(never ? WarningCode("process_without_dumps") : WarningCode("process_stopped_dumping"),
                           {{"name", child.name}, {"pid", pid}, {"series", parent.label()}});
     }
   }
-  return unseen != 0 || !known_to_run.unprofiled.empty();
+  return unseen != 0 || any_unprofiled;
 }
 
 bool find_early_end(const SeriesProcesses& processes, const Lifespans& spans, double watched_until,

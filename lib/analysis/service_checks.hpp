@@ -6,7 +6,8 @@
 // What no one process's dumps can show. Each check adds warnings for what it finds.
 namespace jeheap::detail {
 
-/// Whether a process is known to have run without dumping: `run` says so, or its parent's dumps list it.
+/// Whether a process is known to have run without dumping: `run` says so, or its parent's dumps list it. If a
+/// program or a process was chosen, only that counts.
 bool find_unseen_processes(const SeriesData& series, const Lifespans& spans, Warnings& warnings);
 
 /// Whether every process fell silent well before `watched_until`, one of the last without exiting.

@@ -44,7 +44,8 @@ class TrendBuilder {
     require_rows();
     for (const auto& [module, warning] : name_warnings_) warnings_.add(warning);
     if (trend_.processes.size() > 1) warnings_.add("several_processes", {{"count", trend_.processes.size()}});
-    if (series_.has_all_processes && !series_.query.labels.contains(std::string(process_key))) judge_as_a_whole();
+    allow_for_what_was_missed();
+    if (series_.is_of_whole_service() && trend_.covers_all_memory) judge_as_a_whole();
     warnings_.copy_to(trend_);
     trend_.verdict = verdict_;
     std::ranges::sort(trend_.rows, {}, [&](const TrendRow& row) {
@@ -172,14 +173,16 @@ class TrendBuilder {
     return least_visible_leak(steps.readings(sites.totals), std::max(sample_weight_in(sites.totals), interval));
   }
 
-  void judge_as_a_whole() {
+  void allow_for_what_was_missed() {
     if (find_unseen_processes(series_, spans_, warnings_)) no_better_than(ServiceVerdict::unknown);
     for (const WarningCode code : {WarningCode("folder_not_read"), WarningCode("run_incomplete")}) {
       if (find_warning(series_.warnings.details(), code) != nullptr) no_better_than(ServiceVerdict::unknown);
     }
     if (find_early_end(series_.processes, spans_, series_.watched_until, warnings_))
       no_better_than(ServiceVerdict::unknown);
-    if (!trend_.covers_all_memory) return;
+  }
+
+  void judge_as_a_whole() {
     const ServiceTotal total(series_.processes, spans_);
     const double rise = total.judgement.change;
     // It is news only if the processes' own growth does not account for it.

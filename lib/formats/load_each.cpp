@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <jeheap/io.hpp>
+#include <map>
 #include <optional>
 #include <set>
 
@@ -95,6 +96,17 @@ class BatchReader {
       return passed_over;
     });
     return below;
+  }
+
+  /// A pattern such as `*.heap` names a run's dumps, but not the mark that lies beside them.
+  void look_for_gap_marks(const std::vector<fs::path>& inputs) const {
+    std::map<fs::path, std::size_t> named;  // By directory.
+    for (const fs::path& input : inputs) {
+      const bool is_of_run = input.filename().native().starts_with("jeheap.") && is_named_like_profile(input.native());
+      if (!is_of_run || ++named[input.parent_path()] != 2) continue;
+      for (const fs::path& path : list_directory(input.parent_path() / "."))
+        static_cast<void>(warn_if_gap_mark(input.parent_path() / path.filename()));
+    }
   }
 
   std::set<std::size_t> arguments_with_profiles;
@@ -211,6 +223,7 @@ void load_profiles(const std::vector<fs::path>& inputs, const std::function<void
   places.reserve(inputs.size());
   for (const fs::path& input : inputs) places.push_back({input, places.size()});
   BatchReader reader(use, options);
+  reader.look_for_gap_marks(inputs);
   while (!places.empty()) places = reader.read_level(places);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (reader.arguments_with_profiles.contains(i)) continue;

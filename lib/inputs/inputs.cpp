@@ -99,6 +99,10 @@ class Combination {
   std::set<std::string> triggers_;
 };
 
+DumpSelection::Use passing_over(Series& series) {
+  return [&series](const Profile& dump) { SeriesAccess::data(series).pass_over(data_of(dump)); };
+}
+
 /// Some inputs, on their way to one profile for each program. The selection and the options must outlive it.
 class Programs {
  public:
@@ -107,12 +111,13 @@ class Programs {
     const bool has_directory =
         std::ranges::any_of(inputs, [&](const std::string& one) { return fs::is_directory(one, no_throw()); });
     by_program_ = has_directory || inputs.size() == 1;
-    selection.read(inputs, [this, one_file = inputs.size() == 1 && !has_directory](const Profile& dump) {
+    const auto use = [this, one_file = inputs.size() == 1 && !has_directory](const Profile& dump) {
       // A lone input is shown as it is, even if it is a saved sum, unless it turns out to be an archive of several.
       if (one_file && !lone_ && programs_.empty()) return void(lone_ = dump);
       if (const std::optional<Profile> first = std::exchange(lone_, {})) add(*first);
       add(dump);
-    });
+    };
+    selection.read(inputs, use, series != nullptr ? passing_over(*series) : nullptr);
   }
 
   /// Call it once the selection has finished. They are largest first, and not yet named.
@@ -168,7 +173,7 @@ Profile read_subject(const InputList& inputs, const InputOptions& options, Serie
   DumpSelection selection(options);
   std::optional<Programs> base;
   if (!options.base.empty()) base.emplace(InputList{options.base}, selection, options);
-  if (series != nullptr) SeriesAccess::data(*series).has_all_processes = options.program.empty();
+  if (series != nullptr) SeriesAccess::data(*series).has_all_programs = options.program.empty();
   Programs subject(inputs, selection, options, series);
   const auto omissions = selection.finish();
   // A folder that was not read bears on the verdict.
@@ -204,8 +209,8 @@ Profile read_merged(const InputList& inputs, const InputOptions& options, std::o
 Series read_series(const InputList& inputs, const InputOptions& options) {
   DumpSelection selection(options);
   Series series(options.query);
-  SeriesAccess::data(series).has_all_processes = options.program.empty();
-  selection.read(inputs, [&](const Profile& dump) { series.add(named(dump, options)); });
+  SeriesAccess::data(series).has_all_programs = options.program.empty();
+  selection.read(inputs, [&](const Profile& dump) { series.add(named(dump, options)); }, passing_over(series));
   SeriesAccess::data(series).warnings.add_all(selection.finish()[0], Warnings::no_limit);
   return series;
 }

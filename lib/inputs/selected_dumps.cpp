@@ -38,8 +38,10 @@ void DumpSelection::offer(const Profile& profile, Batch& batch) {
   const Query& query = options_.query;
   if (const std::string name = program_name(dump.program()); !options_.program.empty() && name != options_.program &&
                                                              dump.program() != options_.program &&
-                                                             dump.known_name() != options_.program)
+                                                             dump.known_name() != options_.program) {
+    if (batch.pass_over) batch.pass_over(profile);
     return void(batch.other_programs.insert(program_name(dump.known_name())));
+  }
 
   for (const auto& [key, value] : query.labels) {
     if (is_of_whole_dumps(dump, key)) keys_of_whole_dumps_.insert(key);
@@ -48,6 +50,7 @@ void DumpSelection::offer(const Profile& profile, Batch& batch) {
       filters_by_label(query) ? LabelSelection(dump, query).unknown_name : std::nullopt;
   if (!unknown_name_) unknown_name_ = unknown;
   if (rules_out_dump(query, dump)) {
+    if (batch.pass_over) batch.pass_over(profile);
     for (const LabelText& label : dump_labels(dump)) {
       if (query.labels.contains(label.key) && batch.other_labels.size() < most_choices)
         batch.other_labels.insert(label.key + '=' + label.value);
@@ -60,9 +63,10 @@ void DumpSelection::offer(const Profile& profile, Batch& batch) {
   batch.use(profile);
 }
 
-void DumpSelection::read(const InputList& inputs, Use use) {
+void DumpSelection::read(const InputList& inputs, Use use, Use pass_over) {
   if (inputs.empty()) fail(ErrorCode::invalid_argument, "there is no input. Name at least one.");
-  Batch& batch = batches_.emplace_back(Batch{inputs.size() == 1 ? inputs[0] : "the inputs", std::move(use)});
+  Batch& batch =
+      batches_.emplace_back(Batch{inputs.size() == 1 ? inputs[0] : "the inputs", std::move(use), std::move(pass_over)});
   BatchOptions reading{.load = options_.load,
                        .threads = options_.threads,
                        .on_progress = options_.on_progress,

@@ -18,8 +18,8 @@ class DumpSelection {
 
   explicit DumpSelection(const InputOptions& options) : options_(options) {}
 
-  /// Hands over the profiles that count, now or in `finish`.
-  void read(const InputList& inputs, Use use);
+  /// Hands over the profiles that count, now or in `finish`. Those of another program or label go to `pass_over`.
+  void read(const InputList& inputs, Use use, Use pass_over = {});
 
   /// Returns, for each call of `read`, warnings about its inputs that were left out. Throws `Error` if that was all of
   /// them, or if no input at all has a thread or a label that the query names.
@@ -39,6 +39,7 @@ class DumpSelection {
   struct Batch {
     std::string name;
     Use use;
+    Use pass_over;
     std::size_t used = 0;
     std::vector<Profile> waiting = {};  ///< Without their samples, none of which match.
     Omissions unreadable = {};

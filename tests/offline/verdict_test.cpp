@@ -52,6 +52,13 @@ Moments timeline(int count, const std::function<void(Moment&, int)>& change = {}
   return moments;
 }
 
+Words save_all(const TempDir& dir, const Moments& moments) {
+  Words files;
+  for (const Moment& moment : moments)
+    files.push_back(write_file(dir / fmt::format("jeheap.{}.{}.heap", moment.pid, moment.second), moment.text()));
+  return files;
+}
+
 jeheap::Trend judged(const Moments& moments, const jeheap::Query& query = {}) {
   jeheap::Series series(query);
   for (const Moment& moment : moments) series.add(moment.dump());
@@ -278,24 +285,66 @@ TEST_CASE("a fork that saved its parent's heap and ended is not added to it, and
     now.second = 19.4 + i / 4.0, now.pid = 8, now.more_notes = "name saver\nstarted 200\n";
     if (i == 1) now.trigger = "exit";
   };
-  for (const Moment& moment : timeline(2, as_saver, timeline(80, as_server)))
-    write_file(dir / fmt::format("{}-{}.heap", moment.pid, moment.second), moment.text());
+  save_all(dir, timeline(2, as_saver, timeline(80, as_server)));
   CHECK(jeheap::load_subject({dir.path()}, {.latest = true}).total().value == Approx(10 * mib));
   CHECK(jeheap::load_merged({dir.path()}).name() == "server");
 }
 
-TEST_CASE("the mark of a run that went on without dumps makes the verdict unknown, however it is named") {
+TEST_CASE("the mark of a run that went on without dumps makes the verdict unknown, however the dumps are chosen") {
   const TempDir dir;
-  std::vector<std::string> files;
-  for (const Moment& moment : timeline(12))
-    files.push_back(write_file(dir / fmt::format("{}.heap", moment.second), moment.text()));
+  const Words dumps = save_all(dir, timeline(12));
   CHECK(jeheap::load_series({dir.path()}).trend().verdict == ServiceVerdict::steady);
-  files.push_back(write_file(dir / "jeheap.5.incomplete", ""));
-  for (const std::vector<std::string>& inputs : {{dir.path().string()}, files}) {
-    const jeheap::Trend trend = jeheap::load_series(inputs).trend();
-    CHECK(trend.verdict == ServiceVerdict::unknown);
-    CHECK(warns(trend, "run_incomplete"));
+  const std::string mark = write_file(dir / "jeheap.5.incomplete", "");
+  for (const Words& inputs : {{dir.path().string()}, dumps, dumps + Words{mark}}) {
+    for (const jeheap::Query& query : {jeheap::Query{}, {.labels = {{"process", "7"}}}}) {
+      const jeheap::Trend trend = jeheap::load_series(inputs, {.query = query}).trend();
+      CHECK(trend.verdict == ServiceVerdict::unknown);
+      CHECK(std::ranges::count(trend.warning_details, "run_incomplete", &jeheap::Warning::code) == 1);
+    }
   }
+}
+
+TEST_CASE("many warnings of one kind do not crowd out another that the verdict rests on") {
+  const TempDir dir;
+  save_all(dir, timeline(12));
+  for (int i = 0; i < 60; ++i) write_file(dir / fmt::format("jeheap.{}.incomplete", i), "");
+  fs::create_directory(dir / "older");
+  write_file(dir / "older/1.heap", Moment{}.text());
+  const jeheap::Trend trend = jeheap::load_series({dir.path()}).trend();
+  CHECK(warns(trend, "folder_not_read"));
+  CHECK(warns(trend, "more_warnings"));
+  CHECK(trend.warnings.size() < 60);
+}
+
+TEST_CASE("a process that is chosen is not steady if only the others' dumps say that it went unprofiled") {
+  const TempDir dir;
+  const auto as_worker = [](Moment& now, int) { now.pid = 8; };
+  const auto as_master = [](Moment& now, int i) { now.more_notes = i < 8 ? "" : "unprofiled 8 worker sandbox\n"; };
+  const Moments moments = timeline(12, as_master, timeline(6, as_worker));
+  save_all(dir, moments);
+  for (const auto& [pid, verdict] : {std::pair("7", ServiceVerdict::steady), {"8", ServiceVerdict::unknown}}) {
+    const jeheap::Query query{.labels = {{"process", pid}}};
+    for (const jeheap::Trend& trend :
+         {judged(moments, query), jeheap::load_series({dir.path()}, {.query = query}).trend()}) {
+      CHECK(trend.verdict == verdict);
+      CHECK(warns(trend, "process_not_profiled") == (verdict == ServiceVerdict::unknown));
+    }
+  }
+}
+
+TEST_CASE("a program that is chosen is not steady if a process of its name left no dumps") {
+  const auto [notes, verdict] = GENERATE(table<std::string, ServiceVerdict>({
+      {"child 8 python3\n", ServiceVerdict::unknown},
+      {"unprofiled 8 python3 sandbox\n", ServiceVerdict::unknown},
+      {"child 8 sleep\nunprofiled 10 sleep static\n", ServiceVerdict::steady},
+      {"child 9 python3\n", ServiceVerdict::steady},
+  }));
+  CAPTURE(notes);
+  const TempDir dir;
+  const auto as_other_script = [](Moment& now, int) { now.pid = 9, now.more_notes = "name python3%20job.py\n"; };
+  const auto as_chosen = [notes = notes](Moment& now, int) { now.more_notes = "name python3%20app.py\n" + notes; };
+  save_all(dir, timeline(12, as_chosen, timeline(12, as_other_script)));
+  CHECK(jeheap::load_series({dir.path()}, {.program = "python3 app.py"}).trend().verdict == verdict);
 }
 
 TEST_CASE("what was held from just after the start until just before the end has not shrunk") {
