@@ -9,6 +9,7 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
+#include "base/gap_mark.hpp"
 #include "formats/dump_notes.hpp"
 #include "launch/collector_process.hpp"
 #include "launch/signal_names.hpp"
@@ -28,7 +29,8 @@ Descriptor listen_at(const sockaddr_un& address) {
 
 }  // namespace
 
-Collector::Collector(const Launch& launch, const std::function<void(const std::string&)>& warn) {
+Collector::Collector(const Launch& launch, const std::function<void(const std::string&)>& warn)
+    : directory_(launch.variables.settings.directory), warn_(warn) {
   const RunSettings& settings = launch.variables.settings;
   const Descriptor directory(open(settings.directory.c_str(), O_PATH | O_CLOEXEC));
   // Some file systems hold no sockets. Only processes in another network namespace are then out of reach.
@@ -75,13 +77,31 @@ std::string Collector::ask(pid_t command) {
 
 bool Collector::is_signal_for_command(pid_t command) { return ask(command) == collector_says_yes; }
 
+void Collector::mark_loss() const {
+  const auto is_dump = [](const std::filesystem::path& file) { return file.extension() == ".heap"; };
+  if (std::ranges::any_of(list_directory(directory_), is_dump)) leave_gap_mark(directory_, pid_);
+}
+
+void Collector::note_end_of(pid_t child) {
+  // Its pid may be given to another process from now on.
+  if (child != pid_ || !control_) return;
+  control_ = Descriptor();
+  mark_loss();
+  // A signal that our own writing raises must not be passed on to the command, or stop it.
+  const BlockedSignals from_writing({SIGPIPE, SIGXFSZ, SIGTTOU});
+  warn_("the collector has been ended, so the command goes on without dumps. To profile it, start it again.");
+  from_writing.discard_pending();
+}
+
 RunEnd Collector::finish() {
   const std::string answer = ask(0);
   RunEnd end{decode_facts(answer), answer.starts_with(collector_says_yes)};
-  if (answer.empty())
+  if (answer.empty()) {
+    mark_loss();
     end.facts.unprofiled[static_cast<std::uint64_t>(pid_)] = {
         "jeheap's collector", "it was ended early, and all later dumps were lost. Leave it running."};
-  if (end.facts.children.empty()) waitpid(pid_, nullptr, 0);
+  }
+  if (control_ && end.facts.children.empty()) waitpid(pid_, nullptr, 0);
   return end;
 }
 

@@ -30,12 +30,18 @@ class Collector {
   /// own for it. Otherwise every process is asked for a dump.
   bool is_signal_for_command(pid_t command);
 
+  /// Call it for each child that ends before the command. If that is the collector, it warns and marks the directory.
+  void note_end_of(pid_t child);
+
   /// Call it once the command has ended. All its dumps are then written.
   RunEnd finish();
 
  private:
   std::string ask(pid_t command);
+  void mark_loss() const;
 
+  std::filesystem::path directory_;
+  std::function<void(const std::string&)> warn_;
   Descriptor control_;
   pid_t pid_ = 0;
 };

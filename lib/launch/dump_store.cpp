@@ -1,6 +1,5 @@
 #include "launch/dump_store.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -96,9 +95,7 @@ void DumpStore::catch_up(pid_t pid) {
 }
 
 void DumpStore::mark_gap() {
-  if (!has_dumps_) return;
-  gap_mark_ = directory_ / fmt::format("jeheap.{}{}", getpid(), gap_mark_suffix);
-  const Descriptor made(open(gap_mark_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (has_dumps_) gap_mark_ = leave_gap_mark(directory_, getpid());
 }
 
 void DumpStore::note_dropped(DumpFacts& facts) const {

@@ -16,8 +16,13 @@ void ProgramDumps::add(const Profile& dump) {
   const Estimate total = dump.total();
   const double size = facts.memory ? std::min(static_cast<double>(facts.memory->allocated), total.high) : total.value;
   // A fork starts with a copy of its parent's heap, and must not take its place for that alone.
-  const bool is_another = largest && largest->metadata().pid != facts.pid;
-  if (!largest || size >= bytes * (is_another ? 1.05 : 1)) largest = dump, bytes = size;
+  constexpr double margin = 1.05;
+  const auto birth = [](const Profile& one) { return std::pair(data_of(one).facts.started, one.metadata().pid); };
+  const auto is_larger_than = [&](const Profile& other) {
+    if (other.metadata().pid == facts.pid) return size >= bytes;
+    return birth(dump) < birth(other) ? size * margin > bytes : size >= bytes * margin;
+  };
+  if (!largest || is_larger_than(*largest)) largest = dump, bytes = size;
   if (trigger_of(facts) == "exit") at_exit[pid] = total.value;
   processes.insert(pid);
 }

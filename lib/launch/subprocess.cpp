@@ -103,8 +103,8 @@ std::string filter_through(const std::vector<std::string>& command, const Enviro
 }
 
 int run_in_foreground(const std::filesystem::path& program, const std::vector<std::string>& arguments,
-                      const Environment& environment,
-                      const std::function<bool(int signal, pid_t child)>& is_for_child) {
+                      const Environment& environment, const std::function<bool(int signal, pid_t child)>& is_for_child,
+                      const std::function<void(pid_t)>& on_other_end) {
   sigset_t taken;
   sigset_t before;
   sigfillset(&taken);
@@ -124,8 +124,7 @@ int run_in_foreground(const std::filesystem::path& program, const std::vector<st
   int status = 0;
   const auto has_ended = [&] {
     pid_t ended = 0;
-    while ((ended = waitpid(-1, &status, WNOHANG)) > 0 && ended != child) {
-    }
+    while ((ended = waitpid(-1, &status, WNOHANG)) > 0 && ended != child) on_other_end(ended);
     return ended != 0;
   };
   while (error == 0 && !has_ended()) {

@@ -30,8 +30,9 @@ std::string filter_through(const std::vector<std::string>& command, const Enviro
 
 /// Runs a program with our streams, passes on the signals that we are sent, and returns its status as `waitpid` gives
 /// it. Throws `Error` if it cannot start. `is_for_child` is asked about each signal first. Any other child that ends
-/// meanwhile is cleared away.
+/// meanwhile is cleared away, and passed to `on_other_end`.
 int run_in_foreground(const std::filesystem::path& program, const std::vector<std::string>& arguments,
-                      const Environment& environment, const std::function<bool(int signal, pid_t child)>& is_for_child);
+                      const Environment& environment, const std::function<bool(int signal, pid_t child)>& is_for_child,
+                      const std::function<void(pid_t)>& on_other_end);
 
 }  // namespace jeheap::detail

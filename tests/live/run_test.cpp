@@ -133,6 +133,37 @@ TEST_CASE("a signal asks for a dump, others pass through, and a killed program's
   CHECK(triggers(dir).count("signal") == 1);
 }
 
+TEST_CASE("the loss of the collector is said at once, and marked for whoever reads the dumps") {
+  const TempDir dir;
+  Process runner(Words{"sh", "-c", R"(exec "$@" 2>&1)", "sh"} + run_command(dir, {"--every", "50ms", host(), "serve"}));
+  const std::string opening = runner.await_output("ready");
+  await([&] { return dumps(dir).size() >= 8; });
+  std::smatch collector;
+  REQUIRE(std::regex_search(opening, collector, std::regex("kill -USR2 ([0-9]+)")));
+  kill(std::stoi(collector[1]), SIGKILL);
+  static_cast<void>(runner.await_output("the collector has been ended"));
+  CHECK_THAT(jeheap_tool({"trend", dir / "dumps"}).err, Contains(".incomplete says that"));
+  kill(runner.pid(), SIGTERM);
+  const Outcome outcome = runner.wait();
+  CHECK(outcome.code == 128 + SIGTERM);
+  CHECK_THAT(outcome.out, Contains("32.0 MiB  hold") && !Contains("was steady"));
+}
+
+TEST_CASE("the command outlives the collector even if nobody reads the warning of that") {
+  const TempDir dir;
+  // The reader of the messages leaves after the first, which names the collector.
+  const std::string script = R"script(
+    exec 3>&1
+    "$@" 2>&1 >&3 | { read -r line; exec <&-; echo "${line##* }" >collector.tmp; mv collector.tmp collector; }
+    exit "${PIPESTATUS[0]}")script";
+  const std::string command =
+      "until [ -e collector ]; do sleep 0.05; done; kill -KILL $(cat collector); sleep 0.5; echo alive; exit 3";
+  const Outcome outcome =
+      run(Words{"bash", "-c", script, "bash"} + run_command(dir, {"sh", "-c", command}), {.directory = dir.path()});
+  CHECK(outcome.out == "alive\n");
+  CHECK(outcome.code == 3);
+}
+
 TEST_CASE("children get their own dumps, and programs are reported apart") {
   const TempDir dir;
   const std::string other = build_holder(dir);
@@ -151,6 +182,14 @@ TEST_CASE("children get their own dumps, and programs are reported apart") {
   const Outcome folded = jeheap_tool({"export", "--format", "folded", dir / "dumps"});
   CHECK_THAT(folded.out, Contains("shop") && !Contains("leak"));
   CHECK_THAT(folded.err, Contains("this is holder alone"));
+}
+
+TEST_CASE("a fork that is only a little larger does not stand in for its parent, whichever is read first") {
+  const TempDir dir;
+  const Words start = GENERATE(Words{}, Words{"unshare", "-rpf", "--mount-proc"});
+  if (!start.empty()) SKIP_UNLESS(has_namespaces(), needs_namespaces);
+  CHECK_THAT(run(start + run_command(dir, {host(), "fork-little"})).err,
+             Contains("256.0 MiB  hold") && !Contains("MiB  leak"));
 }
 
 TEST_CASE("a program that cannot be profiled still runs, and run says why") {

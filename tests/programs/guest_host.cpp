@@ -74,6 +74,13 @@ void in_child(Work work) {
   require(waitpid(child, &status, 0) == child && status == 0, "a child failed");
 }
 
+// In a new namespace, the last child's pid has a digit more than its parent's, and so sorts before it.
+void fork_little() {
+  for (int i = 0; i < 4; ++i) in_child([] {});
+  hold(256 * mib);
+  in_child(leak);
+}
+
 void serve() {
   hold(32 * mib);
   std::printf("%d ready\n", getpid());
@@ -231,6 +238,7 @@ int main(int argc, char** argv) {
       {"dlerror", loader_message},
       {"exit-in-handler", exit_in_handler},
       {"fork-spike", [] { in_child(spike); }},
+      {"fork-little", fork_little},
       {"fork", [] { hold(16 * mib), in_child(leak); }}};
   const auto mode = modes.find(argc > 1 ? argv[1] : "");
   if (mode == modes.end()) return 2;

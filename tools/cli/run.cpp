@@ -87,10 +87,12 @@ int run_program(const Arguments& arguments) {
 
   int status = 0;
   try {
-    status = run_in_foreground(program, launch.command, launch.environment, [&](int signal, pid_t command) {
+    const auto is_for_command = [&](int signal, pid_t command) {
       return static_cast<std::uint64_t>(signal) != launch.variables.settings.signal ||
              collector.is_signal_for_command(command);
-    });
+    };
+    status = run_in_foreground(program, launch.command, launch.environment, is_for_command,
+                               [&](pid_t child) { collector.note_end_of(child); });
   } catch (const Error& error) {
     print_error(error.what());
     status = W_EXITCODE(exit_cannot_run, 0);
