@@ -143,7 +143,7 @@ RowId SeriesData::row_for(std::string_view name, const Module& module) {
   return names.intern((key += '\0') += offset);
 }
 
-bool SeriesData::is_of_one_process() const { return query.labels.contains(std::string(process_key)); }
+bool SeriesData::chooses_processes() const { return query.labels.contains(std::string(process_key)); }
 
 void SeriesData::pass_over(const ProfileData& dump) {
   // Another label picks a service of its own, such as one release.

@@ -88,8 +88,8 @@ struct SeriesData {
   std::unique_ptr<SampleHistory> history;  ///< Set by `Series::keep_samples`.
   std::set<std::uint64_t> passed_over;     ///< The pids of the dumps that were left out on purpose.
 
-  [[nodiscard]] bool is_of_one_process() const;
-  [[nodiscard]] bool is_of_whole_service() const { return has_all_programs && !is_of_one_process(); }
+  [[nodiscard]] bool chooses_processes() const;
+  [[nodiscard]] bool is_of_whole_service() const { return has_all_programs && !chooses_processes(); }
 
   void note_missed(const DumpFacts& facts);
   /// For a dump that is left out on purpose. It may be the only one to say that a chosen process went unprofiled.

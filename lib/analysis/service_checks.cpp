@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <set>
 
 #include "analysis/memory_trend.hpp"
 #include "base/text.hpp"
@@ -30,17 +31,33 @@ std::map<std::uint64_t, Sighting> children_of(const SeriesProcess& parent) {
   return children;
 }
 
-// A process that left no dump is known only by the kernel's name for it, which is the start of its program's.
+bool has_dumps_of(const SeriesProcesses& processes, std::uint64_t pid) {
+  const auto next = processes.lower_bound({pid, 0});
+  return next != processes.end() && next->first.first == pid;
+}
+
+std::set<std::uint64_t> chosen_pids(const Query& query) {
+  std::set<std::uint64_t> pids;
+  for (const auto& [key, value] : query.labels) {
+    if (const auto pid = to_number(value); pid && key == process_key) pids.insert(*pid);
+  }
+  return pids;
+}
+
+// The kernel names a process by the start of its program's name, or of its script's if that was run by its #! line.
+bool may_be_called(const SeriesProcess& process, std::string_view name) {
+  constexpr std::size_t longest = 15;
+  for (const std::string_view word : Split(process.dumps.front().facts.name, ' ')) {
+    if (name == file_name(word).substr(0, longest)) return true;
+  }
+  return name == file_name(process.program).substr(0, longest);
+}
+
 bool is_asked_about(const SeriesData& series, std::uint64_t pid, std::string_view name) {
-  if (series.is_of_whole_service()) return true;
-  const auto next = series.processes.lower_bound({pid, 0});
-  if (next != series.processes.end() && next->first.first == pid) return true;
-  if (series.is_of_one_process() || series.passed_over.contains(pid)) return false;
-  return std::ranges::any_of(series.processes, [&](const auto& one) {
-    constexpr std::size_t longest = 15;
-    std::string_view command = one.second.dumps.front().facts.name;
-    return name == take_word(command).substr(0, longest) || name == file_name(one.second.program).substr(0, longest);
-  });
+  if (series.is_of_whole_service() || has_dumps_of(series.processes, pid)) return true;
+  if (series.chooses_processes()) return chosen_pids(series.query).contains(pid);
+  return !series.passed_over.contains(pid) &&
+         std::ranges::any_of(series.processes, [&](const auto& one) { return may_be_called(one.second, name); });
 }
 
 // Evenly spaced times, no closer than the dumps, between the service's start-up and its shut-down. There are none
@@ -74,7 +91,13 @@ bool find_unseen_processes(const SeriesData& series, const Lifespans& spans, War
     any_unprofiled = true;
     warnings.add_always("process_not_profiled", {{"name", process.name}, {"pid", pid}, {"cause", process.cause}});
   }
-  if (known_to_run.dropped_processes != 0 && !series.is_of_one_process()) {
+  for (const std::uint64_t pid : chosen_pids(series.query)) {
+    // A merge has no pid of its own, and may hold any process.
+    if (has_dumps_of(processes, pid) || has_dumps_of(processes, 0) || known_to_run.unprofiled.contains(pid)) continue;
+    any_unprofiled = true;
+    warnings.add_always("process_not_found", {{"pid", pid}});
+  }
+  if (known_to_run.dropped_processes != 0 && !series.chooses_processes()) {
     warnings.add_always("dumps_dropped", {{"count", known_to_run.dropped_processes}});
     return true;
   }
@@ -101,6 +124,13 @@ bool find_unseen_processes(const SeriesData& series, const Lifespans& spans, War
     }
   }
   return unseen != 0 || any_unprofiled;
+}
+
+bool has_marked_gap(const SeriesData& series, const Lifespans& spans) {
+  if (find_warning(series.warnings.details(), "run_incomplete") == nullptr) return false;
+  // The mark does not say which process went on, but it was none that has left a dump at its exit.
+  return !series.chooses_processes() ||
+         !std::ranges::all_of(series.processes, [&](const auto& one) { return spans[one.second].exited; });
 }
 
 bool find_early_end(const SeriesProcesses& processes, const Lifespans& spans, double watched_until,

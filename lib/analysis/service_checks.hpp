@@ -10,6 +10,9 @@ namespace jeheap::detail {
 /// program or a process was chosen, only that counts.
 bool find_unseen_processes(const SeriesData& series, const Lifespans& spans, Warnings& warnings);
 
+/// Whether a run has marked its dumps as incomplete, and that may concern these. The reader has given the warning.
+bool has_marked_gap(const SeriesData& series, const Lifespans& spans);
+
 /// Whether every process fell silent well before `watched_until`, one of the last without exiting.
 bool find_early_end(const SeriesProcesses& processes, const Lifespans& spans, double watched_until, Warnings& warnings);
 

@@ -175,9 +175,8 @@ class TrendBuilder {
 
   void allow_for_what_was_missed() {
     if (find_unseen_processes(series_, spans_, warnings_)) no_better_than(ServiceVerdict::unknown);
-    for (const WarningCode code : {WarningCode("folder_not_read"), WarningCode("run_incomplete")}) {
-      if (find_warning(series_.warnings.details(), code) != nullptr) no_better_than(ServiceVerdict::unknown);
-    }
+    if (has_marked_gap(series_, spans_) || find_warning(series_.warnings.details(), "folder_not_read") != nullptr)
+      no_better_than(ServiceVerdict::unknown);
     if (find_early_end(series_.processes, spans_, series_.watched_until, warnings_))
       no_better_than(ServiceVerdict::unknown);
   }

@@ -18,9 +18,10 @@ inline bool is_named_like_gap_mark(const std::filesystem::path& path) {
   return path.filename().native().starts_with("jeheap.") && path.native().ends_with(gap_mark_suffix);
 }
 
-/// Returns its path. It throws nothing, as the caller is already reporting a failure.
-inline std::filesystem::path leave_gap_mark(const std::filesystem::path& directory, pid_t collector) {
-  std::filesystem::path mark = directory / ("jeheap." + std::to_string(collector) + std::string(gap_mark_suffix));
+/// `number` tells the marks in one directory apart. It returns the path even if the file cannot be made, as the caller
+/// is already reporting a failure.
+inline std::filesystem::path leave_gap_mark(const std::filesystem::path& directory, std::uint64_t number) {
+  std::filesystem::path mark = directory / ("jeheap." + std::to_string(number) + std::string(gap_mark_suffix));
   const Descriptor made(open(mark.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   return mark;
 }

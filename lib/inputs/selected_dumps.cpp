@@ -32,6 +32,16 @@ std::string DumpSelection::Omissions::examples(std::string_view separator) const
   return fmt::format("{}{}", fmt::join(first, separator), count > first.size() ? " …" : "");
 }
 
+void DumpSelection::pass_over(const Profile& profile, Batch& batch) const {
+  if (batch.pass_over) batch.pass_over(profile);
+  for (const auto& [pid, process] : data_of(profile).facts.unprofiled) {
+    const std::pair<const std::string, std::string> label(process_key, std::to_string(pid));
+    if (process.name == options_.program || std::ranges::count(options_.query.labels, label) != 0)
+      batch.why_absent =
+          make_warning("process_not_profiled", {{"name", process.name}, {"pid", pid}, {"cause", process.cause}});
+  }
+}
+
 void DumpSelection::offer(const Profile& profile, Batch& batch) {
   if (options_.on_read) options_.on_read(profile);
   const ProfileData& dump = data_of(profile);
@@ -39,7 +49,7 @@ void DumpSelection::offer(const Profile& profile, Batch& batch) {
   if (const std::string name = program_name(dump.program()); !options_.program.empty() && name != options_.program &&
                                                              dump.program() != options_.program &&
                                                              dump.known_name() != options_.program) {
-    if (batch.pass_over) batch.pass_over(profile);
+    pass_over(profile, batch);
     return void(batch.other_programs.insert(program_name(dump.known_name())));
   }
 
@@ -50,7 +60,7 @@ void DumpSelection::offer(const Profile& profile, Batch& batch) {
       filters_by_label(query) ? LabelSelection(dump, query).unknown_name : std::nullopt;
   if (!unknown_name_) unknown_name_ = unknown;
   if (rules_out_dump(query, dump)) {
-    if (batch.pass_over) batch.pass_over(profile);
+    pass_over(profile, batch);
     for (const LabelText& label : dump_labels(dump)) {
       if (query.labels.contains(label.key) && batch.other_labels.size() < most_choices)
         batch.other_labels.insert(label.key + '=' + label.value);
@@ -90,6 +100,8 @@ void DumpSelection::read(const InputList& inputs, Use use, Use pass_over) {
 }
 
 void DumpSelection::fail_empty(const Batch& batch) const {
+  if (batch.why_absent)
+    fail(ErrorCode::invalid_argument, "{}: no dump is of what was chosen. {}", batch.name, batch.why_absent->message);
   if (!batch.other_labels.empty())
     fail(ErrorCode::invalid_argument, "{}: no dump has the labels asked for. Choose from: {}.", batch.name,
          fmt::join(batch.other_labels, ", "));

@@ -47,9 +47,11 @@ class DumpSelection {
     Warnings warnings = {};
     std::set<std::string> other_programs = {};
     std::set<std::string> other_labels = {};
+    std::optional<Warning> why_absent = {};  ///< If the others' dumps say that what was chosen was not profiled.
   };
 
   void offer(const Profile& profile, Batch& batch);
+  void pass_over(const Profile& profile, Batch& batch) const;
   [[noreturn]] void fail_empty(const Batch& batch) const;
 
   const InputOptions& options_;

@@ -79,7 +79,8 @@ bool Collector::is_signal_for_command(pid_t command) { return ask(command) == co
 
 void Collector::mark_loss() const {
   const auto is_dump = [](const std::filesystem::path& file) { return file.extension() == ".heap"; };
-  if (std::ranges::any_of(list_directory(directory_), is_dump)) leave_gap_mark(directory_, pid_);
+  if (std::ranges::any_of(list_directory(directory_), is_dump))
+    leave_gap_mark(directory_, static_cast<std::uint64_t>(getpid()));
 }
 
 void Collector::note_end_of(pid_t child) {

@@ -94,8 +94,15 @@ void DumpStore::catch_up(pid_t pid) {
   if (after != processes_.begin() && std::prev(after)->first.first == pid) std::prev(after)->second.map.catch_up();
 }
 
+bool DumpStore::has_series(pid_t pid) const {
+  const auto after = processes_.lower_bound({pid + 1, 0});
+  if (after == processes_.begin()) return false;
+  const auto& [key, process] = *std::prev(after);
+  return key.first == pid && !process.ended && process.dumps_in_step != 0;
+}
+
 void DumpStore::mark_gap() {
-  if (has_dumps_) gap_mark_ = leave_gap_mark(directory_, getpid());
+  if (has_dumps_) gap_mark_ = leave_gap_mark(directory_, static_cast<std::uint64_t>(getpid()));
 }
 
 void DumpStore::note_dropped(DumpFacts& facts) const {

@@ -51,6 +51,8 @@ class DumpStore {
   void add_log(StoredProcess& process, std::string_view log);
   /// For a process whose guest has gone, though it may only have started another program.
   void catch_up(pid_t pid);
+  /// Whether the running process has left a dump on the timer or the signal.
+  [[nodiscard]] bool has_series(pid_t pid) const;
 
   /// Tells whoever reads the directory that the dumps so far do not have the whole story. The next dump takes that
   /// back, and so must tell it. It throws nothing.

@@ -122,6 +122,8 @@ void GuestReports::take_notice(RunMessage::Notice notice, pid_t pid) {
         "it filters its own system calls with seccomp, and ours could kill it, so there are no dumps from then on. "
         "Turn its sandbox off.";
     say_once(name, fmt::format("{} cannot be profiled further: {}", name, cause));
+    // Its last dump then says so itself. Many a brief program sandboxes itself, and leaves no gap that matters.
+    if (store_.has_series(pid)) note_unprofiled(pid, name, cause);
   }
   if (notice == RunMessage::deep_binding) {
     causes_.try_emplace("(deep binding)");

@@ -101,8 +101,8 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
     {"file_vanished", "{file} went away while its directory was being read, so it is left out."},
     {"folder_not_read", "{folder} is not read, as there are dumps beside it. To take it in, name it as an input too."},
     {"run_incomplete",
-     "{file} says that a process ran on unprofiled after the last of these dumps, as when the disk is full. `jeheap "
-     "run` printed the cause."},
+     "{file} says that a process ran on unprofiled after the last dump of its run, as when the disk is full, the "
+     "collector is killed, or it starts a program that cannot be profiled."},
     {"perf_map_packed", "{file} is not used, so scripts' functions lack names. Unpack the archive to use it."},
     {"ended_processes", "left out {count:process} that had ended while the others went on."},
     {"forks_share",
@@ -215,13 +215,14 @@ inline constexpr auto warning_texts = std::to_array<WarningText>({
      "{name} (pid {pid}) is a child of {series} and left no dump. It may lack the right to write in the directory, or "
      "not use jemalloc."},
     {"process_not_profiled", "{name} (pid {pid}) was not profiled, or not all the time: {cause}"},
+    {"process_not_found", "no dump is of process {pid}, so the verdict does not cover it. Check that pid."},
     {"dumps_dropped",
      "the limits on files and bytes left no room for the dumps of {count:process}. Raise the limits of `jeheap run`."},
     {"process_stopped_dumping",
      "{name} (pid {pid}) went on running long after its last dump. It may have lost the right to write in the "
      "directory."},
     {"dumps_ended_early",
-     "the command ran on for {seconds} s after the last dump. It may have started a program that cannot be profiled."},
+     "the command ran on for {seconds} s after the last dump, as when it starts a program that cannot be profiled."},
     {"service_total_grew",
      "all processes together gained {bytes:bytes}, more than any one accounts for. There were {before} at first, and "
      "{after} in the end."},

@@ -44,7 +44,7 @@ bool bears_on_verdict(const Warning& warning) {
   constexpr auto codes = std::to_array<WarningCode>(
       {"short_series", "single_dump", "too_soon", "reset_in_series", "rss_not_recorded", "process_without_dumps",
        "process_not_profiled", "dumps_dropped", "process_stopped_dumping", "dumps_ended_early", "start_up_left_out",
-       "folder_not_read", "run_incomplete"});
+       "folder_not_read", "run_incomplete", "process_not_found"});
   return std::ranges::count(codes, warning.code, &WarningCode::name) != 0;
 }
 

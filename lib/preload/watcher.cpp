@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include "base/fail.hpp"
+#include "base/gap_mark.hpp"
 #include "base/threads.hpp"
 #include "preload/jvm_frames.hpp"
 #include "preload/system_calls.hpp"
@@ -206,8 +207,19 @@ void Watcher::serve(unsigned requests) {
   if ((requests & write_log) != 0 && host_.settings.log != 0) save_log();
   if ((requests & at_exit) != 0 && !std::exchange(exit_dumped_, true) && !is_trivial()) hand_over(take_dump(), by_exit);
   if (exit_dumped_) return;
-  if (timer_.fires() || ((requests & last_dump) != 0 && !is_trivial())) hand_over(take_dump(), by_timer);
+  if (timer_.fires() || ((requests & last_dump) != 0 && !is_trivial())) dump_on_time();
   if ((requests & check_peak) != 0 || has_time_for_peaks()) look_for_peak();
+}
+
+// If the collector is gone, only this process can tell whoever reads the dumps that it went on. A service manager ends
+// the collector together with the service, so the first few losses do not count.
+void Watcher::dump_on_time() {
+  constexpr unsigned most_lost = 3;
+  std::filesystem::path mark;
+  if (lost_in_a_row_++ >= most_lost) mark = leave_gap_mark(host_.settings.directory, host_.settings.runner);
+  hand_over(take_dump(), by_timer);
+  lost_in_a_row_ = 0;
+  if (!mark.empty()) unlink(mark.c_str());
 }
 
 // The collector takes a process that it has not heard from for one that is not profiled.

@@ -61,6 +61,7 @@ class Watcher {
   void call();
   bool wake_up();
   void serve(unsigned requests);
+  void dump_on_time();
   void keep_in_touch();
   void report(const char* failure);
   void look_for_peak();
@@ -105,6 +106,7 @@ class Watcher {
   int peak_retries_ = 0;
   std::optional<bool> told_of_handler_;  ///< What the last hello said.
   std::size_t names_sent_ = 0;
+  unsigned lost_in_a_row_ = 0;  ///< Of the timed dumps.
   bool has_dumped_ = false;
   bool has_looked_ = false;
   bool exit_dumped_ = false;

@@ -133,12 +133,13 @@ std::string blind_spots(const Trend& trend) {
   add("single_dump", few);
   add("rss_not_recorded", "the dumps do not record RSS");
   add("process_without_dumps", "a process left no dump");
+  add("process_not_found", "a process left no dump");
   add("process_not_profiled", "a process was not profiled throughout");
   add("dumps_dropped", "the limits left no room for a process's dumps");
   add("process_stopped_dumping", "a process stopped dumping");
   add("folder_not_read", "a folder of dumps was not read");
   add("dumps_ended_early", "the dumps ended before the command did");
-  add("run_incomplete", "the dumps ended before the command did");
+  add("run_incomplete", "a process went on after the last dump");
   return fmt::format("{}", fmt::join(reasons, ", and "));
 }
 

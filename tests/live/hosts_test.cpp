@@ -68,6 +68,18 @@ TEST_CASE("a daemon that outlives its launcher goes on giving dumps, and then no
   CHECK(files_in(dir / "dumps").size() == dumps(dir).size());
 }
 
+TEST_CASE("a daemon whose collector is ended marks its dumps, so that they are not called steady") {
+  const TempDir dir;
+  const Outcome outcome = run_in(dir, {"--every", "50ms", fussy_host(), "daemon", dir / "go"});
+  REQUIRE_THAT(outcome.err, Contains("still running. Dumps go on coming"));
+  await([&] { return dumps(dir).size() >= 10; });
+  CHECK(dumps(dir, ".incomplete").empty());
+  kill(std::stoi(split(split(outcome.err, '\n').at(0)).back()), GENERATE(SIGTERM, SIGKILL));
+  await([&] { return !dumps(dir, ".incomplete").empty(); });
+  CHECK_THAT(jeheap_tool({"trend", dir / "dumps"}).out, Contains("a process went on after the last dump"));
+  write_file(dir / "go", "");
+}
+
 TEST_CASE("the limits bound the whole directory, and brief processes leave nothing") {
   for (const Words& limit : {Words{"--keep-files", "5"}, {"--keep-bytes", "40K"}}) {
     const TempDir dir;
@@ -154,6 +166,16 @@ TEST_CASE("a program that filters its system calls runs to its end, and the outp
     CHECK_THAT(outcome.err, Contains("seccomp") && Contains("16.0 MiB  hold") && !Contains("was steady"));
   }
   CHECK_THAT(run_in(dir, {fussy_host(), "forbid-few", call}).err, names_the_holder() && !Contains("seccomp"));
+}
+
+TEST_CASE("the last dump before a filter on system calls says itself that no more will come") {
+  const TempDir dir;
+  // The shell waits for a first dump, and then becomes the program, which keeps its pid.
+  const std::string script = R"(until [ -e dumps/jeheap.$$.1.i1.heap ]; do sleep 0.05; done; exec "$@")";
+  run_in(dir, {"--every", "20ms", "sh", "-c", script, "sh", fussy_host(), "allow-few", "seccomp", "process"},
+         {.directory = dir.path()});
+  CHECK(dumps(dir, ".incomplete").empty());
+  CHECK_THAT(jeheap_tool({"trend", dir / "dumps"}).err, Contains("not all the time: it filters its own system calls"));
 }
 
 TEST_CASE("a host survives at the end of its address space, and on the smallest stack") {

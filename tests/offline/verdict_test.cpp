@@ -332,10 +332,35 @@ TEST_CASE("a process that is chosen is not steady if only the others' dumps say 
   }
 }
 
+TEST_CASE("a chosen process that has no dump is missed aloud, with the cause if a run has recorded that") {
+  const TempDir dir;
+  save_all(dir, timeline(12, [](Moment& now, int) { now.more_notes = "unprofiled 8 worker sandbox\n"; }));
+  for (const auto& [pid, code] : {std::pair("8", "process_not_profiled"), {"9", "process_not_found"}}) {
+    const jeheap::Query both{.labels = {{"process", "7"}, {"process", pid}}};
+    const jeheap::Trend trend = jeheap::load_series({dir.path()}, {.query = both}).trend();
+    CHECK(trend.verdict == ServiceVerdict::unknown);
+    CHECK(warns(trend, code));
+  }
+  for (const jeheap::InputOptions& alone :
+       {jeheap::InputOptions{.query = {.labels = {{"process", "8"}}}}, {.program = "worker"}})
+    CHECK_THROWS_WITH(jeheap::load_series({dir.path()}, alone),
+                      Contains("(pid 8) was not profiled") && Contains("sandbox"));
+}
+
+TEST_CASE("the mark of an incomplete run says nothing of a chosen process that left a dump at its exit") {
+  const TempDir dir;
+  save_all(dir, timeline(12, [](Moment& now, int i) { now.trigger = i == 11 ? "exit" : "timer"; }));
+  write_file(dir / "jeheap.5.incomplete", "");
+  CHECK(jeheap::load_series({dir.path()}).trend().verdict == ServiceVerdict::unknown);
+  CHECK(jeheap::load_series({dir.path()}, {.query = {.labels = {{"process", "7"}}}}).trend().verdict ==
+        ServiceVerdict::steady);
+}
+
 TEST_CASE("a program that is chosen is not steady if a process of its name left no dumps") {
   const auto [notes, verdict] = GENERATE(table<std::string, ServiceVerdict>({
       {"child 8 python3\n", ServiceVerdict::unknown},
       {"unprofiled 8 python3 sandbox\n", ServiceVerdict::unknown},
+      {"child 8 app.py\n", ServiceVerdict::unknown},
       {"child 8 sleep\nunprofiled 10 sleep static\n", ServiceVerdict::steady},
       {"child 9 python3\n", ServiceVerdict::steady},
   }));
