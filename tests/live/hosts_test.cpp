@@ -17,6 +17,17 @@ Outcome run_in(const TempDir& dir, const Words& rest, const Launch& launch = {})
   return run(run_command(dir, rest), launch);
 }
 
+/// Its pid ends the first line that `run` prints.
+std::string collector_of(const Outcome& outcome) { return split(split(outcome.err, '\n').at(0)).back(); }
+
+/// For a process that is not our child.
+void await_end_of(const std::string& pid) {
+  await([&] {
+    const std::string status = run({"cat", "/proc/" + pid + "/status"}).out;
+    return status.empty() || contains(status, "State:\tZ") || contains(status, "State:\tX");
+  });
+}
+
 std::string write_script(const std::string& path, const std::string& body) {
   fs::permissions(write_file(path, "#!/bin/sh\n" + body + '\n'), fs::perms::owner_all);
   return path;
@@ -59,11 +70,7 @@ TEST_CASE("a daemon that outlives its launcher goes on giving dumps, and then no
   CHECK(outcome.code == 0);
   REQUIRE_THAT(outcome.err, Contains("still running. Dumps go on coming"));
   write_file(dir / "go", "");
-  const std::string collector = split(split(outcome.err, '\n').at(0)).back();
-  await([&] {
-    const std::string status = run({"cat", "/proc/" + collector + "/status"}).out;
-    return status.empty() || contains(status, "State:\tZ") || contains(status, "State:\tX");
-  });
+  await_end_of(collector_of(outcome));
   CHECK_THAT(jeheap_tool({"top", "--latest", dir / "dumps"}).out, Contains("32.0 MiB  hold"));
   CHECK(files_in(dir / "dumps").size() == dumps(dir).size());
 }
@@ -74,10 +81,11 @@ TEST_CASE("a daemon whose collector is ended marks its dumps, so that they are n
   REQUIRE_THAT(outcome.err, Contains("still running. Dumps go on coming"));
   await([&] { return dumps(dir).size() >= 10; });
   CHECK(dumps(dir, ".incomplete").empty());
-  kill(std::stoi(split(split(outcome.err, '\n').at(0)).back()), GENERATE(SIGTERM, SIGKILL));
+  kill(std::stoi(collector_of(outcome)), GENERATE(SIGTERM, SIGKILL));
   await([&] { return !dumps(dir, ".incomplete").empty(); });
   CHECK_THAT(jeheap_tool({"trend", dir / "dumps"}).out, Contains("a process went on after the last dump"));
   write_file(dir / "go", "");
+  await_end_of(split(dumps(dir).back().filename().native(), '.').at(1));
 }
 
 TEST_CASE("the limits bound the whole directory, and brief processes leave nothing") {
@@ -171,7 +179,7 @@ TEST_CASE("a program that filters its system calls runs to its end, and the outp
 TEST_CASE("the last dump before a filter on system calls says itself that no more will come") {
   const TempDir dir;
   // The shell waits for a first dump, and then becomes the program, which keeps its pid.
-  const std::string script = R"(until [ -e dumps/jeheap.$$.1.i1.heap ]; do sleep 0.05; done; exec "$@")";
+  const std::string script = R"(until ls dumps/jeheap.$$.*.i*.heap 2>&-; do sleep 0.05; done; exec "$@")";
   run_in(dir, {"--every", "20ms", "sh", "-c", script, "sh", fussy_host(), "allow-few", "seccomp", "process"},
          {.directory = dir.path()});
   CHECK(dumps(dir, ".incomplete").empty());

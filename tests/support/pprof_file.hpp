@@ -31,7 +31,9 @@ struct PprofFile {
     };
     Words strings = {""};
     const auto string = [&](const std::string& text) { return strings.push_back(text), strings.size() - 1; };
-    std::string file = message({{7, string(drop_frames)}, {8, string(keep_frames)}, {10, seconds * 1'000'000'000ULL}});
+    std::string file = message({{7, string(drop_frames)},
+                                {8, string(keep_frames)},
+                                {10, static_cast<std::uint64_t>(seconds) * 1'000'000'000}});
     protozero::pbf_writer profile(file);
     profile.add_message(1, message({{1, string(type)}, {2, string("bytes")}}));
     if (!program.empty())
