@@ -147,8 +147,10 @@ TEST_CASE("as a Meson subproject from a git URL, with only the core's dependenci
            {.env = {{"LD_PRELOAD", "libjemalloc.so.2"}, {"MALLOC_CONF", "prof:true"}}, .directory = dir.path()});
   CHECK(jeheap::load(dir / "growth.pb.gz").total().value >= 64 * mib);
 
-  // The same build, once it finds the rest, installs all three libraries as archives.
-  must_run(split("meson setup user built --reconfigure -Djeheap:testing=enabled"), {.directory = dir.path()});
+  // The same build, once it finds the rest, installs all three libraries as archives. It must not take a jeheap that
+  // is installed on this machine instead.
+  must_run(split("meson setup user built --reconfigure --force-fallback-for=jeheap -Djeheap:testing=enabled"),
+           {.directory = dir.path()});
   must_run({"meson", "install", "-C", dir / "built"});
   CHECK(files_in(dir / "prefix/lib", ".a").size() == 3);
   const Launch archives{
