@@ -28,6 +28,22 @@ bool is_bare_node_log(const fs::path& file) {
   return true;
 }
 
+void ask_node_for_frames(Launch& launch) {
+  const std::string words = fmt::format("{} {}", fmt::join(launch.command, " "), launch.environment["NODE_OPTIONS"]);
+  bool profiles_cpu = false;
+  for (const std::string_view word : Split(words, ' '))
+    profiles_cpu = profiles_cpu || word == "--prof" || word == "--cpu-prof";
+  // With native frames for the interpreter, Node 18's CPU profiler takes a lock in its signal handler, and can hang.
+  if (profiles_cpu) {
+    launch.warnings.emplace_back(
+        "Node's CPU profiler can hang if interpreted functions are named, so they are not, and their memory may be "
+        "charged to a caller. For all names, run it without --prof and --cpu-prof.");
+  }
+  // Not as flags, which a worker that is given process.execArgv would refuse.
+  prepend(launch.environment, "NODE_OPTIONS",
+          profiles_cpu ? "--perf-basic-prof" : "--perf-basic-prof --interpreted-frames-native-stack", ' ');
+}
+
 }  // namespace
 
 void clear_up_after(const fs::path& map_copy, const std::set<fs::path>& new_files) {
@@ -71,9 +87,7 @@ void ask_for_script_frames(bool direct, Launch& launch) {
     // Its own pools would hide small objects. In a build that needs them, the guest takes this back.
     launch.environment.emplace("PYTHONMALLOC", "malloc");
   }
-  // Not as flags, which a worker that is given process.execArgv would refuse.
-  if (runtime == Runtime::node)
-    prepend(launch.environment, "NODE_OPTIONS", "--perf-basic-prof --interpreted-frames-native-stack", ' ');
+  if (runtime == Runtime::node) ask_node_for_frames(launch);
   if (runtime == Runtime::java) {
     std::vector<std::string> flags = {"-XX:+IgnoreUnrecognizedVMOptions", "-XX:+PreserveFramePointer"};
     // Where the guest cannot name methods as it samples, the JVM's own map must do, and freed code would lend its name.

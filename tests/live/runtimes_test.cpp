@@ -158,8 +158,20 @@ TEST_CASE("Node's workers start, and only a log that was asked for is left") {
     new (require("worker_threads").Worker)("console.log(1)", {eval: true, execArgv: process.execArgv}))js");
   CHECK(jeheap_tool(node + Words{program}, {.directory = here.path()}).out == "1\n");
   CHECK(files_in(here.path()).empty());
-  CHECK(jeheap_tool(node + Words{"--prof", "-e", "1"}, {.directory = here.path()}).code == 0);
+  // Not --prof, whose last signal kills Node 18 in about one run of a hundred, with or without us.
+  CHECK(jeheap_tool(node + Words{"--log-code", "-e", "1"}, {.directory = here.path()}).code == 0);
   CHECK(files_in(here.path(), "-v8.log").size() == 1);
+}
+
+TEST_CASE("beside Node's CPU profiler, run leaves out the flag that can hang it, and says so") {
+  const TempDir dir;
+  const Words show = {"run", "--out", dir.path(), "--runtime", "node", "sh", "-c", "echo $NODE_OPTIONS"};
+  CHECK_THAT(jeheap_tool(show + Words{"--profile"}).out, Contains("--interpreted-frames-native-stack"));
+  for (const Outcome& outcome : {jeheap_tool(show + Words{"--prof"}), jeheap_tool(show + Words{"--cpu-prof"}),
+                                 jeheap_tool(show, {.env = {{"NODE_OPTIONS", "--cpu-prof"}}})}) {
+    CHECK_THAT(outcome.out, Contains("--perf-basic-prof") && !Contains("--interpreted-frames-native-stack"));
+    CHECK_THAT(outcome.err, Contains("Node's CPU profiler can hang"));
+  }
 }
 
 TEST_CASE("Java's methods are charged, whether compiled or interpreted, and without a clean exit") {
