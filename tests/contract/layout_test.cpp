@@ -124,7 +124,7 @@ TEST_CASE("the library names no flag, and the tool has a name for each option th
   CHECK(matches_in_library("--", R"([ ,"`](--[a-z][a-z-]+))") ==
         std::set<std::string>{"--add-exports", "--add-modules", "--add-opens", "--class-path", "--eval", "--import",
                               "--module-path", "--require", "--enable-prof", "--interpreted-frames-native-stack",
-                              "--list", "--no-as-needed", "--perf-basic-prof"});
+                              "--list", "--no-as-needed", "--perf-basic-prof", "--prof", "--cpu-prof"});
   std::set<std::string> mentioned = matches_in_library("option(", R"re(option\("([^"]+)"\))re");
   for (const jeheap::detail::WarningText& warning : jeheap::detail::warning_texts) {
     for (const std::string& part : split(warning.text, '{')) {
